@@ -1,0 +1,193 @@
+#include "client/client.h"
+
+#include <set>
+
+#include "api/values.h"
+#include "client/connection.h"
+#include "poold/v1/daemon_service.grpc.pb.h"
+#include "poold/v1/pool_service.grpc.pb.h"
+#include "poold/v1/task_service.grpc.pb.h"
+
+namespace poold::client {
+namespace {
+
+using Daemon = v1::DaemonService::Stub;
+using Pools = v1::PoolService::Stub;
+using Tasks = v1::TaskService::Stub;
+
+template <class Stub, class Request, class Response>
+using Method = grpc::Status (Stub::*)(grpc::ClientContext*, const Request&, Response*);
+
+// For a request that does no harm if it arrives twice.
+template <class Stub, class Request, class Response>
+Response repeatable(Connection& connection, Method<Stub, Request, Response> method,
+                    const Request& request) {
+  Response response;
+  connection.persist([&](Connection::Try& attempt) {
+    return (Stub(attempt.channel).*method)(&attempt.context, request, &response);
+  });
+  return response;
+}
+
+template <class Stub, class Request, class Response>
+Response at_most_once(Connection& connection, Method<Stub, Request, Response> method,
+                      const Request& request) {
+  repeatable(connection, &Daemon::GetHealth, {});  // Waits out a restart.
+  Response response;
+  connection.once([&](Connection::Try& attempt) {
+    return (Stub(attempt.channel).*method)(&attempt.context, request, &response);
+  });
+  return response;
+}
+
+// Until `visit` returns false.
+template <class Response, class Visit>
+grpc::Status read_all(Connection::Try& attempt,
+                      std::unique_ptr<grpc::ClientReader<Response>> reader, Visit visit) {
+  for (Response response; reader->Read(&response);) {
+    attempt.progressed();
+    if (!visit(response)) return grpc::Status::OK;
+  }
+  return reader->Finish();
+}
+
+}  // namespace
+
+Client::Client(Options options) : connection_(std::make_unique<Connection>(std::move(options))) {}
+
+Client::~Client() = default;
+
+v1::Task Client::submit(v1::SubmitTaskRequest request) {
+  if (request.spec().request_id().empty()) request.mutable_spec()->set_request_id(new_request_id());
+  return std::move(*repeatable(*connection_, &Tasks::SubmitTask, request).mutable_task());
+}
+
+std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room) {
+  if (spec.request_id().empty()) spec.set_request_id(new_request_id());
+  v1::SubmitTasksRequest request;
+  *request.add_specs() = std::move(spec);
+  request.set_wait_for_room(wait_for_room);
+  v1::SubmitTasksResponse response;
+  connection_->persist([&](Connection::Try& attempt) {
+    const auto stream = Tasks(attempt.channel).SubmitTasks(&attempt.context);
+    stream->WriteLast(request, {});
+    return stream->Read(&response) ? grpc::Status::OK : stream->Finish();
+  });
+  const v1::Receipt& receipt = response.receipts().at(0);
+  if (receipt.has_error()) throw Error(receipt.error());
+  return receipt.id();
+}
+
+v1::Task Client::get(std::uint64_t id) {
+  v1::GetTaskRequest request;
+  request.set_id(id);
+  return std::move(*repeatable(*connection_, &Tasks::GetTask, request).mutable_task());
+}
+
+void Client::list(v1::ListTasksRequest request, const std::function<bool(const v1::Task&)>& visit) {
+  do {
+    const v1::ListTasksResponse page = repeatable(*connection_, &Tasks::ListTasks, request);
+    if (!std::all_of(page.tasks().begin(), page.tasks().end(), visit)) return;
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+}
+
+void Client::wait(const std::vector<std::uint64_t>& ids,
+                  const std::function<void(const v1::Task&)>& on_end, Deadline deadline) {
+  std::set<std::uint64_t> remaining(ids.begin(), ids.end());
+  const auto wait_for_some = [&](Connection::Try& attempt) {
+    v1::WaitTasksRequest request;
+    for (auto id = remaining.begin();
+         id != remaining.end() && request.ids_size() < kMostItemsPerRequest; ++id) {
+      request.add_ids(*id);
+    }
+    return read_all(attempt, Tasks(attempt.channel).WaitTasks(&attempt.context, request),
+                    [&](const auto& response) {
+                      for (const v1::Task& task : response.tasks()) {
+                        remaining.erase(task.id());
+                        on_end(task);
+                      }
+                      return true;
+                    });
+  };
+  while (!remaining.empty()) connection_->persist(wait_for_some, deadline);
+}
+
+void Client::read_output(v1::ReadOutputRequest request,
+                         const std::function<void(const v1::ReadOutputResponse&)>& on_output) {
+  connection_->persist([&](Connection::Try& attempt) {
+    return read_all(attempt, Tasks(attempt.channel).ReadOutput(&attempt.context, request),
+                    [&](const auto& response) {
+                      request.set_attempt(response.attempt());
+                      request.set_offset(response.next_offset());
+                      request.clear_tail_lines();
+                      on_output(response);
+                      return !response.has_result();
+                    });
+  });
+}
+
+void Client::watch_stats(const v1::WatchStatsRequest& request,
+                         const std::function<bool(const v1::WatchStatsResponse&)>& on_stats) {
+  connection_->persist([&](Connection::Try& attempt) {
+    return read_all(attempt, Pools(attempt.channel).WatchStats(&attempt.context, request),
+                    on_stats);
+  });
+}
+
+v1::CancelTasksResponse Client::call(const v1::CancelTasksRequest& request) {
+  return repeatable(*connection_, &Tasks::CancelTasks, request);
+}
+v1::RetryTasksResponse Client::call(const v1::RetryTasksRequest& request) {
+  return at_most_once(*connection_, &Tasks::RetryTasks, request);
+}
+v1::CreatePoolResponse Client::call(const v1::CreatePoolRequest& request) {
+  return at_most_once(*connection_, &Pools::CreatePool, request);
+}
+v1::UpdatePoolResponse Client::call(const v1::UpdatePoolRequest& request) {
+  return repeatable(*connection_, &Pools::UpdatePool, request);
+}
+v1::DeletePoolResponse Client::call(const v1::DeletePoolRequest& request) {
+  return at_most_once(*connection_, &Pools::DeletePool, request);
+}
+v1::PausePoolResponse Client::call(const v1::PausePoolRequest& request) {
+  return repeatable(*connection_, &Pools::PausePool, request);
+}
+v1::ResumePoolResponse Client::call(const v1::ResumePoolRequest& request) {
+  return repeatable(*connection_, &Pools::ResumePool, request);
+}
+v1::PrestartPoolResponse Client::call(const v1::PrestartPoolRequest& request) {
+  return repeatable(*connection_, &Pools::PrestartPool, request);
+}
+v1::GetStatsResponse Client::call(const v1::GetStatsRequest& request) {
+  return repeatable(*connection_, &Pools::GetStats, request);
+}
+v1::ShutdownResponse Client::call(const v1::ShutdownRequest& request) {
+  return repeatable(*connection_, &Pools::Shutdown, request);
+}
+v1::ShutdownNowResponse Client::call(const v1::ShutdownNowRequest& request) {
+  return repeatable(*connection_, &Pools::ShutdownNow, request);
+}
+v1::AwaitTerminationResponse Client::call(const v1::AwaitTerminationRequest& request) {
+  return repeatable(*connection_, &Pools::AwaitTermination, request);
+}
+v1::GetHealthResponse Client::call(const v1::GetHealthRequest& request) {
+  return repeatable(*connection_, &Daemon::GetHealth, request);
+}
+v1::ReloadResponse Client::call(const v1::ReloadRequest& request) {
+  return repeatable(*connection_, &Daemon::Reload, request);
+}
+v1::RestartResponse Client::call(const v1::RestartRequest& request) {
+  return at_most_once(*connection_, &Daemon::Restart, request);
+}
+v1::CreateTokenResponse Client::call(const v1::CreateTokenRequest& request) {
+  return at_most_once(*connection_, &Daemon::CreateToken, request);
+}
+v1::ListTokensResponse Client::call(const v1::ListTokensRequest& request) {
+  return repeatable(*connection_, &Daemon::ListTokens, request);
+}
+v1::RevokeTokenResponse Client::call(const v1::RevokeTokenRequest& request) {
+  return at_most_once(*connection_, &Daemon::RevokeToken, request);
+}
+
+}  // namespace poold::client

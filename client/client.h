@@ -1,0 +1,103 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "poold/v1/daemon_service.pb.h"
+#include "poold/v1/error.pb.h"
+#include "poold/v1/pool_service.pb.h"
+#include "poold/v1/task_service.pb.h"
+
+namespace poold::client {
+
+struct Options {
+  // From POOLD_ADDR, POOLD_CA_CERT and POOLD_TOKEN. The address is otherwise the user's socket, or
+  // the system's for a user who has no daemon state of their own.
+  static Options from_environment();
+
+  std::string address;  // "unix:PATH" or "HOST:PORT".
+  std::string ca_cert;  // A PEM file. Empty trusts the system's authorities.
+  std::string token;
+  // How long to keep trying while the server restarts.
+  std::chrono::milliseconds reconnect_for = std::chrono::seconds(60);
+};
+
+// A request that the daemon refused, or that did not reach it.
+class Error : public std::runtime_error {
+ public:
+  Error(int code, v1::Error details)
+      : std::runtime_error(details.message()), code_(code), details_(std::move(details)) {}
+  explicit Error(const v1::Error& details);
+
+  int code() const { return code_; }  // A grpc::StatusCode.
+  const v1::Error& details() const { return details_; }
+
+ private:
+  int code_;
+  v1::Error details_;
+};
+
+// Unique, and rising with time, which keeps the daemon's index of them compact.
+std::string new_request_id();
+
+class Connection;
+
+// A daemon's API; the .proto files describe the requests. Thread-safe. Calls block, throw Error,
+// and carry on across a restart of the server without repeating or missing anything.
+class Client {
+ public:
+  using Deadline = std::optional<std::chrono::steady_clock::time_point>;
+
+  // Connects on first use. Throws std::runtime_error if the certificate cannot be read.
+  explicit Client(Options options = Options::from_environment());
+  ~Client();
+
+  // These two give the spec a request id if it has none.
+  v1::Task submit(v1::SubmitTaskRequest request);
+  // Returns as soon as the task has an id, even under caller_runs.
+  std::uint64_t start(v1::TaskSpec spec, bool wait_for_room = false);
+
+  v1::Task get(std::uint64_t id);
+  // Goes through the pages until `visit` returns false.
+  void list(v1::ListTasksRequest request, const std::function<bool(const v1::Task&)>& visit);
+  // Gives each task to `on_end` once.
+  void wait(const std::vector<std::uint64_t>& ids,
+            const std::function<void(const v1::Task&)>& on_end, Deadline deadline = {});
+  void read_output(v1::ReadOutputRequest request,
+                   const std::function<void(const v1::ReadOutputResponse&)>& on_output);
+  // Until `on_stats` returns false.
+  void watch_stats(const v1::WatchStatsRequest& request,
+                   const std::function<bool(const v1::WatchStatsResponse&)>& on_stats);
+
+  v1::CancelTasksResponse call(const v1::CancelTasksRequest& request);
+  v1::RetryTasksResponse call(const v1::RetryTasksRequest& request);
+  v1::CreatePoolResponse call(const v1::CreatePoolRequest& request);
+  v1::UpdatePoolResponse call(const v1::UpdatePoolRequest& request);
+  v1::DeletePoolResponse call(const v1::DeletePoolRequest& request);
+  v1::PausePoolResponse call(const v1::PausePoolRequest& request);
+  v1::ResumePoolResponse call(const v1::ResumePoolRequest& request);
+  v1::PrestartPoolResponse call(const v1::PrestartPoolRequest& request);
+  v1::GetStatsResponse call(const v1::GetStatsRequest& request);
+  v1::ShutdownResponse call(const v1::ShutdownRequest& request);
+  v1::ShutdownNowResponse call(const v1::ShutdownNowRequest& request);
+  v1::AwaitTerminationResponse call(const v1::AwaitTerminationRequest& request);
+  v1::GetHealthResponse call(const v1::GetHealthRequest& request);
+  v1::ReloadResponse call(const v1::ReloadRequest& request);
+  v1::RestartResponse call(const v1::RestartRequest& request);
+  v1::CreateTokenResponse call(const v1::CreateTokenRequest& request);
+  v1::ListTokensResponse call(const v1::ListTokensRequest& request);
+  v1::RevokeTokenResponse call(const v1::RevokeTokenRequest& request);
+
+ private:
+  friend class Batch;
+
+  const std::unique_ptr<Connection> connection_;
+};
+
+}  // namespace poold::client

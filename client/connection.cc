@@ -1,0 +1,141 @@
+#include "client/connection.h"
+
+#include <grpcpp/create_channel.h>
+#include <grpcpp/security/credentials.h>
+
+#include <cstring>
+#include <thread>
+
+#include "api/values.h"
+#include "common/locations.h"
+#include "common/posix.h"
+
+namespace poold::client {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+
+// The server allows a ping every five seconds.
+constexpr int kPingIntervalMs = 30'000;
+constexpr int kPingTimeoutMs = 20'000;
+
+std::shared_ptr<grpc::ChannelCredentials> credentials_for(const Options& options) {
+  if (socket_path_of(options.address)) return grpc::InsecureChannelCredentials();
+  if (std::any_of(options.token.begin(), options.token.end(),
+                  [](unsigned char c) { return std::isgraph(c) == 0; })) {
+    throw std::invalid_argument("the token has characters that no token has");
+  }
+  grpc::SslCredentialsOptions tls;
+  if (!options.ca_cert.empty()) {
+    tls.pem_root_certs = read_file(options.ca_cert);
+    if (tls.pem_root_certs.find("BEGIN CERTIFICATE") == std::string::npos) {
+      throw std::invalid_argument(options.ca_cert + " is not a certificate in PEM");
+    }
+  }
+  return grpc::SslCredentials(tls);
+}
+
+bool is_lost_connection(const Error& error) {
+  return error.details().reason() == v1::ERROR_REASON_UNSPECIFIED &&
+         error.code() == grpc::UNAVAILABLE;
+}
+
+}  // namespace
+
+Connection::Connection(Options options)
+    : options_(std::move(options)), credentials_(credentials_for(options_)) {}
+
+std::shared_ptr<grpc::Channel> Connection::channel() {
+  const std::lock_guard lock(mutex_);
+  if (channel_) return channel_;
+  grpc::ChannelArguments arguments;
+  arguments.SetMaxReceiveMessageSize(-1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  const auto socket = socket_path_of(options_.address);
+  if (!socket) {
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  }
+  return channel_ = grpc::CreateCustomChannel(
+             socket ? options_.address : "dns:///" + options_.address, credentials_, arguments);
+}
+
+std::optional<Error> Connection::attempt(const Body& body, Client::Deadline deadline,
+                                         bool& has_progressed) {
+  Try current{channel()};
+  if (deadline)
+    current.context.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
+  if (!options_.token.empty() && !socket_path_of(options_.address)) {
+    current.context.AddMetadata("authorization", "Bearer " + options_.token);
+  }
+  const grpc::Status status = body(current);
+  has_progressed = current.has_progressed;
+  // A quiet wait has had no answer, but has had its TLS handshake.
+  if (status.ok() || has_progressed || current.context.auth_context() != nullptr)
+    has_connected_ = true;
+  if (status.ok()) return std::nullopt;
+
+  v1::Error details;
+  grpc::StatusCode code = status.error_code();
+  const auto& trailers = current.context.GetServerTrailingMetadata();
+  if (const auto found = trailers.find(kErrorKey); found != trailers.end()) {
+    details.ParseFromArray(found->second.data(), static_cast<int>(found->second.size()));
+  } else if (code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
+             code == grpc::INTERNAL) {
+    code = grpc::UNAVAILABLE;  // A connection that breaks can show as any of these.
+    details.set_message(why_unreachable(status.error_message()));
+  } else {
+    details.set_message(status.error_message());
+  }
+  if (code == grpc::UNAVAILABLE) {
+    // A new channel connects at once, where this one would back off.
+    const std::lock_guard lock(mutex_);
+    if (channel_ == current.channel) channel_.reset();
+  }
+  return Error(code, std::move(details));
+}
+
+void Connection::persist(const Body& body, Client::Deadline deadline) {
+  std::optional<Clock::time_point> give_up;
+  for (auto pause = 5ms;; pause = std::min(pause * 2, 100ms)) {
+    bool has_progressed = false;
+    const Clock::time_point start = Clock::now();
+    const std::optional<Error> error = attempt(body, deadline, has_progressed);
+    if (!error) return;
+    // A try that lasted was connected, even if it had nothing to say, so this is a new outage.
+    if (!give_up || has_progressed ||
+        Clock::now() - start > 2 * std::chrono::milliseconds(kPingTimeoutMs)) {
+      give_up = Clock::now() + options_.reconnect_for;
+    }
+    if (!may_come_back(*error) || Clock::now() > *give_up) throw Error(*error);
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+void Connection::once(const Body& body) {
+  bool has_progressed = false;
+  if (const std::optional<Error> error = attempt(body, {}, has_progressed)) throw Error(*error);
+}
+
+bool Connection::may_come_back(const Error& error) const {
+  if (error.details().reason() == v1::ERROR_REASON_RESTARTING) return true;
+  if (!is_lost_connection(error)) return false;
+  const auto socket = socket_path_of(options_.address);
+  return socket ? is_file_locked(lock_file_of(*socket)) : has_connected_.load();
+}
+
+std::string Connection::why_unreachable(const std::string& transport_says) const {
+  std::string why = transport_says;
+  if (const auto socket = socket_path_of(options_.address)) {
+    why =
+        access(socket->c_str(), R_OK | W_OK) != 0 ? std::strerror(errno) : "nothing answers there";
+  }
+  return "cannot reach the daemon at " + options_.address + ": " + why;
+}
+
+}  // namespace poold::client

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <grpcpp/channel.h>
+#include <grpcpp/client_context.h>
+
+#include <atomic>
+#include <functional>
+#include <mutex>
+
+#include "client/client.h"
+
+namespace poold::client {
+
+// A channel to the daemon, and the rule for when a failed call is tried again. Thread-safe.
+class Connection {
+ public:
+  // One try. It calls progressed() whenever the server has answered something.
+  struct Try {
+    void progressed() { has_progressed = true; }
+
+    std::shared_ptr<grpc::Channel> channel;
+    grpc::ClientContext context;
+    bool has_progressed = false;
+  };
+  using Body = std::function<grpc::Status(Try&)>;
+
+  explicit Connection(Options options);
+
+  // Runs `body` until it succeeds, or throws Error once the server is not about to be back.
+  void persist(const Body& body, Client::Deadline deadline = {});
+  // For a request that must not be sent twice.
+  void once(const Body& body);
+
+ private:
+  std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& has_progressed);
+  std::shared_ptr<grpc::Channel> channel();
+  bool may_come_back(const Error& error) const;
+  std::string why_unreachable(const std::string& transport_says) const;
+
+  const Options options_;
+  const std::shared_ptr<grpc::ChannelCredentials> credentials_;
+  std::atomic<bool> has_connected_{false};
+  std::mutex mutex_;
+  std::shared_ptr<grpc::Channel> channel_;  // Guarded by mutex_.
+};
+
+}  // namespace poold::client

@@ -1,0 +1,12 @@
+add_library(poolctl_verbs STATIC
+  batch_items.cc batch_report.cc failure.cc filter.cc format.cc session.cc syntax.cc task_options.cc task_output.cc
+  verbs/batch.cc verbs/cancel.cc verbs/health.cc verbs/list.cc verbs/logs.cc verbs/pool.cc verbs/reload.cc
+  verbs/restart.cc verbs/retry.cc verbs/run.cc verbs/show.cc verbs/shutdown.cc verbs/stats.cc
+  verbs/submit.cc verbs/token.cc verbs/top.cc verbs/wait.cc)
+poold_expose_headers(poolctl_verbs)
+target_compile_definitions(poolctl_verbs PUBLIC FMT_HEADER_ONLY)
+target_link_libraries(poolctl_verbs PUBLIC poold_client poold_api static_ncurses)
+
+add_executable(poolctl main.cc)
+target_link_libraries(poolctl PRIVATE poolctl_verbs)
+target_link_options(poolctl PRIVATE -static-libstdc++ -static-libgcc)

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <exception>
+
+namespace poold::ctl {
+
+// Scripts rely on these.
+enum ExitStatus {
+  kSuccess = 0,
+  kFailure = 1,
+  kBadUsage = 2,
+  kRejected = 3,
+  kNotFound = 4,
+  kUnreachable = 5,
+  kNotPermitted = 6,
+  kTimedOut = 124,
+  kRunFailure = 125,
+  kNotExecutable = 126,
+  kProgramNotFound = 127,
+  kSignalBase = 128,
+};
+
+// Prints the error and what to do about it, and returns the exit status for it.
+int report(const std::exception& error);
+
+}  // namespace poold::ctl

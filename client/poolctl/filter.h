@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "poolctl/syntax.h"
+#include "poold/v1/task.pb.h"
+
+namespace poold::ctl {
+
+// Adds --pool, --state and --label.
+void declare_filter(Syntax& syntax, v1::TaskFilter& filter);
+
+// Tasks named by their ids, by a filter, or by --all.
+struct Selection {
+  void declare(Syntax& syntax, const std::string& help_for_all);
+  // Throws std::invalid_argument unless it is one way or the other.
+  void check() const;
+
+  template <class Request>
+  Request request() const {
+    check();
+    Request made;
+    made.mutable_ids()->Add(ids.begin(), ids.end());
+    if (ids.empty()) *made.mutable_filter() = filter;
+    return made;
+  }
+
+  std::vector<std::uint64_t> ids;
+  v1::TaskFilter filter;
+  bool all = false;
+};
+
+// From "KEY=VALUE".
+void add_label(google::protobuf::Map<std::string, std::string>& labels, const std::string& text);
+
+}  // namespace poold::ctl

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "poold/v1/pool.pb.h"
+#include "poold/v1/task.pb.h"
+
+// Words and tables for people.
+namespace poold::ctl {
+
+// Columns as wide as their widest cell. Cells are escaped here.
+class Table {
+ public:
+  void add(const std::vector<std::string>& row);
+  std::vector<std::string> lines() const;
+  // Prints the rows so far and forgets them, but not their widths.
+  void flush();
+
+ private:
+  std::vector<std::vector<std::string>> rows_;
+  std::vector<std::size_t> widths_;
+};
+
+// At most this many characters, ending in "..." if any were cut.
+std::string shortened(const std::string& text, std::size_t most);
+
+// As one would type it.
+std::string describe_work(const v1::TaskSpec& spec);
+// Of the latest attempt, so far. Empty if there is none.
+std::string describe_run_time(const v1::Task& task);
+std::string describe_time(const google::protobuf::Timestamp& time);
+std::string describe_duration(const google::protobuf::Duration& duration);
+std::string describe_state(const v1::Pool& pool);
+std::string describe_capacity(const v1::PoolConfig& config);
+
+void print_pools(const google::protobuf::RepeatedPtrField<v1::Pool>& pools);
+
+// "1 task", "2 tasks".
+std::string count_of(std::uint64_t count, std::string_view noun);
+
+}  // namespace poold::ctl

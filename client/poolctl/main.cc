@@ -1,0 +1,53 @@
+#include <grpc/support/log.h>
+
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+constexpr const char* kFooter = R"(Examples:
+  poolctl run -- make test
+  poolctl submit --retries 3 -- ./backup.sh
+  ls *.wav | poolctl batch - -- flac {}
+
+Exit status:
+  0 success, 1 a task did not succeed or another error, 2 bad usage, 3 rejected,
+  4 not found, 5 daemon unreachable, 6 not permitted, 124 timed out)";
+
+int run_verb(Syntax& program, Session& session, int argc, char** argv) {
+  // What follows "--" is the task's, and no parser gets to see it.
+  char** const separator = std::find(argv, argv + argc, std::string_view("--"));
+  if (separator != argv + argc) session.command.emplace(separator + 1, argv + argc);
+  const Syntax::Action action = program.parse(static_cast<int>(separator - argv), argv);
+  if (!action) return kSuccess;
+  const std::string verb = program.chosen_verb();
+  if (session.command && verb != "submit" && verb != "run" && verb != "batch") {
+    throw std::invalid_argument(verb + " takes no command after --");
+  }
+  return action(session);
+}
+
+}  // namespace
+}  // namespace poold::ctl
+
+int main(int argc, char** argv) {
+  using namespace poold::ctl;                       // NOLINT(google-build-using-namespace)
+  gpr_set_log_function([](gpr_log_func_args*) {});  // Its complaints come back as errors anyway.
+
+  Session session;
+  Syntax program("poolctl", "Submits tasks to poold, follows them, and administers its pools.",
+                 kFooter);
+  try {
+    session.declare(program);
+    for (const auto add : {add_submit, add_run, add_batch, add_wait, add_show, add_list, add_logs,
+                           add_cancel, add_retry, add_stats, add_top, add_health, add_pool,
+                           add_shutdown, add_reload, add_restart, add_token}) {
+      add(program);
+    }
+    leave(run_verb(program, session, argc, argv));
+  } catch (const std::exception& error) {
+    const int status = report(error);
+    // The low statuses of run are its task's.
+    leave(program.chosen_verb() == "run" ? kRunFailure : status);
+  }
+}

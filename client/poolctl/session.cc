@@ -1,0 +1,92 @@
+#include "poolctl/session.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/strip.h>
+#include <google/protobuf/util/json_util.h>
+#include <sys/stat.h>
+
+#include <csignal>
+#include <cstring>
+#include <thread>
+
+#include "common/locations.h"
+#include "common/posix.h"
+#include "common/units.h"
+
+namespace poold::ctl {
+
+void Session::declare(Syntax& syntax) {
+  syntax.option("--addr", "unix:PATH|HOST:PORT", "The daemon (or POOLD_ADDR)",
+                [this](const std::string& address) {
+                  if (address.find(':') == std::string::npos)
+                    throw std::invalid_argument("write unix:PATH or HOST:PORT");
+                  options_.address = address;
+                });
+  syntax.option("--ca-cert", "FILE", "The certificate to trust over TCP (or POOLD_CA_CERT)",
+                [this](const std::string& file) { options_.ca_cert = file; });
+  syntax.option("--token-file", "FILE", "Holds the token for TCP (or POOLD_TOKEN holds it)",
+                [this](const std::string& file) {
+                  const std::string text = read_file(file);
+                  options_.token = std::string(
+                      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf")));
+                });
+  syntax.flag("--json", "Print JSON", json);
+}
+
+client::Client& Session::daemon() { return client_ ? *client_ : client_.emplace(options_); }
+
+bool Session::daemon_is_own() const {
+  const auto socket = socket_path_of(options_.address);
+  // The lock file has the same owner, and is there while the socket is being replaced.
+  struct stat status {};
+  return socket &&
+         (stat(socket->c_str(), &status) == 0 ||
+          stat(lock_file_of(*socket).c_str(), &status) == 0) &&
+         status.st_uid == geteuid();
+}
+
+void print_json(const google::protobuf::Message& message) {
+  google::protobuf::util::JsonPrintOptions options;
+  options.always_print_primitive_fields = true;
+  options.preserve_proto_field_names = true;
+  std::string text;
+  const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
+  if (!status.ok()) throw std::runtime_error(status.ToString());
+  fmt::print("{}\n", text);
+}
+
+void on_interrupt(std::function<void(int)> handle) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGINT);
+  sigaddset(&signals, SIGTERM);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  std::thread([signals, handle = std::move(handle)] {
+    for (int count = 1, signal = 0; sigwait(&signals, &signal) == 0; ++count)
+      std::thread(handle, count).detach();
+  }).detach();
+}
+
+void leave(int status) {
+  if (std::fflush(stdout) != 0 && status == 0) {
+    warn("cannot write the output: {}", std::strerror(errno));
+    status = 1;
+  }
+  _exit(status);
+}
+
+std::uint64_t parse_id(const std::string& text) {
+  try {
+    return parse_number(text);
+  } catch (const std::invalid_argument&) {
+    throw std::invalid_argument("'" + text + "' is not a task's id");
+  }
+}
+
+const std::string& utf8(const std::string& text, std::string_view what) {
+  if (!is_utf8(text))
+    throw std::invalid_argument(fmt::format("{} is not UTF-8: {}", what, as_message(text)));
+  return text;
+}
+
+}  // namespace poold::ctl

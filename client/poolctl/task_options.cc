@@ -1,0 +1,167 @@
+#include "poolctl/task_options.h"
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fcntl.h>
+
+#include "api/values.h"
+#include "poolctl/filter.h"
+
+namespace poold::ctl {
+namespace {
+
+using Text = const std::string&;
+
+void set_variable(v1::Command& command, Text name, Text value) {
+  (*command.mutable_env())[utf8(name, "the name of an environment variable")] =
+      is_utf8(value)
+          ? value
+          : throw std::invalid_argument("the environment variable " + name + " is not UTF-8");
+}
+
+// The daemon is asked for its limit only when that may matter, and no more than it is read.
+std::string read_data(Session& session, Text file) {
+  constexpr std::size_t kSurelyAllowed = 64 << 10;
+  const Fd input = open_input(file);
+  std::string data = read_all(input.get(), "cannot read " + file, kSurelyAllowed);
+  if (data.size() <= kSurelyAllowed) return data;
+  const std::uint64_t limit = session.daemon().call(v1::GetHealthRequest()).max_payload_bytes();
+  if (data.size() <= limit)
+    data += read_all(input.get(), "cannot read " + file, limit - data.size());
+  if (data.size() <= limit) return data;
+  throw std::invalid_argument(fmt::format("{} is larger than limits.max_payload_bytes ({})",
+                                          file == "-" ? "the standard input" : file,
+                                          format_size(limit)));
+}
+
+}  // namespace
+
+void TaskOptions::declare(Syntax& syntax) {
+  syntax.option("--shell", "STRING", "Run this with /bin/sh",
+                [this](Text text) { shell_ = utf8(text, "the shell string"); });
+  syntax.option("--handler", "NAME", "Call this handler",
+                [this](Text name) { handler_ = utf8(name, "the name"); });
+  syntax.option("--pool", "NAME", "The pool (default: default)",
+                [this](Text name) { spec_.set_pool(utf8(name, "the name")); });
+  syntax.flag("--wait-for-room", "If the pool is saturated, wait instead of going to its policy",
+              wait_for_room_);
+  syntax.option("--label", "KEY=VALUE", "A mark to find it by; repeatable",
+                [this](Text text) { add_label(*spec_.mutable_labels(), text); });
+  syntax.option("--request-id", "TEXT", "Submitting the same again gives the same task",
+                [this](Text id) { spec_.set_request_id(utf8(id, "the request id")); });
+  syntax.option("--timeout", "DURATION", "The limit on each attempt; 0 is none",
+                [this](Text text) { set_time(spec_.mutable_timeout(), parse_duration(text)); });
+  syntax.option("--priority", "N", "Higher runs first (default: 0)", [this](Text text) {
+    std::int32_t priority = 0;
+    if (!absl::SimpleAtoi(text, &priority))
+      throw std::invalid_argument("'" + text + "' is not a whole number of 32 bits");
+    spec_.set_priority(priority);
+  });
+  syntax.option("--delay", "DURATION", "Start no sooner than this",
+                [this](Text text) { set_time(spec_.mutable_delay(), parse_duration(text)); });
+  syntax.option("--after", "ID,...", "Start once these have succeeded", [this](Text ids) {
+    for (const auto id : absl::StrSplit(ids, ',')) spec_.add_after(parse_id(std::string(id)));
+  });
+  syntax.option("--retries", "N", "Further attempts after a failure",
+                [this](Text text) { spec_.set_retries(parse_count(text)); });
+  syntax.option(
+      "--retry-backoff", "DURATION", "The first pause between attempts; it doubles (default: 1s)",
+      [this](Text text) { set_time(spec_.mutable_retry_backoff(), parse_duration(text)); });
+  syntax.option("--output-limit", "SIZE", "Keep this much output, from its start and end",
+                [this](Text text) { spec_.set_output_limit(parse_size(text)); });
+  declare_command(syntax);
+}
+
+void TaskOptions::declare_command(Syntax& syntax) {
+  syntax.option("--cwd", "DIR", "The working directory", [this](Text folder) {
+    if (folder.empty()) throw std::invalid_argument("the working directory is empty");
+    command_.set_cwd(utf8(std::filesystem::absolute(folder), "the working directory"));
+  });
+  syntax.option("--env", "NAME[=VALUE]", "Set a variable, or pass yours on; repeatable",
+                [this](Text text) {
+                  const std::size_t equals = text.find('=');
+                  if (equals != std::string::npos)
+                    return set_variable(command_, text.substr(0, equals), text.substr(equals + 1));
+                  const char* own = std::getenv(text.c_str());
+                  if (own == nullptr)
+                    throw std::invalid_argument(text + " is not set here; write NAME=VALUE");
+                  set_variable(command_, text, own);
+                });
+  syntax.flag("--inherit-env", "Pass on all your variables", inherit_env_);
+  syntax.option("--stdin", "FILE|-", "The command's standard input",
+                [this](Text file) { input_file_ = file; });
+  syntax.option("--memory-limit", "SIZE", "For the command and all that it starts",
+                [this](Text text) { command_.set_memory_limit(parse_size(text)); });
+}
+
+void TaskOptions::declare_payload(Syntax& syntax) {
+  syntax.option("--payload", "TEXT", "What the handler is given",
+                [this](Text text) { payload_ = text; });
+  syntax.option("--payload-file", "FILE|-", "The same, from a file",
+                [this](Text file) { payload_file_ = file; });
+}
+
+v1::TaskSpec TaskOptions::spec(Session& session, bool needs_work) const {
+  const bool has_argv = session.command && !session.command->empty();
+  const int kinds = static_cast<int>(has_argv) + static_cast<int>(shell_.has_value()) +
+                    static_cast<int>(handler_.has_value());
+  if (kinds > 1 || (kinds == 0 && needs_work)) {
+    throw std::invalid_argument(
+        "say what to run with one of: -- PROGRAM ARGUMENTS..., --shell STRING, --handler NAME");
+  }
+  v1::TaskSpec spec = spec_;
+  if (handler_) {
+    *spec.mutable_call() = call(session);
+  } else {
+    *spec.mutable_command() = command(session);
+  }
+  return spec;
+}
+
+v1::Call TaskOptions::call(Session& session) const {
+  if (command_.ByteSizeLong() > 0 || inherit_env_ || input_file_) {
+    throw std::invalid_argument(
+        "--cwd, --env, --inherit-env, --stdin and --memory-limit are for commands, not handlers");
+  }
+  if (payload_ && payload_file_)
+    throw std::invalid_argument("give --payload or --payload-file, not both");
+  v1::Call call;
+  call.set_handler(*handler_);
+  call.set_payload(payload_file_ ? read_data(session, *payload_file_) : payload_.value_or(""));
+  return call;
+}
+
+v1::Command TaskOptions::command(Session& session) const {
+  if (payload_ || payload_file_)
+    throw std::invalid_argument("a payload needs --handler; a command takes --stdin");
+  v1::Command command;
+  if (session.daemon_is_own()) {
+    if (command_.cwd().empty())
+      command.set_cwd(utf8(std::filesystem::current_path(), "the working directory"));
+    if (const std::string path = environment_or("PATH"); !path.empty())
+      set_variable(command, "PATH", path);
+  }
+  for (char** entry = environ; inherit_env_ && *entry != nullptr; ++entry) {
+    const std::pair<std::string, std::string> variable =
+        absl::StrSplit(*entry, absl::MaxSplits('=', 1));
+    if (!variable.first.empty()) set_variable(command, variable.first, variable.second);
+  }
+  command.MergeFrom(command_);
+  command.set_shell(shell_.value_or(""));
+  for (const std::string& word : session.command.value_or(std::vector<std::string>())) {
+    command.add_argv(utf8(word, fmt::format("argument {}", command.argv_size())));
+  }
+  if (input_file_) command.set_input(read_data(session, *input_file_));
+  return command;
+}
+
+Fd open_input(const std::string& file) {
+  try {
+    return file == "-" ? Fd(check(dup(STDIN_FILENO), "cannot read the standard input"))
+                       : open_file(file, O_RDONLY);
+  } catch (const std::system_error& error) {
+    throw std::invalid_argument(error.what());
+  }
+}
+
+}  // namespace poold::ctl

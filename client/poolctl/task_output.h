@@ -1,0 +1,18 @@
+#pragma once
+
+#include "poolctl/session.h"
+
+// Passes a task's bytes on, its stdout to stdout and its stderr to stderr.
+namespace poold::ctl {
+
+struct Relayed {
+  std::optional<v1::TaskResult> result;  // If the task had ended.
+  bool missed_output = false;
+};
+
+// Also writes a handler's result. With --json, prints the messages instead.
+Relayed relay_output(Session& session, const v1::ReadOutputRequest& request);
+
+void write_chunks(const google::protobuf::RepeatedPtrField<v1::OutputChunk>& chunks);
+
+}  // namespace poold::ctl

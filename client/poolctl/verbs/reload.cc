@@ -1,0 +1,22 @@
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+
+void add_reload(Syntax& program) {
+  program.verb("reload", "Apply the configuration file, whole or not at all", "  poolctl reload")
+      .action([](Session& session) {
+        const v1::ReloadResponse response = session.daemon().call(v1::ReloadRequest());
+        if (session.json) {
+          print_json(response);
+          return kSuccess;
+        }
+        fmt::print("reloaded\n");
+        for (const std::string& key : response.needs_restart())
+          fmt::print("the change to {} needs a restart\n", key);
+        for (const std::string& pool : response.differing_pools())
+          fmt::print("pool {} differs from the file\n", pool);
+        return kSuccess;
+      });
+}
+
+}  // namespace poold::ctl

@@ -1,0 +1,68 @@
+#include <future>
+
+#include "api/values.h"
+#include "poolctl/task_options.h"
+#include "poolctl/task_output.h"
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+// Long enough for a receipt that is on its way. After it, the task was still waiting for room.
+constexpr auto kPatienceForId = std::chrono::seconds(1);
+
+int status_of(const v1::TaskResult& result) {
+  if (result.state() == v1::TASK_STATE_SUCCEEDED) return kSuccess;
+  const bool has_failed = result.state() == v1::TASK_STATE_FAILED;
+  if (has_failed && result.exit_code() != 0) return result.exit_code();
+  warn("task {} {}: {}", result.id(), word_for(result.state()), result.reason());
+  if (result.state() == v1::TASK_STATE_TIMED_OUT) return kTimedOut;
+  if (!has_failed || result.start_failure() == v1::START_FAILURE_SETUP) return kRunFailure;
+  if (result.start_failure() == v1::START_FAILURE_PROGRAM_NOT_FOUND) return kProgramNotFound;
+  if (result.start_failure() == v1::START_FAILURE_NOT_EXECUTABLE) return kNotExecutable;
+  return result.has_signal() ? kSignalBase + result.signal() : kFailure;
+}
+
+void cancel_on_interrupt(Session& session, const std::shared_future<std::uint64_t>& id) {
+  on_interrupt([&session, id](int count) {
+    if (count > 1 || id.wait_for(kPatienceForId) != std::future_status::ready) leave(kRunFailure);
+    try {
+      v1::CancelTasksRequest request;
+      request.add_ids(id.get());
+      session.daemon().call(request);
+    } catch (const std::exception& error) {
+      report(error);
+      leave(kRunFailure);
+    }
+  });
+}
+
+int run(Session& session, const TaskOptions& options) {
+  std::promise<std::uint64_t> accepted;
+  cancel_on_interrupt(session, accepted.get_future().share());
+  v1::ReadOutputRequest request;
+  request.set_id(session.daemon().start(options.spec(session), options.waits_for_room()));
+  accepted.set_value(request.id());
+
+  request.set_attempt(1);
+  request.set_follow(true);
+  const Relayed relayed = relay_output(session, request);
+  const int status = status_of(relayed.result.value());
+  return relayed.missed_output ? kRunFailure : status;
+}
+
+}  // namespace
+
+void add_run(Syntax& program) {
+  Syntax verb =
+      program.verb("run", "Run a task, show its output, and exit as it does; Ctrl-C cancels it",
+                   "  poolctl run -- sha256sum big.iso\n"
+                   "  poolctl run --timeout 10m --wait-for-room --shell 'make && make test'\n"
+                   "  poolctl run --handler echo --payload hello");
+  auto& options = verb.hold<TaskOptions>();
+  options.declare(verb);
+  options.declare_payload(verb);
+  verb.action([&](Session& session) { return run(session, options); });
+}
+
+}  // namespace poold::ctl

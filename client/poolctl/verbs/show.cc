@@ -1,0 +1,79 @@
+#include <map>
+
+#include "api/values.h"
+#include "poolctl/format.h"
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+std::string describe_pairs(const google::protobuf::Map<std::string, std::string>& pairs,
+                           bool with_values) {
+  std::vector<std::string> texts;
+  for (const auto& [key, value] : std::map(pairs.begin(), pairs.end()))
+    texts.push_back(with_values ? key + "=" + value : key);
+  return fmt::format("{}", fmt::join(texts, " "));
+}
+
+std::string describe_attempt(const v1::Attempt& attempt) {
+  std::string text = fmt::format("{} on {} after {} in the queue", word_for(attempt.state()),
+                                 attempt.worker(), describe_duration(attempt.queue_wait()));
+  if (!is_final(attempt.state())) return text;
+  text += "; ran " + describe_duration(attempt.run_time());
+  if (attempt.has_cpu_time()) {
+    text += fmt::format(", CPU {}, peak memory {}", describe_duration(attempt.cpu_time()),
+                        format_size(attempt.peak_memory_bytes()));
+  }
+  if (attempt.output_bytes() > 0) text += ", output " + format_size(attempt.output_bytes());
+  return attempt.reason().empty() ? text : text + "; " + attempt.reason();
+}
+
+void print(const v1::Task& task) {
+  using std::to_string;
+  const v1::TaskSpec& spec = task.spec();
+  Table table;
+  const auto add = [&](const std::string& name, const std::string& value, bool applies = true) {
+    if (applies && !value.empty()) table.add({name, value});
+  };
+  add("id", to_string(task.id()));
+  add("state", word_for(task.state()));
+  add("reason", task.reason());
+  add("exit code", to_string(task.exit_code()), task.has_exit_code());
+  add("signal", to_string(task.signal()), task.has_signal());
+  add("pool", task.pool());
+  add("work", describe_work(spec));
+  add("directory", spec.command().cwd());
+  add("environment", describe_pairs(spec.command().env(), /*with_values=*/false));
+  add("labels", describe_pairs(spec.labels(), /*with_values=*/true));
+  add("owner", task.owner());
+  add("priority", to_string(spec.priority()), spec.priority() != 0);
+  add("after", fmt::format("{}", fmt::join(spec.after(), ",")));
+  add("timeout", describe_duration(spec.timeout()), spec.has_timeout());
+  add("retries", to_string(spec.retries()), spec.has_retries());
+  add("retry of", to_string(task.retry_of()), task.retry_of() != 0);
+  add("submitted", describe_time(task.submit_time()));
+  add("ended", describe_time(task.end_time()), task.has_end_time());
+  for (int i = 0; i < task.attempts_size(); ++i)
+    add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i)));
+  add("result",
+      fmt::format("{}; 'poolctl logs {}' prints it", format_size(task.result().size()), task.id()),
+      !task.result().empty());
+  table.flush();
+}
+
+}  // namespace
+
+void add_show(Syntax& program) {
+  Syntax verb =
+      program.verb("show", "Show one task", "  poolctl show 12\n  poolctl --json show 12");
+  auto& id = verb.hold<std::uint64_t>();
+  verb.argument("ID", "The task", Syntax::Count::kOne,
+                [&](const std::string& text) { id = parse_id(text); });
+  verb.action([&](Session& session) {
+    const v1::Task task = session.daemon().get(id);
+    session.json ? print_json(task) : print(task);
+    return kSuccess;
+  });
+}
+
+}  // namespace poold::ctl

@@ -1,0 +1,55 @@
+#include "api/values.h"
+#include "poolctl/format.h"
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+std::string describe(const v1::Percentiles& times) {
+  return fmt::format("{} / {} / {}", describe_duration(times.p50()), describe_duration(times.p90()),
+                     describe_duration(times.p99()));
+}
+
+void print_outcomes(const google::protobuf::RepeatedPtrField<v1::Pool>& pools) {
+  using std::to_string;
+  Table outcomes;
+  Table times;
+  outcomes.add({"POOL", "SUCCEEDED", "FAILED", "TIMED_OUT", "CANCELLED", "DISCARDED", "INTERRUPTED",
+                "CALLER_RUNS"});
+  times.add({"POOL", "LARGEST", "QUEUE WAIT p50/p90/p99", "RUN TIME p50/p90/p99"});
+  for (const v1::Pool& pool : pools) {
+    const v1::PoolStats& stats = pool.stats();
+    outcomes.add({pool.name(), to_string(stats.succeeded_count()), to_string(stats.failed_count()),
+                  to_string(stats.timed_out_count()), to_string(stats.cancelled_count()),
+                  to_string(stats.discarded_count()), to_string(stats.interrupted_count()),
+                  to_string(stats.caller_runs_count())});
+    times.add({pool.name(), to_string(stats.largest_pool_size()), describe(stats.queue_wait()),
+               describe(stats.run_time())});
+  }
+  for (Table* table : {&outcomes, &times}) {
+    fmt::print("\n");
+    table->flush();
+  }
+}
+
+}  // namespace
+
+void add_stats(Syntax& program) {
+  Syntax verb = program.verb("stats", "Show the pools' figures",
+                             "  poolctl stats\n  poolctl --json stats --pool default");
+  auto& request = verb.hold<v1::GetStatsRequest>();
+  verb.option("--pool", "NAME", "Only this pool",
+              [&](const std::string& name) { request.set_pool(utf8(name, "the name")); });
+  verb.action([&](Session& session) {
+    const v1::GetStatsResponse response = session.daemon().call(request);
+    if (session.json) {
+      print_json(response);
+    } else {
+      print_pools(response.pools());
+      print_outcomes(response.pools());
+    }
+    return kSuccess;
+  });
+}
+
+}  // namespace poold::ctl

@@ -1,0 +1,73 @@
+#include "api/values.h"
+#include "poolctl/format.h"
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+using Text = const std::string&;
+
+void add_create(Syntax& parent) {
+  Syntax verb = parent.verb(
+      "create", "Make a token and print it; it cannot be shown again",
+      "  poolctl token create ci --role submitter --pool builds --allow-commands > ci.token");
+  auto& request = verb.hold<v1::CreateTokenRequest>();
+  v1::Token& token = *request.mutable_token();
+  verb.argument("NAME", "What to call it", Syntax::Count::kOne,
+                [&](Text name) { token.set_name(utf8(name, "the name")); });
+  verb.option("--role", "viewer|submitter|admin", "What it may do",
+              [&](Text word) { token.set_role(parse_word<v1::Role>(word)); });
+  verb.option("--pool", "NAME", "Limit it to this pool; repeatable",
+              [&](Text name) { token.add_pools(utf8(name, "the name")); });
+  verb.flag("--allow-commands", "Let a submitter run commands, with the power of the pool's user",
+            [&] { token.set_allow_commands(true); });
+  verb.action([&](Session& session) {
+    const v1::CreateTokenResponse response = session.daemon().call(request);
+    session.json ? print_json(response) : fmt::print("{}\n", response.secret());
+    return kSuccess;
+  });
+}
+
+int list(Session& session) {
+  Table table;
+  table.add({"NAME", "ROLE", "COMMANDS", "CREATED", "POOLS"});
+  v1::ListTokensRequest request;
+  do {
+    const v1::ListTokensResponse page = session.daemon().call(request);
+    for (const v1::Token& token : page.tokens()) {
+      if (session.json) print_json(token);
+      table.add({token.name(), word_for(token.role()),
+                 token.allow_commands() || token.role() == v1::ROLE_ADMIN ? "yes" : "no",
+                 describe_time(token.create_time()),
+                 token.pools().empty() ? "all" : fmt::format("{}", fmt::join(token.pools(), ","))});
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  if (!session.json) table.flush();
+  return kSuccess;
+}
+
+void add_revoke(Syntax& parent) {
+  Syntax verb = parent.verb("revoke", "End a token, and its open calls, at once",
+                            "  poolctl token revoke ci");
+  auto& request = verb.hold<v1::RevokeTokenRequest>();
+  verb.argument("NAME", "The token", Syntax::Count::kOne,
+                [&](Text name) { request.set_name(utf8(name, "the name")); });
+  verb.action([&](Session& session) {
+    const v1::RevokeTokenResponse response = session.daemon().call(request);
+    session.json ? print_json(response) : fmt::print("revoked the token {}\n", request.name());
+    return kSuccess;
+  });
+}
+
+}  // namespace
+
+void add_token(Syntax& program) {
+  Syntax token = program.verb("token", "Create, list or revoke tokens for access over TCP",
+                              "  poolctl token create dashboard --role viewer");
+  add_create(token);
+  token.verb("list", "List the tokens", "  poolctl token list").action(&list);
+  add_revoke(token);
+}
+
+}  // namespace poold::ctl

@@ -1,0 +1,107 @@
+#include "api/values.h"
+#include "poolctl/filter.h"
+#include "poolctl/format.h"
+#include "poolctl/verbs.h"
+
+namespace poold::ctl {
+namespace {
+
+struct WaitOptions {
+  Selection selection;
+  client::Client::Deadline deadline;
+};
+
+class Waiter {
+ public:
+  Waiter(Session& session, const WaitOptions& options) : session_(session), options_(options) {}
+
+  int wait() {
+    const Selection& selection = options_.selection;
+    selection.check();
+    if (!selection.ids.empty()) {
+      wait_for(selection.ids);
+    } else if (!selection.filter.labels().empty() || !selection.filter.states().empty()) {
+      wait_for_matches(selection.filter);
+    } else {
+      v1::TaskFilter unfinished = selection.filter;
+      for (const auto state :
+           {v1::TASK_STATE_WAITING, v1::TASK_STATE_QUEUED, v1::TASK_STATE_RUNNING}) {
+        unfinished.add_states(state);
+      }
+      while (wait_for_matches(unfinished)) {
+      }
+    }
+    if (selection.ids.empty() && !session_.json) {
+      fmt::print("{} ended, {} of them without success\n", count_of(ended_, "task"), unsuccessful_);
+    }
+    return unsuccessful_ == 0 ? kSuccess : kFailure;
+  }
+
+ private:
+  // False if there were none.
+  bool wait_for_matches(const v1::TaskFilter& filter) {
+    const std::uint64_t ended_before = ended_;
+    v1::ListTasksRequest request;
+    *request.mutable_filter() = filter;
+    request.set_page_size(UINT32_MAX);
+    std::vector<std::uint64_t> ids;
+    session_.daemon().list(request, [&](const v1::Task& task) {
+      is_final(task.state()) ? note(task) : ids.push_back(task.id());
+      if (ids.size() == kMostItemsPerRequest) wait_for(std::exchange(ids, {}));
+      return true;
+    });
+    wait_for(ids);
+    return ended_ > ended_before;
+  }
+
+  void wait_for(const std::vector<std::uint64_t>& ids) {
+    try {
+      session_.daemon().wait(
+          ids, [this](const v1::Task& task) { note(task); }, options_.deadline);
+    } catch (const client::Error&) {
+      if (!options_.deadline ||
+          std::chrono::steady_clock::now() < *options_.deadline - std::chrono::milliseconds(5))
+        throw;
+      warn("timed out; the tasks that have not ended carry on");
+      leave(kTimedOut);
+    }
+  }
+
+  void note(const v1::Task& task) {
+    const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
+    ++ended_;
+    if (!has_succeeded) ++unsuccessful_;
+    if (session_.json) {
+      print_json(task);
+    } else if (!has_succeeded) {
+      fmt::print("{} {}: {}\n", task.id(), word_for(task.state()), printable(task.reason()));
+    } else if (!options_.selection.ids.empty()) {
+      fmt::print("{} succeeded\n", task.id());
+    }
+    std::fflush(stdout);
+  }
+
+  Session& session_;
+  const WaitOptions& options_;
+  std::uint64_t ended_ = 0;
+  std::uint64_t unsuccessful_ = 0;
+};
+
+}  // namespace
+
+void add_wait(Syntax& program) {
+  Syntax verb =
+      program.verb("wait", "Wait for tasks to end; exit 1 unless all succeed",
+                   "  poolctl wait 12 13\n"
+                   "  poolctl wait --all --timeout 1h\n"
+                   "  poolctl wait --label batch=photos    # counts those that have ended too");
+  auto& options = verb.hold<WaitOptions>();
+  options.selection.declare(verb, "Until no task is unfinished");
+  verb.option("--timeout", "DURATION", "Give up after this long, with status 124",
+              [&](const std::string& text) {
+                options.deadline = std::chrono::steady_clock::now() + parse_duration(text);
+              });
+  verb.action([&](Session& session) { return Waiter(session, options).wait(); });
+}
+
+}  // namespace poold::ctl

@@ -1,0 +1,17 @@
+include(CMakeFindDependencyMacro)
+find_dependency(Threads)
+include("${CMAKE_CURRENT_LIST_DIR}/pool.cmake")
+set(poold_pool_FOUND TRUE)
+
+# Only the client needs gRPC, so a machine without it still gets the pool.
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(poold_grpc QUIET IMPORTED_TARGET grpc++ protobuf absl_strings)
+endif()
+if(poold_grpc_FOUND)
+  include("${CMAKE_CURRENT_LIST_DIR}/client.cmake")
+  set(poold_client_FOUND TRUE)
+elseif(poold_FIND_REQUIRED_client)
+  set(poold_FOUND FALSE)
+  set(poold_NOT_FOUND_MESSAGE "poold::client needs pkg-config, libgrpc++-dev and libprotobuf-dev")
+endif()

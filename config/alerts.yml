@@ -1,0 +1,28 @@
+groups:
+  - name: poold
+    rules:
+      - alert: PooldPoolSaturated
+        expr: >
+          poold_pool_active_workers >= poold_pool_max_workers
+          and poold_pool_queued_tasks >= 0.9 * poold_pool_queue_capacity
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pool {{ $labels.pool }} has had every worker busy and its queue nearly full for 10 minutes."
+      - alert: PooldRejectingTasks
+        expr: >
+          rate(poold_pool_rejected_total[5m]) > 0
+          or rate(poold_tasks_ended_total{state="discarded"}[5m]) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Pool {{ $labels.pool }} is turning work away."
+      - alert: PooldStoreFailing
+        expr: poold_store_failing == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "poold cannot write its store, so it refuses durable tasks. Is the disk full?"

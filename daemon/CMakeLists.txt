@@ -1,0 +1,6 @@
+foreach(layer pool output keeper config store exec task metrics rpc)
+  add_subdirectory(${layer})
+endforeach()
+
+add_executable(poold-server daemon.cc main.cc)
+target_link_libraries(poold-server PRIVATE poold_metrics poold_rpc)

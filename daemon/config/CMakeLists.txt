@@ -1,0 +1,3 @@
+poold_library(poold_config SOURCES address.cc command_line.cc file.cc pool_rules.cc
+  USES poold_api poold_pool fmt::fmt
+  PRIVATELY tomlplusplus::tomlplusplus)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace poold::config {
+
+struct TcpAddress {
+  std::string host;
+  std::uint16_t port = 0;
+};
+
+// "HOST:PORT" or "[IPV6]:PORT". Throws std::invalid_argument.
+TcpAddress parse_tcp_address(std::string_view text);
+
+// Checks a value of `listen`, and makes a socket's path absolute. Throws std::invalid_argument.
+std::string normalise_listen_address(std::string_view text, const std::string& relative_to);
+
+}  // namespace poold::config

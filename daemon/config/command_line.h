@@ -1,0 +1,25 @@
+#pragma once
+
+#include <variant>
+
+#include "config/settings.h"
+
+namespace poold::config {
+
+inline constexpr int kBadUsageStatus = 2;
+
+struct CommandLine {
+  std::filesystem::path file;
+  std::filesystem::path state_dir;
+  std::vector<std::string> listen;
+  v1::PoolConfig default_pool;
+  bool check_only = false;
+
+  // The file as it is now, under these flags. Throws std::invalid_argument.
+  Settings load() const;
+};
+
+// Gives an exit status instead when it has printed help, the version or a usage error.
+std::variant<CommandLine, int> parse_command_line(int argc, const char* const* argv);
+
+}  // namespace poold::config

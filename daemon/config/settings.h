@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "common/units.h"
+#include "poold/v1/pool.pb.h"
+
+// The daemon's validated settings. The initial values here are the defaults.
+namespace poold::config {
+
+inline constexpr const char* kDefaultPool = "default";
+
+struct PoolSettings {
+  v1::PoolConfig config;  // Only what was written, so that a change can be recognised.
+  std::string user;
+  bool handlers_only = false;
+};
+
+struct HandlerSettings {
+  std::vector<std::string> worker;
+  std::filesystem::path plugin;
+  bool idempotent = false;
+  // For workers only.
+  std::filesystem::path cwd;
+  std::map<std::string, std::string> env;
+  std::uint64_t max_tasks = 0;  // Zero never recycles.
+  Duration start_timeout = std::chrono::minutes(5);
+
+  bool operator==(const HandlerSettings&) const = default;
+};
+
+struct Tls {
+  std::filesystem::path cert;
+  std::filesystem::path key;
+  std::vector<std::string> names;  // Further names for the certificate that the daemon makes.
+
+  bool operator==(const Tls&) const = default;
+};
+
+struct Retention {
+  Duration max_age = std::chrono::days(7);
+  std::uint64_t max_tasks = 1'000'000;
+  std::uint64_t max_bytes = std::uint64_t{10} << 30;
+  // The history of pools that are not durable.
+  std::uint64_t max_memory_tasks = 10'000;
+  std::uint64_t max_memory_bytes = 64 << 20;
+};
+
+struct Limits {
+  std::uint64_t max_payload_bytes = 16 << 20;
+  std::uint64_t max_spec_bytes = 1 << 20;
+  std::uint64_t max_output_bytes = 256 << 20;
+  std::uint64_t max_unfinished_tasks = 2'000'000;
+  std::uint64_t max_unfinished_bytes = std::uint64_t{2} << 30;
+  std::uint64_t max_waiting_tasks = 100'000;
+  std::uint64_t max_dependencies = 10'000;
+  std::uint64_t max_workers = 4096;
+  std::uint64_t max_caller_runs = 64;
+  std::uint64_t max_pools = 256;
+  std::uint64_t max_open_calls = 20'000;
+};
+
+struct Settings {
+  std::filesystem::path file;  // Empty if there is none.
+  std::filesystem::path state_dir;
+  std::vector<std::string> listen;
+  std::string socket_group;
+  Duration stop_grace = std::chrono::seconds(30);
+  Duration kill_grace = std::chrono::seconds(10);
+  std::map<std::string, PoolSettings> pools;
+  std::map<std::string, HandlerSettings> handlers;
+  Tls tls;
+  std::string metrics_listen;
+  Retention retention;
+  Limits limits;
+};
+
+}  // namespace poold::config

@@ -1,0 +1,222 @@
+#include "daemon.h"
+
+#include <spdlog/spdlog.h>
+
+#include <asio/post.hpp>
+#include <csignal>
+
+#include "keeper/ledger.h"
+#include "rpc/certificate.h"
+#include "task/attempt.h"
+#include "task/configure.h"
+#include "task/refusal.h"
+#include "task/shutdown.h"
+
+namespace poold {
+namespace {
+
+using namespace std::chrono_literals;
+using task::Clock;
+using task::Phase;
+
+// How long a restart waits for the work that cannot outlive this server.
+constexpr Duration kRestartGrace = 2s;
+// Beyond kill_grace, only a handler that ignores its stop request can still be running.
+constexpr Duration kLastPatience = 3s;
+constexpr Duration kStopPollInterval = 10ms;
+constexpr Duration kStatusInterval = 2s;
+
+v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
+  v1::GetHealthResponse facts;
+  facts.set_version(POOLD_VERSION);
+  facts.set_server_pid(getpid());
+  facts.set_keeper_pid(getppid());
+  facts.set_cgroups(keeper.cgroups());
+  facts.set_memory_limits(keeper.memory_limits());
+  set_time(facts.mutable_start_time(), Duration(wall_clock_now()));
+  return facts;
+}
+
+}  // namespace
+
+config::Settings Daemon::load_checked(const config::CommandLine& command_line) {
+  config::Settings settings = command_line.load();
+  rpc::check_certificate(settings.tls);
+  exec::load_handlers(settings, nullptr);
+  return settings;
+}
+
+Daemon::Daemon(config::CommandLine command_line, const config::Settings& settings,
+               exec::KeeperLink& keeper)
+    : command_line_(std::move(command_line)),
+      keeper_(keeper),
+      signals_(io_, SIGTERM, SIGINT, SIGHUP) {
+  keeper.listen({
+      .order =
+          [this](const keeper::ToServer& order) {
+            asio::post(io_, [this, order] { obey(order); });
+          },
+      .lost =
+          [state_dir = settings.state_dir] {
+            spdlog::error("the keeper has died; killing its commands and exiting");
+            keeper::Ledger::sweep(state_dir);
+            _exit(1);
+          },
+  });
+  engine_.emplace(settings, keeper, [this] { asio::post(io_, [this] { stop(1); }); });
+
+  v1::GetHealthResponse facts = facts_about(keeper.welcome());
+  if (!settings.metrics_listen.empty()) {
+    facts.set_metrics_listen(metrics_.emplace(*engine_, settings.metrics_listen).address());
+  }
+  server_.emplace(io_, *engine_,
+                  rpc::Controls{[this] { return reload(); }, [this] { request_restart(); }}, facts);
+}
+
+void Daemon::run() {
+  spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
+  keeper::ToKeeper ready;
+  ready.mutable_ready();
+  keeper_.send(ready);
+  await_signal();
+  if (!environment_or("NOTIFY_SOCKET").empty()) report_status();
+  const std::jthread sweeper([this] { task::remove_orphaned_output(*engine_); });
+  for (;;) io_.run();
+}
+
+// Signals normally go to the keeper, which passes them on as orders.
+void Daemon::await_signal() {
+  signals_.async_wait([this](const asio::error_code&, int signal) {
+    signal == SIGHUP ? reload_and_log() : stop(1);
+    await_signal();
+  });
+}
+
+void Daemon::obey(const keeper::ToServer& order) {
+  if (order.has_stop_requests()) stop(order.stop_requests());
+  if (order.has_reload()) reload_and_log();
+  if (!order.has_ping()) return;
+  server_->check_pulse([this] {
+    keeper::ToKeeper pong;
+    pong.mutable_pong();
+    keeper_.send(pong);
+  });
+}
+
+void Daemon::notify_service_manager(const std::string& lines) {
+  keeper::ToKeeper message;
+  message.set_notify(lines);
+  keeper_.send(message);
+}
+
+void Daemon::report_status() {
+  std::array<std::uint64_t, v1::TASK_STATE_RUNNING + 1> tasks{};
+  for (const auto state = engine_->lock(); const auto& [name, pool] : state->pools) {
+    for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] += pool->tasks_in[i];
+  }
+  const bool is_stopping = phase_ == Phase::kStopping;
+  notify_service_manager(fmt::format("STATUS={}{} running, {} queued, {} waiting",
+                                     is_stopping ? "stopping; " : "", tasks[v1::TASK_STATE_RUNNING],
+                                     tasks[v1::TASK_STATE_QUEUED], tasks[v1::TASK_STATE_WAITING]));
+  if (is_stopping)
+    notify_service_manager(
+        fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", 10 * kStatusInterval / 1us));
+  status_timer_.expires_after(kStatusInterval);
+  status_timer_.async_wait([this](const asio::error_code& replaced) {
+    if (!replaced) report_status();
+  });
+}
+
+v1::ReloadResponse Daemon::reload() {
+  const std::lock_guard lock(reload_mutex_);
+  try {
+    v1::ReloadResponse report = task::reload(*engine_, load_checked(command_line_));
+    spdlog::info("reloaded the configuration");
+    for (const std::string& key : report.needs_restart())
+      spdlog::warn("the change to {} needs a restart", key);
+    for (const std::string& pool : report.differing_pools())
+      spdlog::info("pool {} differs from the file", pool);
+    return report;
+  } catch (const std::exception& error) {
+    spdlog::error("the configuration was not reloaded: {}", error.what());
+    throw;
+  }
+}
+
+void Daemon::reload_and_log() {
+  try {
+    reload();
+  } catch (const std::exception&) {  // Logged, and there is nobody else to tell.
+  }
+}
+
+// A server that cannot start would take the running commands with it, so look before leaping.
+void Daemon::request_restart() {
+  if (load_checked(command_line_).state_dir != engine_->state_dir) {
+    throw std::invalid_argument(
+        "state_dir cannot change in a restart; stop the daemon and start it");
+  }
+  asio::post(io_, [this] {
+    if (phase_ == Phase::kServing) wind_down(Phase::kRestarting, kRestartGrace);
+  });
+}
+
+void Daemon::stop(std::uint32_t requests) {
+  stop_requests_ = std::max(stop_requests_, requests);
+  if (phase_ == Phase::kStopping) return;
+  wind_down(Phase::kStopping, engine_->setup()->settings.stop_grace);
+  report_status();
+}
+
+void Daemon::wind_down(Phase phase, Duration grace) {
+  phase_ = phase;
+  interrupt_at_ = Clock::now() + grace;
+  give_up_at_.reset();
+  {
+    const auto state = engine_->lock();
+    task::freeze(*state, phase);
+    awaited_ = task::running_tasks(*state);
+  }
+  if (phase == Phase::kRestarting) {
+    std::erase_if(awaited_, [](const task::TaskPtr& task) {
+      return task->durable && task->spec.unpack().has_command();
+    });
+    spdlog::info("restarting");
+  } else if (!awaited_.empty()) {
+    spdlog::info("stopping; {} running tasks have {} to finish, or until a second signal",
+                 awaited_.size(), format_duration(grace));
+  }
+  asio::post(io_, [this] { await_running_tasks(); });
+}
+
+void Daemon::await_running_tasks() {
+  auto state = engine_->lock();
+  std::erase_if(awaited_,
+                [](const task::TaskPtr& task) { return task->state != v1::TASK_STATE_RUNNING; });
+  const Clock::time_point now = Clock::now();
+  if (!give_up_at_ && (now >= interrupt_at_ || stop_requests_ >= 2)) {
+    for (const task::TaskPtr& task : awaited_)
+      task::interrupt(*task, keeper::STOP_CAUSE_DAEMON_STOP);
+    give_up_at_ =
+        now + kLastPatience + (phase_ == Phase::kStopping ? state->settings().kill_grace : 0s);
+  }
+  state.unlock();
+  if (awaited_.empty() || (give_up_at_ && now >= *give_up_at_) || stop_requests_ >= 3) exit();
+  stop_timer_.expires_after(kStopPollInterval);
+  stop_timer_.async_wait([this](const asio::error_code& replaced) {
+    if (!replaced) await_running_tasks();
+  });
+}
+
+void Daemon::exit() {
+  engine_->journal.stop();
+  if (phase_ == Phase::kRestarting) {
+    server_->close(task::make_error(v1::ERROR_REASON_RESTARTING, "the server is restarting"));
+    _exit(keeper::kRestartStatus);
+  }
+  server_->close(task::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
+  spdlog::info("stopped");
+  _exit(0);
+}
+
+}  // namespace poold

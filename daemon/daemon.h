@@ -1,0 +1,64 @@
+#pragma once
+
+#include <asio/io_context.hpp>
+#include <asio/signal_set.hpp>
+#include <asio/steady_timer.hpp>
+#include <mutex>
+#include <optional>
+
+#include "config/command_line.h"
+#include "metrics/exporter.h"
+#include "rpc/server.h"
+#include "task/engine.h"
+
+namespace poold {
+
+// The server process: wires its parts together, and on the main thread takes them through reloads
+// and the stop. It is never destroyed, since a plugin that ignores its stop request would hang
+// that.
+class Daemon {
+ public:
+  // Throws std::exception with a message for the user.
+  Daemon(config::CommandLine command_line, const config::Settings& settings,
+         exec::KeeperLink& keeper);
+
+  [[noreturn]] void run();
+
+  // The configuration as it is now, checked as far as it can be. Throws std::invalid_argument.
+  static config::Settings load_checked(const config::CommandLine& command_line);
+
+ private:
+  // Thread-safe.
+  v1::ReloadResponse reload();
+  void request_restart();
+  void notify_service_manager(const std::string& lines);
+
+  void await_signal();
+  void obey(const keeper::ToServer& order);
+  void reload_and_log();
+  void report_status();
+  void stop(std::uint32_t requests);
+  void wind_down(task::Phase phase, Duration grace);
+  void await_running_tasks();
+  [[noreturn]] void exit();
+
+  const config::CommandLine command_line_;
+  exec::KeeperLink& keeper_;
+  asio::io_context io_{1};
+  asio::signal_set signals_;
+  asio::steady_timer status_timer_{io_};
+  asio::steady_timer stop_timer_{io_};
+  std::mutex reload_mutex_;
+
+  std::optional<task::Engine> engine_;
+  std::optional<metrics::Exporter> metrics_;
+  std::optional<rpc::Server> server_;
+
+  task::Phase phase_ = task::Phase::kServing;
+  std::uint32_t stop_requests_ = 0;
+  std::vector<task::TaskPtr> awaited_;
+  task::Clock::time_point interrupt_at_;
+  std::optional<task::Clock::time_point> give_up_at_;  // Set once they are interrupted.
+};
+
+}  // namespace poold

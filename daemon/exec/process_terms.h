@@ -1,0 +1,23 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "exec/executor.h"
+
+// What commands and warm workers have in common.
+namespace poold::exec {
+
+// A request with the pool's user, the kill grace, and the whole environment: PATH, HOME and LANG,
+// then the pool's variables, then `own`. Throws std::runtime_error if the user is unknown.
+keeper::Spawn spawn_request(const PoolProfile& pool, const config::Settings& settings,
+                            const std::map<std::string, std::string>& own);
+
+// "exited with code 3", "killed by SIGSEGV", or the keeper's account of a failure.
+std::string describe(const keeper::Exit& exit);
+
+// Notes in the attempt how large its output is, and where.
+void note_output(const Assignment& assignment, std::uint64_t size, const std::string& small_log,
+                 stored::Attempt& attempt);
+
+}  // namespace poold::exec

@@ -1,0 +1,9 @@
+poold_proto_library(poold_keeper_protocol ROOT "${PROJECT_SOURCE_DIR}/daemon"
+  PROTOS keeper/protocol.proto)
+
+# The part that the server uses too. Each program brings its own protobuf runtime.
+poold_library(poold_keeper SOURCES cgroup.cc channel.cc ledger.cc process_setup.cc
+  USES poold_common poold_keeper_protocol spdlog::spdlog)
+
+add_executable(poold keeper.cc main.cc process.cc server_process.cc spawn.cc)
+target_link_libraries(poold PRIVATE poold_keeper poold_output static_protobuf_lite PkgConfig::systemd)

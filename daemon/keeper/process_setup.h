@@ -1,0 +1,10 @@
+#pragma once
+
+namespace poold {
+
+// What the keeper and the server both do first: log to the journal if standard error leads there
+// and else to standard error, always one printable line a message; and make failed writes errors
+// instead of signals.
+void set_up_process();
+
+}  // namespace poold

@@ -1,0 +1,128 @@
+#include "metrics/exporter.h"
+
+#include <fmt/format.h>
+#include <prometheus/exposer.h>
+#include <prometheus/metric_family.h>
+
+#include <limits>
+
+#include "task/stats.h"
+
+namespace poold::metrics {
+namespace {
+
+using prometheus::ClientMetric;
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+using Labels = std::vector<ClientMetric::Label>;
+
+constexpr double kBucketSeconds[] = {0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1,  0.25, 1,
+                                     2.5,    10,      25,    100,    250,  1000,  2500, 10000};
+
+// The metrics of one scrape.
+class Scrape {
+ public:
+  void gauge(const char* name, const char* help, const Labels& labels, auto value) {
+    add(name, help, MetricType::Gauge, labels).gauge.value = static_cast<double>(value);
+  }
+
+  void counter(const char* name, const char* help, const Labels& labels, std::uint64_t value) {
+    add(name, help, MetricType::Counter, labels).counter.value = static_cast<double>(value);
+  }
+
+  void histogram(const char* name, const char* help, const Labels& labels,
+                 const task::Histogram& source) {
+    auto& histogram = add(name, help, MetricType::Histogram, labels).histogram;
+    histogram.sample_count = source.count();
+    histogram.sample_sum = source.seconds();
+    for (const double bound : kBucketSeconds) {
+      histogram.bucket.push_back(
+          {source.count_up_to(std::chrono::round<Duration>(std::chrono::duration<double>(bound))),
+           bound});
+    }
+    histogram.bucket.push_back({source.count(), std::numeric_limits<double>::infinity()});
+  }
+
+  std::vector<MetricFamily> families;
+
+ private:
+  ClientMetric& add(const char* name, const char* help, MetricType type, const Labels& labels) {
+    auto family = std::find_if(families.begin(), families.end(),
+                               [&](const auto& known) { return known.name == name; });
+    if (family == families.end()) family = families.insert(family, {name, help, type, {}});
+    ClientMetric& metric = family->metric.emplace_back();
+    metric.label = labels;
+    return metric;
+  }
+};
+
+void add_pool(Scrape& scrape, const task::Pool& pool) {
+  const Labels name{{"pool", pool.name}};
+  const v1::PoolStats stats = task::counts_of(pool);
+  const v1::PoolConfig& config = pool.config();
+  scrape.gauge("poold_pool_workers", "Workers that exist.", name, stats.pool_size());
+  scrape.gauge("poold_pool_active_workers", "Workers that hold a task.", name,
+               stats.active_count());
+  scrape.gauge("poold_pool_core_workers", "The core setting.", name, config.core());
+  scrape.gauge("poold_pool_max_workers", "The max setting.", name, config.max());
+  scrape.gauge("poold_pool_queued_tasks", "Tasks in the queue.", name, stats.queued_count());
+  scrape.gauge("poold_pool_queue_capacity", "The queue setting.", name,
+               config.unbounded_queue() ? std::numeric_limits<double>::infinity() : config.queue());
+  scrape.gauge("poold_pool_waiting_tasks", "Tasks held by a delay, dependency or back-off.", name,
+               stats.waiting_count());
+  scrape.gauge("poold_pool_paused", "1 while the pool is paused.", name, pool.paused);
+  scrape.gauge("poold_pool_running", "1 until the pool is shut down.", name,
+               pool.state == v1::POOL_STATE_RUNNING);
+  scrape.counter("poold_pool_rejected_total", "Submissions refused.", name, stats.rejected_count());
+  scrape.counter("poold_pool_caller_runs_total", "Tasks run outside the pool.", name,
+                 stats.caller_runs_count());
+  for (int state = v1::TASK_STATE_SUCCEEDED; state <= v1::TaskState_MAX; ++state) {
+    scrape.counter("poold_tasks_ended_total", "Tasks by final state.",
+                   {name[0], {"state", word_for(static_cast<v1::TaskState>(state))}},
+                   pool.tasks_in[state]);
+  }
+  scrape.histogram("poold_task_queue_wait_seconds", "From due to started.", name, pool.queue_wait);
+  scrape.histogram("poold_task_run_seconds", "The length of attempts.", name, pool.run_time);
+}
+
+class Collector final : public prometheus::Collectable {
+ public:
+  explicit Collector(task::Engine& engine) : engine_(engine) {}
+
+  std::vector<MetricFamily> Collect() const override {
+    Scrape scrape;
+    const auto state = engine_.lock();
+    for (const auto& [name, pool] : state->pools) {
+      if (!pool->dormant) add_pool(scrape, *pool);
+    }
+    scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {},
+                 state->unfinished_count);
+    scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},
+                 !state->journal.failure().empty());
+    scrape.histogram("poold_store_commit_seconds", "The time to write and sync.", {},
+                     state->journal.latency());
+    return std::move(scrape.families);
+  }
+
+ private:
+  task::Engine& engine_;
+};
+
+}  // namespace
+
+Exporter::Exporter(task::Engine& engine, const std::string& listen)
+    : collector_(std::make_shared<Collector>(engine)) {
+  try {
+    exposer_ = std::make_unique<prometheus::Exposer>(listen, /*num_threads=*/2);
+  } catch (const std::exception&) {
+    throw std::runtime_error("metrics.listen: cannot listen on " + listen +
+                             "; is the port in use?");
+  }
+  exposer_->RegisterCollectable(collector_);
+  address_ = fmt::format("{}:{}", listen.substr(0, listen.rfind(':')),
+                         exposer_->GetListeningPorts().at(0));
+}
+
+Exporter::~Exporter() = default;
+
+}  // namespace poold::metrics

@@ -1,0 +1,1 @@
+poold_library(poold_output SOURCES reader.cc writer.cc USES poold_common)

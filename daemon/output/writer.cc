@@ -1,0 +1,74 @@
+#include "output/writer.h"
+
+#include <fcntl.h>
+
+namespace poold::output {
+
+Writer::Writer(std::filesystem::path folder, std::uint64_t limit)
+    : folder_(std::move(folder)),
+      limit_(limit),
+      segment_size_(std::clamp<std::uint64_t>(limit / 16, 1, kLargestSegment)),
+      head_size_(limit / 2 / segment_size_ * segment_size_) {}
+
+void Writer::append(Stream stream, std::string_view data) {
+  if (data.empty()) return;
+  size_ += data.size();
+  if (small_ && (size_ > limit_ || small_log_.size() + data.size() > kSmallLogSize)) {
+    persist();
+    small_ = false;
+    small_log_ = std::string();
+  }
+  if (small_) append_frame(small_log_, stream, data);
+  if (on_disk_) write_to_segments(stream, data);
+}
+
+void Writer::persist() {
+  if (std::exchange(on_disk_, true)) return;
+  for_each_frame(small_log_,
+                 [this](Stream stream, std::string_view data) { write_to_segments(stream, data); });
+}
+
+void Writer::finish() {
+  segment_ = Fd();
+  std::error_code ignored;
+  if (small_ && on_disk_) std::filesystem::remove_all(folder_, ignored);
+}
+
+void Writer::write_to_segments(Stream stream, std::string_view data) {
+  const std::uint64_t tail_size = limit_ - head_size_;
+  std::string frame;
+  while (!data.empty()) {
+    if (written_ >= head_size_ && data.size() > tail_size) {
+      // This much would be dropped before the call returns.
+      while (!tail_.empty()) drop_oldest_segment();
+      written_ += data.size() - tail_size;
+      data.remove_prefix(data.size() - tail_size);
+      segment_ = Fd();
+      continue;
+    }
+    if (!segment_ || written_ % segment_size_ == 0) start_segment();
+    const std::string_view part = data.substr(0, segment_size_ - written_ % segment_size_);
+    frame.clear();
+    append_frame(frame, stream, part);
+    write_all(segment_.get(), frame, "cannot write the output");
+    if (written_ >= head_size_) tail_.back().size += part.size();
+    written_ += part.size();
+    kept_ += part.size();
+    data.remove_prefix(part.size());
+    while (kept_ > limit_) drop_oldest_segment();
+  }
+}
+
+void Writer::start_segment() {
+  make_private_folders(folder_);
+  segment_ = open_file(folder_ / std::to_string(written_), O_WRONLY | O_CREAT | O_TRUNC);
+  if (written_ >= head_size_) tail_.push_back({written_, 0});
+}
+
+void Writer::drop_oldest_segment() {
+  unlink((folder_ / std::to_string(tail_.front().offset)).c_str());
+  kept_ -= tail_.front().size;
+  tail_.pop_front();
+}
+
+}  // namespace poold::output

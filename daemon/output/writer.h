@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <filesystem>
+#include <string>
+
+#include "common/posix.h"
+#include "output/frames.h"
+
+namespace poold::output {
+
+// Writes one attempt's log, keeping at most `limit` bytes: the start and the end. Not thread-safe.
+// Functions that touch the disk throw std::system_error.
+class Writer {
+ public:
+  Writer(std::filesystem::path folder, std::uint64_t limit);
+
+  void append(Stream stream, std::string_view data);
+
+  // From now on writes even a small log to disk, so that it outlives this process.
+  void persist();
+
+  // Leaves files behind only if the log is not small.
+  void finish();
+
+  std::uint64_t size() const { return size_; }
+  // The whole log while it is small, and empty after that.
+  const std::string& small_log() const { return small_log_; }
+
+ private:
+  struct Segment {
+    std::uint64_t offset;
+    std::uint64_t size;
+  };
+
+  static constexpr std::size_t kSmallLogSize = 16 << 10;
+  static constexpr std::uint64_t kLargestSegment = 512 << 10;
+
+  void write_to_segments(Stream stream, std::string_view data);
+  void start_segment();
+  void drop_oldest_segment();
+
+  const std::filesystem::path folder_;
+  const std::uint64_t limit_;
+  const std::uint64_t segment_size_;
+  const std::uint64_t head_size_;  // Whole segments, which are never dropped.
+
+  std::uint64_t size_ = 0;
+  std::string small_log_;
+  bool small_ = true;
+  bool on_disk_ = false;
+
+  Fd segment_;
+  std::uint64_t written_ = 0;  // The offset that the files have reached.
+  std::uint64_t kept_ = 0;
+  std::deque<Segment> tail_;
+};
+
+}  // namespace poold::output

@@ -1,0 +1,6 @@
+add_library(poold_pool job_queue.cc job_ring.cc parking_lot.cc pool_config.cc thread_pool.cc worker.cc)
+add_library(poold::pool ALIAS poold_pool)
+set_target_properties(poold_pool PROPERTIES EXPORT_NAME pool POSITION_INDEPENDENT_CODE ON)
+target_compile_features(poold_pool PUBLIC cxx_std_20)
+target_link_libraries(poold_pool PUBLIC Threads::Threads)
+poold_expose_headers(poold_pool)

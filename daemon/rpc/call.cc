@@ -1,0 +1,178 @@
+#include "rpc/call.h"
+
+#include <spdlog/spdlog.h>
+
+#include "task/refusal.h"
+
+namespace poold::rpc {
+namespace {
+
+using google::protobuf::Message;
+using task::make_error;
+
+v1::Error error_for_current_exception() {
+  try {
+    throw;
+  } catch (const task::Refusal& refusal) {
+    return refusal.error();
+  } catch (const std::invalid_argument& error) {
+    return make_error(v1::ERROR_REASON_INVALID_REQUEST, error.what());
+  } catch (const store::StoreError& error) {
+    return make_error(v1::ERROR_REASON_STORAGE, error.what());
+  } catch (const std::system_error& error) {
+    return make_error(v1::ERROR_REASON_AT_LIMIT, error.what());
+  } catch (const std::exception& error) {
+    spdlog::error("a call failed: {}", error.what());
+    return make_error(v1::ERROR_REASON_INTERNAL, error.what());
+  }
+}
+
+}  // namespace
+
+Call::Call(Services& shared, std::unique_ptr<Stream> stream)
+    : services(shared), engine(shared.engine), stream_(std::move(stream)) {}
+
+void Call::start(Body body, std::function<void()> closed) {
+  stream_->listen([this, closed = std::move(closed)](Stream::Event event) {
+    event == Stream::Event::kClosed ? closed() : on_event(event);
+  });
+  coroutine_.emplace(serve(std::move(body))).start();
+}
+
+Co<> Call::serve(Body body) {
+  std::optional<v1::Error> error;
+  try {
+    co_await body(*this);
+  } catch (const Cancelled&) {  // There is nobody to tell.
+  } catch (const std::exception&) {
+    error = error_for_current_exception();
+  }
+  if (inbox_) inbox_->close();
+  while (is_writing_) co_await Suspension(*this);
+  if (!has_responded_) stream_->finish(nullptr, error ? &*error : nullptr);
+}
+
+void Call::on_event(Stream::Event event) {
+  has_message_ |= event == Stream::Event::kRead;
+  has_read_all_ |= event == Stream::Event::kNothingMoreToRead;
+  is_cancelled_ |= event == Stream::Event::kCancelled;
+  if (event == Stream::Event::kWritten) is_writing_ = false;
+  resume();
+}
+
+void Call::resume() {
+  if (suspended_) std::exchange(suspended_, nullptr).resume();
+}
+
+void Call::abort(v1::Error error) {
+  aborted_ = std::move(error);
+  waker()();
+}
+
+void Call::end_when_idle(v1::Error error) {
+  ending_ = std::move(error);
+  waker()();
+}
+
+Co<> Call::next_event() {
+  if (ending_ && !is_writing_) throw task::Refusal(*ending_);
+  if (!is_cancelled_ && !aborted_) co_await Suspension(*this);
+  if (is_cancelled_) throw Cancelled();
+  if (aborted_) throw task::Refusal(*aborted_);
+}
+
+std::function<void()> Call::waker() {
+  return [&loop = services.loop, self = weak_from_this()] {
+    loop.post([self] {
+      if (const auto call = self.lock()) call->resume();
+    });
+  };
+}
+
+void Call::start_read() { stream_->read(); }
+
+void Call::take_message(Message& message) {
+  has_message_ = false;
+  stream_->parse(message);
+}
+
+Co<bool> Call::read(Message& message) {
+  start_read();
+  while (!has_message_ && !has_read_all_) co_await next_event();
+  if (!has_message_) co_return false;
+  take_message(message);
+  co_return true;
+}
+
+void Call::start_write(const Message& message) {
+  is_writing_ = true;
+  stream_->write(message);
+}
+
+Co<> Call::write(const Message& message) {
+  start_write(message);
+  while (is_writing_) co_await next_event();
+}
+
+void Call::respond(const Message& message) {
+  has_responded_ = true;
+  stream_->finish(&message, nullptr);
+}
+
+// Nothing cuts this wait short, as the helper is using the coroutine's frame.
+Co<> Call::run_on_helper(std::function<void()> work) {
+  std::exception_ptr failure;
+  bool is_done = false;
+  services.helpers.execute([&] {
+    try {
+      work();
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    services.loop.post([this, &is_done] {
+      is_done = true;
+      resume();
+    });
+  });
+  while (!is_done) co_await Suspension(*this);
+  if (failure) std::rethrow_exception(failure);
+}
+
+Co<std::string> Call::synced() {
+  std::shared_ptr<std::optional<std::string>> outcome;
+  if (const auto state = engine.lock(); !engine.journal.is_committed(engine.journal.latest())) {
+    outcome = std::make_shared<std::optional<std::string>>();
+    engine.journal.after(engine.journal.latest(), [&loop = services.loop, outcome, wake = waker()](
+                                                      task::State&, const std::string& failure) {
+      loop.post([outcome, failure] { *outcome = failure; });
+      wake();
+    });
+  }
+  if (!outcome) co_return std::string();
+  while (!outcome->has_value()) co_await next_event();
+  co_return **outcome;
+}
+
+Co<> Call::require_stored() {
+  const std::string failure = co_await synced();
+  if (failure.empty()) co_return;
+  task::refuse(v1::ERROR_REASON_STORAGE, "this is in force, but is not stored yet: {}", failure);
+}
+
+Co<> Call::sleep(Duration duration) {
+  const task::Clock::time_point until = task::Clock::now() + duration;
+  const Cleanup timer = engine.timers.after(duration, waker());
+  while (task::Clock::now() < until) co_await next_event();
+}
+
+const task::InboxPtr& Call::inbox(task::Inbox::Interest interest) {
+  if (!inbox_) inbox_ = std::make_shared<task::Inbox>(interest, waker());
+  return inbox_;
+}
+
+void Call::log_action(std::string_view action) const {
+  if (caller->owner == 0) return spdlog::info("a local admin {}", action);
+  spdlog::info("the token {} at {} {}", caller->token.name(), stream_->peer(), action);
+}
+
+}  // namespace poold::rpc

@@ -1,0 +1,125 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <type_traits>
+
+#include "pool/thread_pool.h"
+#include "poold/v1/daemon_service.pb.h"
+#include "rpc/co.h"
+#include "rpc/transport.h"
+#include "task/caller.h"
+#include "task/engine.h"
+
+namespace poold::rpc {
+
+class Tokens;
+
+// What the daemon's wiring does for calls. These may block, and throw.
+struct Controls {
+  std::function<v1::ReloadResponse()> reload;
+  std::function<void()> restart;
+};
+
+// What calls work with. For the loop's thread, except for what is thread-safe by itself.
+struct Services {
+  task::Engine& engine;
+  Loop& loop;
+  ThreadPool& helpers;  // For whatever may block.
+  Tokens& tokens;
+  Controls controls;
+  v1::GetHealthResponse facts;  // The part of the health report that never changes.
+  std::size_t open_calls = 0;   // Those that count against limits.max_open_calls.
+};
+
+// One open RPC, served by a coroutine on the loop's thread.
+//
+// Any event resumes the coroutine: a message read or written, news in its inbox, a waker. So code
+// waits as with a condition variable: `while (!condition) co_await call.next_event();`.
+class Call : public std::enable_shared_from_this<Call> {
+ public:
+  using Body = std::function<Co<>(Call&)>;
+
+  Call(Services& shared, std::unique_ptr<Stream> stream);
+
+  // Answers with an error if the body throws. `closed` is the last thing that the call does.
+  void start(Body body, std::function<void()> closed);
+  // Ends the call with this error: at once, or when it would next wait for anything but a write.
+  void abort(v1::Error error);
+  void end_when_idle(v1::Error error);
+
+  // Throws once the call is cancelled or ended.
+  Co<> next_event();
+  // The result is thread-safe, and may outlive the call.
+  std::function<void()> waker();
+
+  void start_read();
+  bool has_message() const { return has_message_; }
+  bool has_read_all() const { return has_read_all_; }
+  void take_message(google::protobuf::Message& message);
+  // False if the client has no more to send.
+  Co<bool> read(google::protobuf::Message& message);
+
+  void start_write(const google::protobuf::Message& message);
+  bool is_writing() const { return is_writing_; }
+  Co<> write(const google::protobuf::Message& message);
+  // Sends the last message along with the OK status.
+  void respond(const google::protobuf::Message& message);
+
+  // Runs `work` on a helper thread. It may use the coroutine's variables.
+  template <class Work>
+  Co<std::invoke_result_t<Work>> blocking(Work work) {
+    if constexpr (std::is_void_v<std::invoke_result_t<Work>>) {
+      co_await run_on_helper(std::ref(work));
+    } else {
+      std::optional<std::invoke_result_t<Work>> result;
+      const auto keep_result = [&] { result.emplace(work()); };
+      co_await run_on_helper(std::ref(keep_result));
+      co_return std::move(*result);
+    }
+  }
+
+  // Waits until the store has been given every change so far. Returns why it refused, or nothing.
+  Co<std::string> synced();
+  // Likewise, for a change that the call has made and must not report as done unless it is stored.
+  Co<> require_stored();
+  Co<> sleep(Duration duration);
+
+  // Made on first use, and closed with the call.
+  const task::InboxPtr& inbox(task::Inbox::Interest interest = task::Inbox::Interest::kEverything);
+
+  const Stream& stream() const { return *stream_; }
+  void log_action(std::string_view action) const;
+
+  Services& services;
+  task::Engine& engine;
+  std::shared_ptr<const task::Caller> caller;  // Null until it is authenticated.
+
+ private:
+  struct Cancelled {};
+  struct Suspension : std::suspend_always {
+    explicit Suspension(Call& suspended) : call(suspended) {}
+    void await_suspend(std::coroutine_handle<> handle) const { call.suspended_ = handle; }
+    Call& call;
+  };
+
+  Co<> serve(Body body);
+  Co<> run_on_helper(std::function<void()> work);
+  void on_event(Stream::Event event);
+  void resume();
+
+  const std::unique_ptr<Stream> stream_;
+  std::optional<Co<>> coroutine_;
+  std::coroutine_handle<> suspended_;
+  task::InboxPtr inbox_;
+  std::optional<v1::Error> aborted_;
+  std::optional<v1::Error> ending_;
+  bool has_message_ = false;
+  bool has_read_all_ = false;
+  bool is_writing_ = false;
+  bool is_cancelled_ = false;
+  bool has_responded_ = false;
+};
+
+}  // namespace poold::rpc

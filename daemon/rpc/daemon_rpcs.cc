@@ -1,0 +1,96 @@
+#include "rpc/routes.h"
+#include "rpc/tokens.h"
+#include "task/listing.h"
+
+namespace poold::rpc {
+namespace {
+
+Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request*/) {
+  v1::GetHealthResponse health = call.services.facts;
+  health.set_reason(as_message(why_not_serving(call.engine)));
+  health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
+  health.set_open_call_count(call.services.open_calls);
+  const auto state = call.engine.lock();
+  for (const auto& [name, handler] : state->setup->handlers) health.add_handlers(name);
+  health.set_unfinished_task_count(state->unfinished_count);
+  health.set_max_payload_bytes(state->settings().limits.max_payload_bytes);
+  co_return health;
+}
+
+Co<v1::ReloadResponse> reload(Call& call, v1::ReloadRequest& /*request*/) {
+  call.caller->require_every_pool();
+  call.log_action("asked for a reload");
+  v1::ReloadResponse response =
+      co_await call.blocking([&] { return call.services.controls.reload(); });
+  co_await call.require_stored();
+  co_return response;
+}
+
+Co<v1::RestartResponse> restart(Call& call, v1::RestartRequest& /*request*/) {
+  call.caller->require_every_pool();
+  call.log_action("asked for a restart");
+  co_await call.blocking([&] { call.services.controls.restart(); });
+  v1::RestartResponse response;
+  response.set_server_pid(call.services.facts.server_pid());
+  co_return response;
+}
+
+Co<v1::CreateTokenResponse> create_token(Call& call, v1::CreateTokenRequest& request) {
+  call.caller->require_every_pool();
+  v1::CreateTokenResponse response;
+  v1::Token& token = *response.mutable_token() = request.token();
+  response.set_secret(call.services.tokens.create(token));
+  const std::string failure = co_await call.synced();
+  if (!failure.empty()) {
+    call.services.tokens.revoke(token.name());
+    task::refuse(v1::ERROR_REASON_STORAGE, "the token could not be stored: {}", failure);
+  }
+  call.log_action(fmt::format("created the {} token {}", word_for(token.role()), token.name()));
+  co_return response;
+}
+
+Co<v1::ListTokensResponse> list_tokens(Call& call, v1::ListTokensRequest& request) {
+  call.caller->require_every_pool();
+  const Tokens::ByName& tokens = call.services.tokens.all();
+  v1::ListTokensResponse page;
+  for (auto next = tokens.upper_bound(request.page_token()); next != tokens.end(); ++next) {
+    if (std::cmp_equal(page.tokens_size(), task::page_size(request.page_size()))) {
+      page.set_next_page_token(page.tokens().rbegin()->name());
+      break;
+    }
+    *page.add_tokens() = next->second.token();
+  }
+  co_return page;
+}
+
+Co<v1::RevokeTokenResponse> revoke_token(Call& call, v1::RevokeTokenRequest& request) {
+  call.caller->require_every_pool();
+  call.services.tokens.revoke(request.name());
+  call.log_action("revoked the token " + request.name());
+  co_await call.require_stored();
+  co_return v1::RevokeTokenResponse();
+}
+
+}  // namespace
+
+std::string why_not_serving(task::Engine& engine) {
+  const auto state = engine.lock();
+  if (state->phase == task::Phase::kStopping) return "the daemon is stopping";
+  if (state->phase == task::Phase::kRestarting) return "the server is restarting";
+  return engine.journal.failure();
+}
+
+void add_daemon_routes(Routes& routes) {
+  const auto add = [&](const char* method, v1::Role role, auto handler) {
+    routes[std::string("/poold.v1.DaemonService/") + method] = {role, Span::kBrief,
+                                                                with_request(handler)};
+  };
+  add("GetHealth", v1::ROLE_VIEWER, &get_health);
+  add("Reload", v1::ROLE_ADMIN, &reload);
+  add("Restart", v1::ROLE_ADMIN, &restart);
+  add("CreateToken", v1::ROLE_ADMIN, &create_token);
+  add("ListTokens", v1::ROLE_ADMIN, &list_tokens);
+  add("RevokeToken", v1::ROLE_ADMIN, &revoke_token);
+}
+
+}  // namespace poold::rpc

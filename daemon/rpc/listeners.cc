@@ -1,0 +1,142 @@
+#include "rpc/listeners.h"
+
+#include <grp.h>
+#include <netinet/tcp.h>
+#include <spdlog/spdlog.h>
+#include <sys/stat.h>
+
+#include <asio/ip/tcp.hpp>
+#include <asio/local/stream_protocol.hpp>
+#include <asio/posix/stream_descriptor.hpp>
+#include <asio/steady_timer.hpp>
+
+#include "common/locations.h"
+#include "common/posix.h"
+#include "config/address.h"
+
+namespace poold::rpc {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(100);
+
+void open_to(const std::string& group_name, const fs::path& path, mode_t mode) {
+  const group* found = getgrnam(group_name.c_str());
+  const std::string what = "cannot give " + path.string() + " to the group " + group_name;
+  check(found == nullptr ? -1 : chown(path.c_str(), -1, found->gr_gid), what);
+  check(chmod(path.c_str(), mode), what);
+}
+
+void remove_stale_socket(asio::io_context& io, const fs::path& path) {
+  if (!fs::exists(fs::symlink_status(path))) return;
+  if (!fs::is_socket(path)) throw std::runtime_error("it exists and is not a socket");
+  asio::error_code refused;
+  asio::local::stream_protocol::socket(io).connect(path.string(), refused);
+  if (!refused) throw std::runtime_error("another program is listening there");
+  fs::remove(path);
+}
+
+}  // namespace
+
+struct Listeners::Socket {
+  Socket(asio::io_context& io, int fd, fs::path file)
+      : descriptor(io, fd), pause(io), path(std::move(file)) {
+    descriptor.non_blocking(true);
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+
+  asio::posix::stream_descriptor descriptor;
+  asio::steady_timer pause;
+  fs::path path;  // Empty for TCP.
+  bool is_failing = false;
+};
+
+Listeners::Listeners(asio::io_context& io, const config::Settings& settings) : io_(io) {
+  for (const std::string& address : settings.listen) {
+    try {
+      const auto path = socket_path_of(address);
+      path ? listen_on_path(*path, settings.socket_group) : listen_on_port(address);
+    } catch (const std::runtime_error& error) {
+      throw std::runtime_error("cannot listen on " + address + ": " + error.what());
+    }
+  }
+}
+
+Listeners::~Listeners() = default;
+
+void Listeners::listen_on_path(const fs::path& path, const std::string& group) {
+  remove_stale_socket(io_, path);
+  asio::local::stream_protocol::acceptor acceptor(io_, path.string());
+  group.empty() ? fs::permissions(path, fs::perms(0600)) : open_to(group, path, 0660);
+  sockets_.push_back(std::make_unique<Socket>(io_, acceptor.release(), path));
+  addresses_.push_back("unix:" + path.string());
+}
+
+void Listeners::listen_on_port(const std::string& address) {
+  const auto [host, port] = config::parse_tcp_address(address);
+  auto endpoints =
+      asio::ip::tcp::resolver(io_).resolve(host, "0", asio::ip::tcp::resolver::passive);
+  // A name with both kinds of address gets its IPv4 one, which every machine can bind.
+  auto chosen = std::find_if(endpoints.begin(), endpoints.end(),
+                             [](const auto& entry) { return entry.endpoint().address().is_v4(); });
+  if (chosen == endpoints.end()) chosen = endpoints.begin();
+  asio::ip::tcp::acceptor acceptor(io_, {chosen->endpoint().address(), port});
+  addresses_.push_back(fmt::format("{}:{}", address.substr(0, address.rfind(':')),
+                                   acceptor.local_endpoint().port()));
+  sockets_.push_back(std::make_unique<Socket>(io_, acceptor.release(), ""));
+}
+
+bool Listeners::has_tcp() const {
+  return std::any_of(sockets_.begin(), sockets_.end(),
+                     [](const auto& socket) { return socket->path.empty(); });
+}
+
+void Listeners::start(OnConnection on_connection) {
+  on_connection_ = std::move(on_connection);
+  for (const auto& socket : sockets_) accept_next(*socket);
+}
+
+void Listeners::accept_next(Socket& socket) {
+  const auto again = [this, &socket](const asio::error_code& closed) {
+    if (!closed && socket.descriptor.is_open()) accept_next(socket);
+  };
+  const int listener = socket.descriptor.native_handle();
+  for (int connection = 0;
+       (connection = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
+    const int on = 1;
+    if (socket.path.empty()) setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    socket.is_failing = false;
+    on_connection_(listener, connection, socket.path.empty());
+  }
+  const int error = errno;
+  if (error == EAGAIN)
+    return socket.descriptor.async_wait(asio::posix::descriptor_base::wait_read, again);
+  // The connection stays in the backlog, and is served when there is a descriptor for it.
+  if (!std::exchange(socket.is_failing, true))
+    spdlog::warn("cannot accept a connection: {}", std::strerror(error));
+  socket.pause.expires_after(kPauseWithoutDescriptors);
+  socket.pause.async_wait(again);
+}
+
+void Listeners::close(bool remove_sockets) {
+  for (const auto& socket : sockets_) {
+    socket->descriptor.close();
+    if (remove_sockets && !socket->path.empty()) unlink(socket->path.c_str());
+  }
+}
+
+std::vector<fs::path> prepare_socket_folders(const config::Settings& settings) {
+  std::vector<fs::path> locks;
+  for (const std::string& address : settings.listen) {
+    const auto path = socket_path_of(address);
+    if (!path) continue;
+    locks.push_back(lock_file_of(*path));
+    if (fs::exists(path->parent_path())) continue;
+    make_private_folders(path->parent_path());
+    if (!settings.socket_group.empty()) open_to(settings.socket_group, path->parent_path(), 0750);
+  }
+  return locks;
+}
+
+}  // namespace poold::rpc

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <asio/io_context.hpp>
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "config/settings.h"
+
+namespace poold::rpc {
+
+// The listening sockets. gRPC's own would stop for good when descriptors run out, share a port with
+// a second daemon, and leave a Unix socket open to all for a moment. For the io_context's thread.
+class Listeners {
+ public:
+  using OnConnection = std::function<void(int listener, int connection, bool is_tcp)>;
+
+  // The keeper must hold the sockets' locks, and the umask must shut others out. Throws
+  // std::runtime_error.
+  Listeners(asio::io_context& io, const config::Settings& settings);
+  ~Listeners();
+
+  // With the real port where the configured one is 0.
+  const std::vector<std::string>& addresses() const { return addresses_; }
+  bool has_tcp() const;
+
+  void start(OnConnection on_connection);
+  void close(bool remove_sockets);
+
+ private:
+  struct Socket;
+
+  void listen_on_path(const std::filesystem::path& path, const std::string& group);
+  void listen_on_port(const std::string& address);
+  void accept_next(Socket& socket);
+
+  asio::io_context& io_;
+  std::vector<std::unique_ptr<Socket>> sockets_;
+  std::vector<std::string> addresses_;
+  OnConnection on_connection_;
+};
+
+// Makes the folders of the Unix sockets, and returns their lock files.
+std::vector<std::filesystem::path> prepare_socket_folders(const config::Settings& settings);
+
+}  // namespace poold::rpc

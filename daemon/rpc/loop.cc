@@ -1,0 +1,60 @@
+#include "rpc/loop.h"
+
+#include <grpcpp/alarm.h>
+#include <grpcpp/completion_queue.h>
+#include <pthread.h>
+
+namespace poold::rpc {
+
+Loop::Loop() : alarm_(std::make_unique<grpc::Alarm>()), alarm_tag_{nullptr, this} {}
+
+Loop::~Loop() = default;
+
+void Loop::start(grpc::ServerCompletionQueue& queue) {
+  queue_ = &queue;
+  thread_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "rpc");
+    run();
+  });
+}
+
+void Loop::post(std::function<void()> action) {
+  std::unique_lock lock(mutex_);
+  posted_.push_back(std::move(action));
+  if (!is_polling_ || std::exchange(alarm_is_set_, true)) return;
+  lock.unlock();
+  alarm_->Set(queue_, gpr_time_0(GPR_CLOCK_MONOTONIC), &alarm_tag_);
+}
+
+void Loop::run() {
+  for (;;) {
+    run_posted();
+    void* completed = nullptr;
+    bool ok = false;
+    if (!queue_->Next(&completed, &ok)) return;
+    const auto* tag = static_cast<Tag*>(completed);
+    {
+      const std::lock_guard lock(mutex_);
+      is_polling_ = false;
+      if (tag == &alarm_tag_) alarm_is_set_ = false;
+    }
+    if (tag != &alarm_tag_) tag->complete(tag->owner, ok);
+  }
+}
+
+// What these actions post in turn waits for the next round, so that gRPC's events get theirs.
+void Loop::run_posted() {
+  std::unique_lock lock(mutex_);
+  for (int round = 0; round < 2 && !posted_.empty(); ++round) {
+    const std::vector<std::function<void()>> actions = std::exchange(posted_, {});
+    lock.unlock();
+    for (const auto& action : actions) action();
+    lock.lock();
+  }
+  is_polling_ = true;
+  if (posted_.empty()) return;
+  lock.unlock();
+  post([] {});
+}
+
+}  // namespace poold::rpc

@@ -1,0 +1,117 @@
+#include "rpc/server.h"
+
+#include <absl/strings/match.h>
+#include <spdlog/spdlog.h>
+
+#include "rpc/certificate.h"
+
+namespace poold::rpc {
+namespace {
+
+using task::refuse;
+
+// Enough that a long scan or two do not hold up the submissions' look-ups.
+constexpr std::size_t kHelpers = 4;
+constexpr auto kPatienceWithReaders = std::chrono::milliseconds(500);
+
+Routes all_routes() {
+  Routes routes;
+  for (const auto add : {&add_submit_routes, &add_task_routes, &add_output_route, &add_pool_routes,
+                         &add_daemon_routes, &add_standard_routes}) {
+    add(routes);
+  }
+  return routes;
+}
+
+}  // namespace
+
+Server::Server(asio::io_context& io, task::Engine& engine, Controls controls,
+               v1::GetHealthResponse facts)
+    : listeners_(io, engine.setup()->settings),
+      routes_(all_routes()),
+      local_admin_(std::make_shared<task::Caller>(task::Caller::local_admin())),
+      helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
+      tokens_(engine, [this](std::uint64_t owner) { end_calls_of(owner); }),
+      services_{engine, loop_, helpers_, tokens_, std::move(controls), std::move(facts)} {
+  helpers_.prestart();
+  services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
+  const std::shared_ptr<const task::Setup> setup = engine.setup();
+  std::optional<config::Tls> tls;
+  if (listeners_.has_tcp()) tls = provide_certificate(setup->settings);
+  transport_.emplace(loop_, setup->settings.limits, tls,
+                     [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+  listeners_.start([this](int listener, int connection, bool is_tcp) {
+    transport_->serve(listener, connection, is_tcp);
+  });
+}
+
+void Server::on_call(std::unique_ptr<Stream> stream) {
+  const auto call = std::make_shared<Call>(services_, std::move(stream));
+  calls_.emplace(call.get(), call);
+  call->start([this](Call& started) { return dispatch(started); },
+              [this, key = call.get()] { calls_.erase(key); });
+}
+
+Co<> Server::dispatch(Call& call) {
+  call.caller = authenticate(call.stream());
+  const auto found = routes_.find(call.stream().method());
+  if (found == routes_.end()) {
+    refuse(v1::ERROR_REASON_UNKNOWN_METHOD, "this poold has no method {}", call.stream().method());
+  }
+  const Route& route = found->second;
+  if (const v1::Token& token = call.caller->token; token.role() < route.least_role) {
+    call.log_action("was refused " + found->first);
+    refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and the token {} has {}",
+           word_for(route.least_role), token.name(), word_for(token.role()));
+  }
+  if (closing_) throw task::Refusal(*closing_);
+
+  Cleanup counted;
+  if (route.span == Span::kOpenEnded) {
+    const std::uint64_t most = services_.engine.lock()->settings().limits.max_open_calls;
+    if (services_.open_calls >= most)
+      refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_open_calls ({}) is reached", most);
+    ++services_.open_calls;
+    counted = Cleanup([this] { --services_.open_calls; });
+  }
+  co_await route.body(call);
+}
+
+std::shared_ptr<const task::Caller> Server::authenticate(const Stream& stream) const {
+  const std::string peer = stream.peer();
+  if (peer.starts_with("unix:") || peer.starts_with("unix-abstract:")) return local_admin_;
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string header(stream.metadata("authorization"));
+  const bool has_token = absl::StartsWithIgnoreCase(header, kScheme.data());
+  if (auto caller = has_token ? tokens_.find(header.substr(kScheme.size())) : nullptr)
+    return caller;
+  const char* fault =
+      has_token ? "the token is unknown or revoked" : "a bearer token is needed over TCP";
+  spdlog::warn("refused a call from {}: {}", peer, fault);
+  refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", fault);
+}
+
+void Server::end_calls_of(std::uint64_t owner) {
+  for (const auto& [key, call] : calls_) {
+    if (!call->caller || call->caller->owner != owner) continue;
+    call->abort(task::make_error(v1::ERROR_REASON_BAD_TOKEN, "the token has been revoked"));
+  }
+}
+
+void Server::check_pulse(std::function<void()> alive) {
+  loop_.post([this, alive = std::move(alive)] {
+    services_.engine.lock().unlock();
+    alive();
+  });
+}
+
+void Server::close(const v1::Error& reason) {
+  listeners_.close(/*remove_sockets=*/reason.reason() == v1::ERROR_REASON_STOPPING);
+  loop_.post([this, reason] {
+    closing_ = reason;
+    for (const auto& [key, call] : calls_) call->end_when_idle(reason);
+  });
+  transport_->shut_down(kPatienceWithReaders);
+}
+
+}  // namespace poold::rpc

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <asio/io_context.hpp>
+#include <unordered_map>
+
+#include "rpc/listeners.h"
+#include "rpc/routes.h"
+#include "rpc/tokens.h"
+
+namespace poold::rpc {
+
+// Authenticates calls and hands each to its route. It lives as long as the process.
+class Server {
+ public:
+  // Connections are accepted on `io`. Throws std::runtime_error.
+  Server(asio::io_context& io, task::Engine& engine, Controls controls,
+         v1::GetHealthResponse facts);
+
+  const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
+
+  // Calls back, on the loop's thread, if that and the engine are alive. Thread-safe.
+  void check_pulse(std::function<void()> alive);
+  // Lets calls send what they have, ends them with this error, and returns. For io's thread.
+  void close(const v1::Error& reason);
+
+ private:
+  // These run on the loop's thread.
+  void on_call(std::unique_ptr<Stream> stream);
+  Co<> dispatch(Call& call);
+  std::shared_ptr<const task::Caller> authenticate(const Stream& stream) const;
+  void end_calls_of(std::uint64_t owner);
+
+  Listeners listeners_;
+  Routes routes_;
+  const std::shared_ptr<const task::Caller> local_admin_;
+  Loop loop_;
+  ThreadPool helpers_;
+  Tokens tokens_;
+  Services services_;
+  std::unordered_map<Call*, std::shared_ptr<Call>> calls_;
+  std::optional<v1::Error> closing_;
+  std::optional<Transport> transport_;
+};
+
+}  // namespace poold::rpc

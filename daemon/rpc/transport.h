@@ -1,0 +1,59 @@
+#pragma once
+
+#include <google/protobuf/message.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "config/settings.h"
+#include "poold/v1/error.pb.h"
+#include "rpc/loop.h"
+
+// All that touches gRPC's library, apart from the loop. Calls come through its generic service, so
+// that a caller is authenticated before a byte of its request is read.
+namespace poold::rpc {
+
+// One call's messages. For the loop's thread. Each operation completes through the listener, and
+// only one read and one write may be under way.
+class Stream {
+ public:
+  enum class Event { kRead, kNothingMoreToRead, kWritten, kCancelled, kClosed };
+
+  virtual ~Stream() = default;
+
+  virtual const std::string& method() const = 0;
+  virtual std::string peer() const = 0;
+  virtual std::string_view metadata(std::string_view key) const = 0;
+
+  // kClosed comes last, after finish(), and the stream may be destroyed during that event.
+  virtual void listen(std::function<void(Event)> listener) = 0;
+  virtual void read() = 0;
+  // After kRead. Throws a Refusal.
+  virtual void parse(google::protobuf::Message& message) = 0;
+  virtual void write(const google::protobuf::Message& message) = 0;
+  // With a last message, or an error, or neither.
+  virtual void finish(const google::protobuf::Message* message, const v1::Error* error) = 0;
+};
+
+class Transport {
+ public:
+  using OnCall = std::function<void(std::unique_ptr<Stream>)>;
+
+  // Starts the loop, on which `on_call` runs. `tls` names the files for connections over TCP.
+  Transport(Loop& loop, const config::Limits& limits, const std::optional<config::Tls>& tls,
+            OnCall on_call);
+  ~Transport();
+
+  // Takes over a connected socket. Thread-safe.
+  void serve(int listener, int connection, bool over_tls);
+  // Returns once the calls have ended and their last bytes are sent. Cancels them after `patience`.
+  void shut_down(Duration patience);
+
+ private:
+  struct Parts;
+  const std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace poold::rpc

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "poold/v1/task.pb.h"
+
+namespace poold::store {
+
+using TaskId = std::uint64_t;
+
+struct TaskRow {
+  TaskId id = 0;
+  v1::TaskState state = v1::TASK_STATE_UNSPECIFIED;
+  std::uint64_t owner = 0;
+  std::int64_t submit_time = 0;
+  std::string spec;      // A v1::TaskSpec.
+  std::string progress;  // A stored::Progress.
+};
+
+struct TaskChange {
+  TaskRow row;  // With its spec only if the task is new.
+  bool is_new = false;
+  // Zero where they do not apply. A task is written with an end time only once.
+  std::int64_t end_time = 0;
+  std::uint64_t bytes = 0;
+  TaskId retry_of = 0;
+  TaskId cancelled_by = 0;
+};
+
+enum class RecordKind { kPool = 1, kToken = 2 };
+
+// An absent value deletes the record.
+using RecordChanges = std::map<std::pair<RecordKind, std::string>, std::optional<std::string>>;
+
+struct Changes {
+  std::vector<TaskChange> tasks;
+  RecordChanges records;
+  std::optional<TaskId> next_id;
+};
+
+// A stretch of ids that starts just past `after`.
+struct Range {
+  TaskId after = 0;  // Zero starts at the first in either direction.
+  bool falling = false;
+  std::size_t limit = 0;
+
+  // Sorts `ids` in this direction and keeps the first `limit`.
+  void cut(std::vector<TaskId>& ids) const {
+    std::sort(ids.begin(), ids.end(),
+              [this](TaskId a, TaskId b) { return falling ? b < a : a < b; });
+    ids.resize(std::min(ids.size(), limit));
+  }
+};
+
+// How a label is spelled in the index.
+inline std::string label_text(const std::string& key, const std::string& value) {
+  return key + "=" + value;
+}
+
+}  // namespace poold::store

@@ -1,0 +1,296 @@
+#include "task/admission.h"
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include "task/attempt.h"
+#include "task/engine.h"
+#include "task/history.h"
+#include "task/lifecycle.h"
+#include "task/pools.h"
+#include "task/refusal.h"
+#include "task/room.h"
+#include "task/stats.h"
+
+namespace poold::task {
+namespace {
+
+// Ids of tasks that are never stored are reserved this many at a time, so that none is reused.
+constexpr TaskId kIdsPerLease = 1'000'000;
+
+// The admission of one draft.
+class Candidate {
+ public:
+  enum class Verdict { kAnswered, kNeedsRoom, kRunsOnCaller };
+
+  Candidate(State& state, const std::shared_ptr<Submission>& submission)
+      : state_(state),
+        submission_(submission),
+        spec_(submission->specs[static_cast<int>(submission->next)]),
+        draft_(submission->drafts[submission->next]),
+        task_(draft_.task) {}
+
+  Verdict decide(const Pool* turn) {
+    if (draft_.error) return answer(draft_.error);
+    try {
+      if (const TaskPtr original = find_original()) return answer(original);
+      pool_ = &find_pool(state_, spec_.pool());
+      check_pool();
+      check_limits();
+      task_->id = state_.next_id;
+      task_->durable = pool_->config().durable();
+      if (must_wait()) return admit_waiting();
+      return offer(/*behind_others=*/pool_ != turn && pool_->has_waiters);
+    } catch (const Refusal& refusal) {
+      return answer(std::make_shared<v1::Error>(refusal.error()));
+    }
+  }
+
+  Pool* pool() const { return pool_; }
+
+ private:
+  TaskPtr find_original() const {
+    if (!draft_.claim) return nullptr;
+    const TaskPtr& claimed = draft_.claim->task;
+    TaskPtr original = claimed && !claimed->withdrawn ? claimed : draft_.original;
+    if (original && !google::protobuf::util::MessageDifferencer::Equals(original->spec.unpack(),
+                                                                        task_->spec.unpack())) {
+      refuse(v1::ERROR_REASON_REQUEST_ID_CONFLICT,
+             "the request id '{}' belongs to task {}, which is different", spec_.request_id(),
+             original->id);
+    }
+    return original;
+  }
+
+  void check_pool() const {
+    if (state_.phase == Phase::kStopping || pool_->state != v1::POOL_STATE_RUNNING) {
+      ++pool_->rejected;
+      if (state_.phase == Phase::kStopping)
+        refuse(v1::ERROR_REASON_SHUT_DOWN, "the daemon is stopping");
+      refuse(v1::ERROR_REASON_SHUT_DOWN, "pool {} is shut down", pool_->name);
+    }
+    if (spec_.has_call()) {
+      find_handler(*state_.setup, spec_.call().handler());
+      return;
+    }
+    check_command_allowed(*pool_->terms, *task_);
+    if (spec_.command().memory_limit() > 0 && !state_.engine.keeper.welcome().memory_limits()) {
+      refuse(v1::ERROR_REASON_WRONG_STATE,
+             "a memory limit cannot be enforced here: the daemon needs a delegated cgroup v2 with "
+             "the memory controller, as its systemd unit gives it");
+    }
+  }
+
+  void check_limits() const {
+    const config::Limits& limits = state_.settings().limits;
+    if (state_.unfinished_count >= limits.max_unfinished_tasks) {
+      refuse_at_limit("max_unfinished_tasks", std::to_string(limits.max_unfinished_tasks));
+    }
+    if (state_.unfinished_bytes + task_->spec.size() > limits.max_unfinished_bytes) {
+      refuse_at_limit("max_unfinished_bytes", format_size(limits.max_unfinished_bytes));
+    }
+  }
+
+  [[noreturn]] void refuse_at_limit(std::string_view setting, const std::string& value) const {
+    ++pool_->rejected;
+    refuse(v1::ERROR_REASON_AT_LIMIT, "limits.{} ({}) is reached; try again when tasks have ended",
+           setting, value);
+  }
+
+  bool must_wait() const {
+    bool waits = to_duration(spec_.delay()) > Duration::zero();
+    for (const TaskPtr& dependency : draft_.dependencies) {
+      if (task_->durable && !dependency->durable) {
+        refuse(v1::ERROR_REASON_INVALID_REQUEST,
+               "a durable task cannot depend on task {}, which is not durable", dependency->id);
+      }
+      waits |= dependency->state != v1::TASK_STATE_SUCCEEDED;
+    }
+    return waits;
+  }
+
+  Verdict admit_waiting() {
+    const std::uint64_t most = state_.settings().limits.max_waiting_tasks;
+    if (pool_->tasks_in[v1::TASK_STATE_WAITING] >= most) {
+      refuse_at_limit("max_waiting_tasks", std::to_string(most));
+    }
+    accept(v1::TASK_STATE_WAITING);
+    const Duration delay = to_duration(spec_.delay());
+    stored::Progress& progress = task_->mutable_progress();
+    if (delay > Duration::zero()) progress.set_due_time(task_->submit_time + delay.count());
+    progress.set_reason(spec_.after().empty()      ? "waiting for its delay"
+                        : delay > Duration::zero() ? "waiting for its delay and dependencies"
+                                                   : "waiting for its dependencies");
+    hold_back(state_, task_, delay, draft_.dependencies);
+    return answer(task_);
+  }
+
+  Verdict offer(bool behind_others) {
+    Job job = job_for(state_.engine, task_);
+    const Admission admission =
+        behind_others ? Admission::kSaturated : pool_->threads->offer(job, {task_->priority});
+    if (admission == Admission::kAccepted) {
+      accept(v1::TASK_STATE_QUEUED);
+      return answer(task_);
+    }
+    if (admission == Admission::kNoThread) {
+      ++pool_->rejected;
+      refuse(v1::ERROR_REASON_AT_LIMIT,
+             "pool {} could not start a thread: the system has none to spare", pool_->name);
+    }
+    if (submission_->wait_for_room) return Verdict::kNeedsRoom;
+    switch (pool_->config().policy()) {
+      case v1::POLICY_CALLER_RUNS: return run_on_caller(job);
+      case v1::POLICY_DISCARD: return discard();
+      case v1::POLICY_DISCARD_OLDEST: return displace(job);
+      default: return reject({});
+    }
+  }
+
+  Verdict run_on_caller(Job& job) {
+    if (pool_->paused) return reject(", and paused");
+    if (state_.on_caller >= state_.settings().limits.max_caller_runs) {
+      return reject(", and limits.max_caller_runs is reached");
+    }
+    if (state_.engine.callers->offer(job) != Admission::kAccepted)
+      return reject(", and there is no thread to spare");
+    accept(v1::TASK_STATE_QUEUED);
+    set_on_caller(state_, *task_, true);
+    ++pool_->caller_runs;
+    task_->ties().held_submission = submission_;
+    answer(task_);
+    return Verdict::kRunsOnCaller;
+  }
+
+  Verdict discard() {
+    accept(v1::TASK_STATE_QUEUED);
+    end(state_, task_, v1::TASK_STATE_DISCARDED, "discarded: its pool was saturated");
+    return answer(task_);
+  }
+
+  Verdict displace(Job& job) {
+    const Job evicted = pool_->threads->displace(job, {task_->priority});
+    if (job) return discard();
+    accept(v1::TASK_STATE_QUEUED);
+    if (evicted) {
+      end(state_, state_.find(evicted.tag()), v1::TASK_STATE_DISCARDED,
+          fmt::format("discarded to make room for task {}", task_->id));
+    }
+    return answer(task_);
+  }
+
+  Verdict reject(std::string_view detail) {
+    ++pool_->rejected;
+    const v1::PoolStats counts = counts_of(*pool_);
+    auto error = std::make_shared<v1::Error>(make_error(
+        v1::ERROR_REASON_SATURATED,
+        fmt::format("pool {} is saturated{}: pool size {}, active {}, queued {}, completed {}",
+                    pool_->name, detail, counts.pool_size(), counts.active_count(),
+                    counts.queued_count(), counts.completed_task_count())));
+    *error->mutable_stats() = counts;
+    return answer(std::move(error));
+  }
+
+  // A worker may hold the task's job already, but cannot start it before the lock is released.
+  void accept(v1::TaskState first_state) {
+    ++state_.next_id;
+    task_->state = first_state;
+    task_->submit_time = wall_clock_now();
+    task_->queued_at = Clock::now();
+    enrol(state_, *pool_, task_);
+    if (draft_.claim) {
+      draft_.claim->task = task_;
+      task_->ties().claim = draft_.claim;
+    }
+    if (!spec_.after().empty()) {
+      task_->ties().pinned_dependencies.assign(spec_.after().begin(), spec_.after().end());
+      pin(state_, task_->ties().pinned_dependencies);
+    }
+    if (task_->durable) return state_.journal.note(task_);
+    if (task_->id >= state_.leased_ids) {
+      state_.leased_ids = task_->id + kIdsPerLease;
+      state_.lease_ticket = state_.journal.note_next_id(state_.leased_ids);
+    }
+    task_->ticket = state_.lease_ticket;
+  }
+
+  Receipt blank_receipt() const { return {.index = submission_->first_index + submission_->next}; }
+
+  Verdict answer(std::shared_ptr<const v1::Error> error) {
+    Receipt receipt = blank_receipt();
+    receipt.error = std::move(error);
+    deliver(state_, submission_->inbox, std::move(receipt), nullptr);
+    return Verdict::kAnswered;
+  }
+
+  Verdict answer(const TaskPtr& task) {
+    Receipt receipt = blank_receipt();
+    receipt.task = Snapshot(task);
+    const bool holds_the_call =
+        task->on_caller && submission_->inbox->interest() == Inbox::Interest::kOutcome;
+    receipt.result_follows = submission_->wait_for_result || holds_the_call;
+    if (state_.journal.is_committed(task->ticket)) {
+      deliver(state_, submission_->inbox, std::move(receipt), task);
+      return Verdict::kAnswered;
+    }
+    state_.journal.after(task->ticket, [inbox = submission_->inbox, receipt = std::move(receipt),
+                                        task](State& state, const std::string& failure) mutable {
+      if (task->withdrawn) {
+        receipt = {.index = receipt.index,
+                   .error = std::make_shared<v1::Error>(make_error(
+                       v1::ERROR_REASON_STORAGE, "the task could not be stored: " + failure))};
+      }
+      deliver(state, inbox, std::move(receipt), task);
+    });
+    return Verdict::kAnswered;
+  }
+
+  static void deliver(State& state, const InboxPtr& inbox, Receipt receipt, const TaskPtr& task) {
+    const bool result_follows = receipt.result_follows;
+    if (inbox->add(std::move(receipt))) state.to_wake.push_back(inbox);
+    if (result_follows) watch(state, task, inbox);
+  }
+
+  State& state_;
+  const std::shared_ptr<Submission>& submission_;
+  const v1::TaskSpec& spec_;
+  const Draft& draft_;
+  const TaskPtr& task_;
+  Pool* pool_ = nullptr;
+};
+
+}  // namespace
+
+void submit(State& state, const std::shared_ptr<Submission>& submission) {
+  if (Pool* full = admit_some(state, submission, nullptr)) join_line(state, *full, submission);
+}
+
+Pool* admit_some(State& state, const std::shared_ptr<Submission>& submission, const Pool* turn) {
+  // In a restart the call is about to be ended, and its client then asks the next server.
+  if (state.phase == Phase::kRestarting || submission->inbox->is_closed()) return nullptr;
+  while (submission->next < submission->drafts.size()) {
+    Candidate candidate(state, submission);
+    const Candidate::Verdict verdict = candidate.decide(turn);
+    if (verdict == Candidate::Verdict::kNeedsRoom) return candidate.pool();
+    submission->drafts[submission->next++] = {};
+    if (verdict == Candidate::Verdict::kRunsOnCaller) return nullptr;
+  }
+  submission->is_through = true;
+  if (submission->inbox->interest() != Inbox::Interest::kOutcome)
+    state.to_wake.push_back(submission->inbox);
+  return nullptr;
+}
+
+void check_command_allowed(const Terms& terms, const Task& task) {
+  const exec::PoolProfile& pool = terms.profile;
+  if (pool.handlers_only) {
+    refuse(v1::ERROR_REASON_NOT_PERMITTED, "pool {} runs handlers only", pool.name);
+  }
+  if (task.progress().untrusted() && pool.user.empty() && geteuid() == 0) {
+    refuse(v1::ERROR_REASON_NOT_PERMITTED,
+           "the daemon runs as root, so a submitter's commands need a pool that names a user, and "
+           "pool {} does not",
+           pool.name);
+  }
+}
+
+}  // namespace poold::task

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "task/state.h"
+
+namespace poold::task {
+
+// Fills a new engine from the store and the configuration, and picks up the commands that the
+// keeper has run in the meantime.
+void recover(Engine& engine, std::shared_ptr<const Setup> setup);
+
+}  // namespace poold::task

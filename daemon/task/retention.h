@@ -1,0 +1,37 @@
+#pragma once
+
+#include "store/writer.h"
+#include "task/task.h"
+
+namespace poold::task {
+
+class Engine;
+
+// Keeps the store and the output files within [retention]. Runs on the journal's thread, between
+// commits.
+class Retention {
+ public:
+  Retention(Engine& engine, store::Writer& writer) : engine_(engine), writer_(writer) {}
+
+  // Does a little if anything is due, and returns how soon it wants to be called again.
+  Duration tend(std::size_t tasks_written);
+  // Gives the database's free space, and the process's, back to the system.
+  void shrink();
+
+ private:
+  // Whether there is more to do.
+  bool prune(const config::Retention& bounds, std::size_t limit);
+
+  Engine& engine_;
+  store::Writer& writer_;
+  Clock::time_point next_round_;
+  std::size_t written_since_round_ = 0;
+  bool can_shrink_ = false;
+};
+
+void remove_output(const std::filesystem::path& state_dir, TaskId task, int attempts);
+
+// Removes output that belongs to no task, as that of an earlier server's non-durable ones.
+void remove_orphaned_output(Engine& engine);
+
+}  // namespace poold::task

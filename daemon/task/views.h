@@ -1,0 +1,21 @@
+#pragma once
+
+#include "poold/v1/task.pb.h"
+#include "task/caller.h"
+#include "task/task.h"
+
+// A task as the API shows it. None of this needs the lock.
+namespace poold::task {
+
+// The most to show. Whoever does not control the task gets kListed in any case.
+enum class Detail {
+  kListed,
+  kWithResult,
+  kWhole,  // With the environment, input and payload too.
+};
+
+void describe(const Snapshot& task, const Caller& caller, Detail detail, v1::Task& view);
+// For a task that has ended, and a caller that controls it.
+void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view);
+
+}  // namespace poold::task

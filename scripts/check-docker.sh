@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Builds docker/Dockerfile on a fresh Debian root and uses the image. Needs no Docker engine.
+set -euo pipefail
+source scripts/common.sh
+
+install_packages buildah
+make_scratch
+buildah() {
+  as_root buildah --storage-driver vfs --root "$scratch/storage" --runroot "$scratch/run" "$@"
+}
+
+make_debian_root "$scratch/root" ca-certificates
+base=$(buildah from scratch)
+buildah add --quiet "$base" "$scratch/root" /
+buildah commit --quiet --rm "$base" localhost/debian-base
+buildah bud --isolation chroot --pull-never --format docker --build-arg BASE=localhost/debian-base \
+  -f docker/Dockerfile -t localhost/poold .
+
+step "Use the image"
+container=$(buildah from --pull-never localhost/poold)
+# The image's own settings, except that TCP stays on this machine's loopback.
+# shellcheck disable=SC2016
+buildah run --isolation chroot "$container" -- bash -euxc '
+  poold --config /etc/poold/poold.toml --listen "$POOLD_ADDR" --listen 127.0.0.1:0 &
+  timeout 30 sh -c "until poolctl health; do sleep 0.1; done"
+  [[ $(poolctl run -- id -u) != 0 ]]
+  export POOLD_TOKEN=$(poolctl token create first --role admin)
+  address=$(poolctl health | grep -o "127.0.0.1:[0-9]*")
+  [[ $(poolctl --addr "$address" --ca-cert /var/lib/poold/tls/server.crt run -- echo hello) == hello ]]
+  kill $! && wait $!'
+echo "The image runs jobs, over its socket and over TLS."

@@ -1,0 +1,89 @@
+# shellcheck shell=bash disable=SC2034
+# What ./dev and the other scripts share. They run from the top of the checkout.
+
+# Debian's Python modules are installed for this interpreter, whatever comes first in PATH.
+python=/usr/bin/python3
+
+build_packages=(
+  build-essential ccache cmake grpc-proto help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
+  libgrpc++-dev libgtest-dev libncurses-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
+  libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
+  pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
+)
+test_packages=(
+  faketime openssl procps python3 python3-grpcio python3-protobuf python3-pytest
+  python3-pytest-timeout python3-pytest-xdist tmux
+)
+bench_packages=(
+  beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 task-spooler
+)
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+install_packages() {
+  local package missing=()
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+  echo "installing ${missing[*]}"
+  as_root apt-get update -qq
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# build_in FOLDER [CMAKE OPTION]... -- TARGET...
+build_in() {
+  local folder=$1 options=()
+  shift
+  while [[ $1 != -- ]]; do
+    options+=("$1")
+    shift
+  done
+  shift
+  install_packages "${build_packages[@]}"
+  cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "${options[@]}" >/dev/null
+  ninja -C "$folder" -j "$(nproc)" "$@"
+}
+
+build() {
+  build_in build -- all
+}
+
+build_package() {
+  install_packages file
+  build
+  (cd build && cpack)
+}
+
+# Sets $scratch to a folder that is removed at exit, after `clean_up` if the script defines one.
+make_scratch() {
+  scratch=$(mktemp -d)
+  trap '! declare -F clean_up >/dev/null || clean_up; rm -rf "$scratch" 2>/dev/null || as_root rm -rf "$scratch"' EXIT
+}
+
+# make_debian_root FOLDER PACKAGE,...: with this machine's own package sources.
+make_debian_root() {
+  install_packages mmdebstrap
+  local sources=() source
+  for source in /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources; do
+    [[ ! -s $source ]] || sources+=("$source")
+  done
+  as_root mmdebstrap --quiet --variant=apt --include="$2" bookworm "$1" "${sources[@]}"
+}
+
+# Runs a command until it succeeds, for up to half a minute.
+eventually() {
+  local try
+  for ((try = 0; try < 600; try++)); do
+    ! "$@" >/dev/null 2>&1 || return 0
+    sleep 0.05
+  done
+  echo "gave up waiting for: $*" >&2
+  return 1
+}
+
+step() {
+  printf '\n== %s\n' "$*"
+}

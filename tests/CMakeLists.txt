@@ -1,0 +1,32 @@
+find_package(GTest REQUIRED)
+
+# Tests labelled "core" use no gRPC, and also run under the sanitizers.
+function(poold_test name)
+  cmake_parse_arguments(ARG "" "LABEL" "SOURCES;USES" ${ARGN})
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARG_SOURCES})
+  target_include_directories(${name} PRIVATE .)
+  target_compile_definitions(${name} PRIVATE POOLD_TESTS_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  target_link_libraries(${name} PRIVATE ${ARG_USES} GTest::gmock GTest::gtest_main)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+  set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABEL}" TIMEOUT 600)
+  add_dependencies(unit_tests ${name})
+endfunction()
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+add_custom_target(unit_tests)
+
+poold_test(pool_tests LABEL core USES poold_pool
+  SOURCES pool/conformance_test.cc pool/stress_test.cc pool/thread_pool_test.cc)
+# By itself, because it replaces operator new.
+poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
+poold_test(core_tests LABEL core USES poold_task
+  SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc task/engine_test.cc)
+
+if(POOLD_SANITIZE MATCHES fuzzer)
+  add_executable(fuzz_parsers fuzz/parsers.cc)
+  target_link_libraries(fuzz_parsers PRIVATE poold_exec -fsanitize=fuzzer)
+endif()
+
+if(POOLD_BENCHMARKS)
+  add_subdirectory(bench)
+endif()

@@ -1,0 +1,28 @@
+rule_files:
+  - ../config/alerts.yml
+tests:
+  - interval: 1m
+    input_series:
+      - { series: 'poold_pool_active_workers{pool="full"}', values: "4x20" }
+      - { series: 'poold_pool_max_workers{pool="full"}', values: "4x20" }
+      - { series: 'poold_pool_queued_tasks{pool="full"}', values: "95x20" }
+      - { series: 'poold_pool_queue_capacity{pool="full"}', values: "100x20" }
+      - { series: 'poold_pool_rejected_total{pool="full"}', values: "0+3x20" }
+      - { series: 'poold_pool_active_workers{pool="busy"}', values: "4x20" }
+      - { series: 'poold_pool_max_workers{pool="busy"}', values: "4x20" }
+      - { series: 'poold_pool_queued_tasks{pool="busy"}', values: "5x20" }
+      - { series: 'poold_pool_queue_capacity{pool="busy"}', values: "100x20" }
+      - { series: 'poold_pool_rejected_total{pool="busy"}', values: "7x20" }
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: PooldPoolSaturated
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: full }
+            exp_annotations:
+              summary: "Pool full has had every worker busy and its queue nearly full for 10 minutes."
+      - eval_time: 15m
+        alertname: PooldRejectingTasks
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: full }
+            exp_annotations:
+              summary: "Pool full is turning work away."

@@ -1,0 +1,83 @@
+#!/usr/bin/env bash
+# The package's life under systemd. Runs as root inside the container of scripts/check-systemd.sh.
+set -euo pipefail
+# shellcheck source=scripts/common.sh
+source ./common.sh
+trap 'echo "failed at line $LINENO: $BASH_COMMAND"; journalctl -u poold --no-pager' ERR
+
+field() { poolctl --json "${@:2}" | grep -o "\"$1\":[^,]*" | head -n 1 | cut -d : -f 2 | tr -d '"'; }
+is() { [[ $(field "${@:2}") == "$1" ]]; }
+unit() { systemctl show poold --value -p "$1"; }
+
+step "Install and start"
+dpkg -i poold.deb
+[[ $(unit ActiveState) == active ]]
+systemd-analyze verify --man=no poold.service
+poolctl health
+is true cgroups health
+[[ $(poolctl run -- id -un) == poold ]]
+
+step "Only the group may use the socket"
+useradd colleague
+runuser -u colleague -- poolctl stats && false
+adduser --quiet colleague poold
+runuser -u colleague -- poolctl run -- true
+
+step "Reload"
+printf '[pools.extra]\ncore = 1\n' >>/etc/poold/poold.toml
+systemctl reload poold
+poolctl stats --pool extra
+cp /etc/poold/poold.toml good.toml
+echo 'max = "many"' >>/etc/poold/poold.toml
+systemctl reload poold && false
+cp good.toml /etc/poold/poold.toml
+
+step "A command survives kill -9 of the server, and an upgrade"
+limit=()
+if is true memory_limits health; then
+  limit=(--memory-limit 64MiB)
+  poolctl run "${limit[@]}" -- tail /dev/zero 2>hungry && false
+  grep "out of memory" hungry
+else
+  echo "There is no memory controller here, so the limit must be refused."
+  poolctl submit --memory-limit 64MiB -- true && false
+fi
+id=$(poolctl submit "${limit[@]}" --shell 'echo before; until [ -e /tmp/go ]; do sleep 0.05; done; echo after')
+eventually is TASK_STATE_RUNNING state show "$id"
+keeper=$(unit MainPID)
+kill -9 "$(field server_pid health)"
+eventually poolctl health
+server=$(field server_pid health)
+dpkg -i poold.deb
+[[ $(field server_pid health) != "$server" && $(unit MainPID) == "$keeper" ]]
+shows_status() { [[ $(unit StatusText) == "1 running, 0 queued, 0 waiting" ]]; }
+eventually shows_status
+touch /tmp/go
+poolctl wait "$id"
+[[ $(poolctl logs "$id") == $'before\nafter' ]]
+is 1 attempt show "$id"
+
+step "A process that leaves its session is killed too"
+id=$(poolctl submit --shell 'setsid sleep 4711 & sleep 4711')
+both_sleep() { [[ $(pgrep -cfx 'sleep 4711') == 2 ]]; }
+eventually both_sleep
+poolctl cancel --wait "$id"
+pgrep -fx 'sleep 4711' && false
+
+step "Stop lets a running command finish, for longer than systemd's own timeout"
+mkdir -p /run/systemd/system/poold.service.d
+printf '[Service]\nTimeoutStopSec=1\n' >/run/systemd/system/poold.service.d/hasty.conf
+systemctl daemon-reload
+id=$(poolctl submit -- sleep 4)
+eventually is TASK_STATE_RUNNING state show "$id"
+systemctl stop poold
+[[ $(unit Result) == success ]]
+systemctl start poold
+is TASK_STATE_SUCCEEDED state show "$id"
+journalctl -u poold --no-pager -o cat
+
+step "Remove"
+dpkg --purge poold
+pgrep -x poold && false
+touch passed
+echo "The package works under systemd."

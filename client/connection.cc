@@ -76,8 +76,8 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   const grpc::Status status = body(current);
   has_progressed = current.has_progressed;
   // A quiet wait has had no answer, but has had its TLS handshake.
-  if (status.ok() || has_progressed || current.context.auth_context() != nullptr)
-    has_connected_ = true;
+  const auto tls = current.context.auth_context();
+  if (status.ok() || has_progressed || (tls && tls->IsPeerAuthenticated())) has_connected_ = true;
   if (status.ok()) return std::nullopt;
 
   v1::Error details;

@@ -5,6 +5,6 @@ poold_proto_library(poold_standard_messages ROOT "${GRPC_PROTO_ROOT}"
 
 poold_library(poold_rpc
   SOURCES call.cc certificate.cc daemon_rpcs.cc listeners.cc loop.cc output_rpc.cc pool_rpcs.cc
-          server.cc standard_rpcs.cc submit_rpcs.cc task_rpcs.cc tokens.cc transport.cc watchlist.cc
+          request_size.cc server.cc standard_rpcs.cc submit_rpcs.cc task_rpcs.cc tokens.cc transport.cc watchlist.cc
   USES poold_task
   PRIVATELY poold_standard_messages static_grpc)

@@ -10,6 +10,7 @@
 
 #include "api/status.h"
 #include "api/values.h"
+#include "rpc/request_size.h"
 #include "task/refusal.h"
 
 namespace poold::rpc {
@@ -70,6 +71,10 @@ class GrpcStream final : public Stream {
   }
 
   void parse(Message& message) override {
+    if (received_.Length() > kMostValuesPerRequest) {
+      grpc::ProtoBufferReader bytes(&received_);
+      check_value_count(bytes, *message.GetDescriptor());
+    }
     latest_protobuf_complaint.clear();
     if (Serializer::Deserialize(&received_, &message).ok()) return;
     task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request is not a valid {}. {}",

@@ -1,3 +1,5 @@
+#include <set>
+
 #include "api/values.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
@@ -32,9 +34,10 @@ class Waiter {
       }
     }
     if (selection.ids.empty() && !session_.json) {
-      fmt::print("{} ended, {} of them without success\n", count_of(ended_, "task"), unsuccessful_);
+      fmt::print("{} ended, {} of them without success\n", count_of(ended_, "task"),
+                 unsuccessful_.size());
     }
-    return unsuccessful_ == 0 ? kSuccess : kFailure;
+    return unsuccessful_.empty() ? kSuccess : kFailure;
   }
 
  private:
@@ -70,7 +73,9 @@ class Waiter {
   void note(const v1::Task& task) {
     const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
     ++ended_;
-    if (!has_succeeded) ++unsuccessful_;
+    if (!has_succeeded) unsuccessful_.insert(task.id());
+    // Among tasks chosen by a filter, one that was retried is judged by its renewal.
+    if (options_.selection.ids.empty()) unsuccessful_.erase(task.retry_of());
     if (session_.json) {
       print_json(task);
     } else if (!has_succeeded) {
@@ -84,7 +89,7 @@ class Waiter {
   Session& session_;
   const WaitOptions& options_;
   std::uint64_t ended_ = 0;
-  std::uint64_t unsuccessful_ = 0;
+  std::set<std::uint64_t> unsuccessful_;
 };
 
 }  // namespace

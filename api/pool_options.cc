@@ -39,7 +39,7 @@ constexpr PoolOption kOptions[] = {
      [](Config& c, Text text) { c.set_retries(parse_count(text)); }},
     {"output_limit", "SIZE", "Default limit on the output kept",
      [](Config& c, Text text) { c.set_output_limit(parse_size(text)); }},
-    {"cwd", "DIR", "Default working directory",
+    {"cwd", "DIR", "Working directory of commands that name none",
      [](Config& c, Text text) { c.set_cwd(std::string(text)); }},
 };
 

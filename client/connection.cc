@@ -66,18 +66,22 @@ std::shared_ptr<grpc::Channel> Connection::channel() {
 }
 
 std::optional<Error> Connection::attempt(const Body& body, Client::Deadline deadline,
-                                         bool& has_progressed) {
+                                         bool& was_connected) {
   Try current{channel()};
   if (deadline)
     current.context.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
   if (!options_.token.empty() && !socket_path_of(options_.address)) {
     current.context.AddMetadata("authorization", "Bearer " + options_.token);
   }
+  const Clock::time_point start = Clock::now();
   const grpc::Status status = body(current);
-  has_progressed = current.has_progressed;
-  // A quiet wait has had no answer, but has had its TLS handshake.
+  // A quiet wait has had no answer, but has had its TLS handshake, or lasted: a Unix socket with
+  // no server behind it refuses at once.
   const auto tls = current.context.auth_context();
-  if (status.ok() || has_progressed || (tls && tls->IsPeerAuthenticated())) has_connected_ = true;
+  was_connected = status.ok() || current.has_progressed ||
+                  (socket_path_of(options_.address) ? Clock::now() - start > 1s
+                                                    : tls && tls->IsPeerAuthenticated());
+  if (was_connected) has_connected_ = true;
   if (status.ok()) return std::nullopt;
 
   v1::Error details;
@@ -103,23 +107,18 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
 void Connection::persist(const Body& body, Client::Deadline deadline) {
   std::optional<Clock::time_point> give_up;
   for (auto pause = 5ms;; pause = std::min(pause * 2, 100ms)) {
-    bool has_progressed = false;
-    const Clock::time_point start = Clock::now();
-    const std::optional<Error> error = attempt(body, deadline, has_progressed);
+    bool was_connected = false;
+    const std::optional<Error> error = attempt(body, deadline, was_connected);
     if (!error) return;
-    // A try that lasted was connected, even if it had nothing to say, so this is a new outage.
-    if (!give_up || has_progressed ||
-        Clock::now() - start > 2 * std::chrono::milliseconds(kPingTimeoutMs)) {
-      give_up = Clock::now() + options_.reconnect_for;
-    }
+    if (!give_up || was_connected) give_up = Clock::now() + options_.reconnect_for;
     if (!may_come_back(*error) || Clock::now() > *give_up) throw Error(*error);
     std::this_thread::sleep_for(pause);
   }
 }
 
 void Connection::once(const Body& body) {
-  bool has_progressed = false;
-  if (const std::optional<Error> error = attempt(body, {}, has_progressed)) throw Error(*error);
+  bool was_connected = false;
+  if (const std::optional<Error> error = attempt(body, {}, was_connected)) throw Error(*error);
 }
 
 bool Connection::may_come_back(const Error& error) const {

@@ -33,7 +33,7 @@ class Connection {
   void once(const Body& body);
 
  private:
-  std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& has_progressed);
+  std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& was_connected);
   std::shared_ptr<grpc::Channel> channel();
   bool may_come_back(const Error& error) const;
   std::string why_unreachable(const std::string& transport_says) const;

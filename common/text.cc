@@ -11,6 +11,7 @@ namespace poold {
 namespace {
 
 std::string repaired(std::string_view text) {
+  if (is_utf8(text)) return std::string(text);
   // The library throws on a sequence cut off by the end of the text, so give it a clean end.
   const std::string padded = std::string(text) + ' ';
   std::string valid;

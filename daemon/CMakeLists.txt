@@ -4,3 +4,6 @@ endforeach()
 
 add_executable(poold-server daemon.cc main.cc)
 target_link_libraries(poold-server PRIVATE poold_metrics poold_rpc)
+if(NOT POOLD_SANITIZE)
+  target_link_libraries(poold-server PRIVATE PkgConfig::jemalloc)
+endif()

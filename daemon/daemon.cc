@@ -9,6 +9,7 @@
 #include "rpc/certificate.h"
 #include "task/attempt.h"
 #include "task/configure.h"
+#include "task/recovery.h"
 #include "task/refusal.h"
 #include "task/shutdown.h"
 
@@ -74,6 +75,9 @@ Daemon::Daemon(config::CommandLine command_line, const config::Settings& setting
 }
 
 void Daemon::run() {
+  const std::uint32_t stop_requests = keeper_.welcome().stop_requests();
+  stop_requests > 0 ? stop(stop_requests) : task::begin_serving(*engine_->lock());
+  server_->start();
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
   keeper::ToKeeper ready;
   ready.mutable_ready();
@@ -135,7 +139,7 @@ v1::ReloadResponse Daemon::reload() {
     for (const std::string& key : report.needs_restart())
       spdlog::warn("the change to {} needs a restart", key);
     for (const std::string& pool : report.differing_pools())
-      spdlog::info("pool {} differs from the file", pool);
+      spdlog::info("pool {} differs from the file: the API made or changed it", pool);
     return report;
   } catch (const std::exception& error) {
     spdlog::error("the configuration was not reloaded: {}", error.what());
@@ -152,9 +156,15 @@ void Daemon::reload_and_log() {
 
 // A server that cannot start would take the running commands with it, so look before leaping.
 void Daemon::request_restart() {
-  if (load_checked(command_line_).state_dir != engine_->state_dir) {
+  const config::Settings wanted = load_checked(command_line_);
+  if (wanted.state_dir != engine_->state_dir) {
     throw std::invalid_argument(
         "state_dir cannot change in a restart; stop the daemon and start it");
+  }
+  try {
+    rpc::check_new_addresses(engine_->setup()->settings, wanted);
+  } catch (const std::runtime_error& error) {
+    task::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
   }
   asio::post(io_, [this] {
     if (phase_ == Phase::kServing) wind_down(Phase::kRestarting, kRestartGrace);

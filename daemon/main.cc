@@ -1,7 +1,6 @@
 // poold-server: everything but the keeper, which starts it with the arguments that it was given.
 
 #include <fcntl.h>
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
@@ -9,6 +8,11 @@
 
 #include "daemon.h"
 #include "keeper/process_setup.h"
+
+// A task is allocated on one thread and freed on another, at which jemalloc is twice as fast as
+// glibc. With these settings it gives memory back soon after a burst, even when idle.
+const char* malloc_conf =
+    "narenas:2,background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
 
 namespace poold {
 namespace {
@@ -49,8 +53,6 @@ int serve(const config::CommandLine& command_line) {
   }
 
   umask(0077);
-  // glibc would otherwise reserve 64 MiB of address space for each of up to eight threads a core.
-  mallopt(M_ARENA_MAX, 4);
   fcntl(keeper::kChannelFd, F_SETFD, FD_CLOEXEC);
   exec::KeeperLink keeper(Fd(keeper::kChannelFd), prepare_folders(settings));
   const Fd lock = await_sole_use_of(settings.state_dir);

@@ -6,12 +6,13 @@ python=/usr/bin/python3
 
 build_packages=(
   build-essential ccache cmake grpc-proto help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
-  libgrpc++-dev libgtest-dev libncurses-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
+  libgrpc++-dev libgtest-dev libjemalloc-dev libncurses-dev libprotobuf-dev libre2-dev libspdlog-dev
+  libsqlite3-dev
   libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  faketime openssl procps python3 python3-grpcio python3-protobuf python3-pytest
+  openssl procps python3 python3-grpcio python3-protobuf python3-pytest
   python3-pytest-timeout python3-pytest-xdist tmux
 )
 bench_packages=(

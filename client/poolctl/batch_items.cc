@@ -56,6 +56,10 @@ void ItemReader::clean(std::string& line) const {
     throw std::invalid_argument(
         fmt::format("line {} has a carriage return inside it; end lines with LF or CRLF", line_));
   }
+  if (line.find('\0') != std::string::npos) {
+    throw std::invalid_argument(
+        fmt::format("line {} contains NUL; for items that end with it, use -0", line_));
+  }
   if (line.find_first_not_of(" \t") == std::string::npos) line.clear();
 }
 

@@ -46,14 +46,19 @@ void BatchReport::ended(const client::Batch::Item& item) {
       item.note,
       state == v1::TASK_STATE_UNSPECIFIED
           ? fmt::format("task {} was lost in a restart, as its pool is not durable", item.id)
-          : fmt::format("task {} {}: {}", item.id, word_for(state), item.result.reason()));
+          : fmt::format("task {} {}", item.id, describe_end(state, item.result.reason())));
 }
 
 void BatchReport::refused(const std::string& note, const std::string& why) {
   const std::lock_guard lock(mutex_);
   ++refused_;
   ++done_;
-  add_failure(note, "not submitted: " + why);
+  // A mistake in the options meets every item.
+  if (std::exchange(last_refusal_, why) == why) {
+    ++failures_;
+  } else {
+    add_failure(note, "not submitted: " + why);
+  }
 }
 
 void BatchReport::add_failure(const std::string& note, const std::string& why) {

@@ -39,6 +39,7 @@ Verdict verdict_on(const client::Error& error) {
       return {kRejected,
               "try later, add --wait-for-room, or enlarge the pool with 'poolctl pool set'"};
     case v1::ERROR_REASON_SHUT_DOWN:
+      if (!error.details().message().starts_with("pool ")) return {kRejected};
       return {kRejected, "once a pool has terminated, 'poolctl pool create NAME' brings it back"};
     case v1::ERROR_REASON_AT_LIMIT: return {kRejected};
     case v1::ERROR_REASON_NOT_FOUND: return {kNotFound};

@@ -19,6 +19,13 @@ void declare_filter(Syntax& syntax, v1::TaskFilter& filter) {
                 [&](const std::string& text) { add_label(*filter.mutable_labels(), text); });
 }
 
+void require_pool_of(Session& session, const v1::TaskFilter& filter) {
+  if (filter.pool().empty()) return;
+  v1::GetStatsRequest request;
+  request.set_pool(filter.pool());
+  session.daemon().call(request);
+}
+
 void Selection::declare(Syntax& syntax, const std::string& help_for_all) {
   syntax.argument("ID", "The tasks", Syntax::Count::kAny,
                   [this](const std::string& id) { ids.push_back(parse_id(id)); });

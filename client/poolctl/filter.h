@@ -11,6 +11,9 @@ namespace poold::ctl {
 // Adds --pool, --state and --label.
 void declare_filter(Syntax& syntax, v1::TaskFilter& filter);
 
+// For a filter that matched nothing: throws client::Error if that is because of a mistyped pool.
+void require_pool_of(Session& session, const v1::TaskFilter& filter);
+
 // Tasks named by their ids, by a filter, or by --all.
 struct Selection {
   void declare(Syntax& syntax, const std::string& help_for_all);

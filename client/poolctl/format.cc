@@ -70,6 +70,11 @@ std::string describe_work(const v1::TaskSpec& spec) {
   return line;
 }
 
+std::string describe_end(v1::TaskState state, const std::string& reason) {
+  const std::string words = absl::StrReplaceAll(word_for(state), {{"_", " "}});
+  return reason.starts_with(words) ? reason : words + ": " + reason;
+}
+
 std::string describe_run_time(const v1::Task& task) {
   if (task.attempts().empty()) return {};
   const v1::Attempt& attempt = *task.attempts().rbegin();

@@ -27,6 +27,8 @@ std::string shortened(const std::string& text, std::size_t most);
 
 // As one would type it.
 std::string describe_work(const v1::TaskSpec& spec);
+// "failed: exited with code 1", or the reason alone where it starts with the state.
+std::string describe_end(v1::TaskState state, const std::string& reason);
 // Of the latest attempt, so far. Empty if there is none.
 std::string describe_run_time(const v1::Task& task);
 std::string describe_time(const google::protobuf::Timestamp& time);

@@ -1,5 +1,6 @@
 #include <grpc/support/log.h>
 
+#include "api/grpc_tuning.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -13,6 +14,16 @@ constexpr const char* kFooter = R"(Examples:
 Exit status:
   0 success, 1 a task did not succeed or another error, 2 bad usage, 3 rejected,
   4 not found, 5 daemon unreachable, 6 not permitted, 124 timed out)";
+
+void declare_verbs(Syntax& program, std::string_view first_word) {
+  // Declaring all the verbs would add a twentieth to the time of the one that scripts run in loops.
+  if (first_word == "submit") return add_submit(program);
+  for (const auto add : {add_submit, add_run, add_batch, add_wait, add_show, add_list, add_logs,
+                         add_cancel, add_retry, add_stats, add_top, add_health, add_pool,
+                         add_shutdown, add_reload, add_restart, add_token}) {
+    add(program);
+  }
+}
 
 int run_verb(Syntax& program, Session& session, int argc, char** argv) {
   // What follows "--" is the task's, and no parser gets to see it.
@@ -33,17 +44,14 @@ int run_verb(Syntax& program, Session& session, int argc, char** argv) {
 int main(int argc, char** argv) {
   using namespace poold::ctl;                       // NOLINT(google-build-using-namespace)
   gpr_set_log_function([](gpr_log_func_args*) {});  // Its complaints come back as errors anyway.
+  poold::turn_off_deadlock_detection();
 
   Session session;
   Syntax program("poolctl", "Submits tasks to poold, follows them, and administers its pools.",
                  kFooter);
   try {
     session.declare(program);
-    for (const auto add : {add_submit, add_run, add_batch, add_wait, add_show, add_list, add_logs,
-                           add_cancel, add_retry, add_stats, add_top, add_health, add_pool,
-                           add_shutdown, add_reload, add_restart, add_token}) {
-      add(program);
-    }
+    declare_verbs(program, argc > 1 ? argv[1] : "");
     leave(run_verb(program, session, argc, argv));
   } catch (const std::exception& error) {
     const int status = report(error);

@@ -12,13 +12,15 @@
 #include "common/locations.h"
 #include "common/posix.h"
 #include "common/units.h"
+#include "poolctl/task_options.h"
 
 namespace poold::ctl {
 
 void Session::declare(Syntax& syntax) {
   syntax.option("--addr", "unix:PATH|HOST:PORT", "The daemon (or POOLD_ADDR)",
                 [this](const std::string& address) {
-                  if (address.find(':') == std::string::npos)
+                  if (address.find(':') == std::string::npos ||
+                      (!socket_path_of(address) && address.find('/') != std::string::npos))
                     throw std::invalid_argument("write unix:PATH or HOST:PORT");
                   options_.address = address;
                 });
@@ -26,7 +28,7 @@ void Session::declare(Syntax& syntax) {
                 [this](const std::string& file) { options_.ca_cert = file; });
   syntax.option("--token-file", "FILE", "Holds the token for TCP (or POOLD_TOKEN holds it)",
                 [this](const std::string& file) {
-                  const std::string text = read_file(file);
+                  const std::string text = read_all(open_input(file).get(), "cannot read " + file);
                   options_.token = std::string(
                       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf")));
                 });

@@ -81,6 +81,14 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
   } catch (const CLI::Success& help) {
     app_->exit(help);
     return nullptr;
+  } catch (const CLI::ExtrasError&) {
+    const std::string word = app_->remaining(/*recurse=*/true).at(0);
+    const std::string verb = chosen_verb();
+    if (word.starts_with('-')) throw complain("there is no option " + word);
+    if (verb.empty()) throw complain("there is no verb '" + word + "'");
+    const bool takes_command = verb == "submit" || verb == "run" || verb == "batch";
+    throw complain("'" + word + "' was not expected" +
+                   (takes_command ? "; put -- before a command" : ""));
   } catch (const CLI::ParseError& error) {
     throw complain(error.what());
   }

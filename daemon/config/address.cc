@@ -26,6 +26,8 @@ std::string normalise_listen_address(std::string_view text, const std::string& r
     parse_tcp_address(text);
     return std::string(text);
   }
+  if (path->string().starts_with('~'))
+    throw std::invalid_argument("~ is not expanded; write the whole path");
   if (!path->has_filename()) throw std::invalid_argument("unix: needs the path of a socket");
   const std::string absolute = (relative_to / *path).lexically_normal();
   if (absolute.size() >= sizeof(sockaddr_un::sun_path)) {

@@ -197,6 +197,8 @@ class FileReader {
   Reader path(fs::path& value) const {
     return into(value, [this](const std::string& text) {
       if (text.empty()) throw std::invalid_argument("the path is empty");
+      if (text.starts_with('~'))
+        throw std::invalid_argument("~ is not expanded; write the whole path");
       return (folder_ / text).lexically_normal();
     });
   }
@@ -264,7 +266,7 @@ Settings read_file(const fs::path& file) {
   try {
     return FileReader(file).read(toml::parse(poold::read_file(file)));
   } catch (const toml::parse_error& error) {
-    throw std::invalid_argument(fmt::format("{}:{}: not TOML in UTF-8: {}", file.string(),
+    throw std::invalid_argument(fmt::format("{}:{}: not TOML: {}", file.string(),
                                             error.source().begin.line, error.description()));
   } catch (const std::system_error& error) {
     throw std::invalid_argument(error.what());

@@ -73,6 +73,7 @@ class Executor {
 
   // Whether running twice is harmless, so that an attempt need not be on disk before it starts.
   virtual bool is_idempotent() const { return false; }
+  virtual bool can_crash_the_server() const { return false; }
 
   // For executors that keep something warm for each of a pool's threads: have at least, or at
   // most, this many.

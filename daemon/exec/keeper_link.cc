@@ -67,6 +67,11 @@ KeeperLink::Child KeeperLink::spawn(keeper::Spawn request, std::span<const int> 
   return child;
 }
 
+bool KeeperLink::holds(ProcessId id) {
+  const std::lock_guard lock(mutex_);
+  return slots_.contains(id);
+}
+
 std::optional<KeeperLink::Child> KeeperLink::reattach(ProcessId id) {
   const std::lock_guard lock(mutex_);
   const auto slot = slots_.find(id);

@@ -38,6 +38,7 @@ class KeeperLink {
   void send(const keeper::ToKeeper& message, std::span<const int> descriptors = {});
 
   Child spawn(keeper::Spawn request, std::span<const int> descriptors = {});
+  bool holds(keeper::ProcessId id);
   // A process that an earlier server spawned, if the keeper holds it.
   std::optional<Child> reattach(keeper::ProcessId id);
   // Gives up the processes of earlier servers, except these.

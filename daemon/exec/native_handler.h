@@ -13,6 +13,7 @@ class NativeHandler final : public Executor {
 
   Report run(const Assignment& assignment) override;
   bool is_idempotent() const override { return idempotent_; }
+  bool can_crash_the_server() const override { return true; }
 
  private:
   const poold_plugin_info& plugin_;

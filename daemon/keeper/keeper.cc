@@ -12,6 +12,9 @@
 namespace poold::keeper {
 namespace {
 
+// The server exits at once on the third, unless it is hung.
+constexpr std::uint32_t kMostStopRequests = 3;
+
 // Returns the limit as it was.
 rlimit raise_descriptor_limit() {
   rlimit original{};
@@ -63,8 +66,7 @@ void Keeper::await_signal() {
       message.mutable_reload();
       tell_server(message);
     } else {
-      ++stop_requests_;
-      forward_stop_requests();
+      ++stop_requests_ > kMostStopRequests ? server_.give_up() : forward_stop_requests();
     }
     await_signal();
   });
@@ -133,6 +135,7 @@ void Keeper::welcome(const Hello& hello) {
     return server_.send(message);
   }
   welcome.set_keeper_id(id_);
+  welcome.set_stop_requests(stop_requests_);
   welcome.set_cgroups(surroundings_->cgroups.has_value());
   welcome.set_memory_limits(surroundings_->cgroups && surroundings_->cgroups->limits_memory());
   for (const auto& [id, process] : processes_) id.copy_to(welcome.add_held());
@@ -141,7 +144,6 @@ void Keeper::welcome(const Hello& hello) {
   for (const auto& [id, process] : processes_) {
     if (process->has_ended()) process->report_exit();
   }
-  if (stop_requests_ > 0) forward_stop_requests();
 }
 
 void Keeper::move_in(const Hello& hello) {

@@ -49,6 +49,11 @@ void ServerProcess::start() {
   await_messages();
 }
 
+void ServerProcess::give_up() {
+  has_given_up_ = true;
+  if (pid_ != 0) kill(pid_, SIGKILL);
+}
+
 void ServerProcess::reap() {
   int status = 0;
   waitpid(std::exchange(pid_, 0), &status, 0);
@@ -71,7 +76,7 @@ void ServerProcess::replace(int status, bool killed) {
   pinged_at_.reset();
   const bool cannot_start =
       !ready_since && !killed && ++failed_starts_ >= (ever_ready_ ? kTriesAfterSuccess : 1);
-  if (status == 0 || cannot_start) return events_.ended(status);
+  if (status == 0 || cannot_start || has_given_up_) return events_.ended(status);
   events_.lost();
 
   if (ready_since && Clock::now() - *ready_since > kHealthyUptime) quick_crashes_ = 0;

@@ -27,6 +27,8 @@ class ServerProcess {
   void start();
   // Zero between servers.
   pid_t pid() const { return pid_; }
+  // Kills the server, and starts no other.
+  void give_up();
   // Call when the server is a zombie.
   void reap();
 
@@ -55,6 +57,7 @@ class ServerProcess {
   std::optional<Clock::time_point> ready_since_;
   std::optional<Clock::time_point> pinged_at_;
 
+  bool has_given_up_ = false;
   bool ever_ready_ = false;
   int failed_starts_ = 0;
   int quick_crashes_ = 0;

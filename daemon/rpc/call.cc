@@ -81,6 +81,15 @@ Co<> Call::next_event() {
   if (aborted_) throw task::Refusal(*aborted_);
 }
 
+Co<> Call::yield() {
+  bool is_over = false;
+  services.loop.defer([this, &is_over] {
+    is_over = true;
+    resume();
+  });
+  while (!is_over) co_await Suspension(*this);
+}
+
 std::function<void()> Call::waker() {
   return [&loop = services.loop, self = weak_from_this()] {
     loop.post([self] {

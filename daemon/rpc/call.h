@@ -51,6 +51,8 @@ class Call : public std::enable_shared_from_this<Call> {
 
   // Throws once the call is cancelled or ended.
   Co<> next_event();
+  // Lets every other call have a turn.
+  Co<> yield();
   // The result is thread-safe, and may outlive the call.
   std::function<void()> waker();
 

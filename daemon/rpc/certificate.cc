@@ -44,7 +44,7 @@ Object read_pem(const fs::path& file, std::string_view setting, auto read) {
       source.get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
   if (object) return object;
   throw std::invalid_argument(
-      fmt::format("{}: {} is not one in unencrypted PEM", setting, file.string()));
+      fmt::format("{}: {} does not hold one as unencrypted PEM", setting, file.string()));
 }
 
 Certificate read_pair(const config::Tls& tls) {

@@ -126,6 +126,26 @@ void Listeners::close(bool remove_sockets) {
   }
 }
 
+void check_new_addresses(const config::Settings& present, const config::Settings& wanted) {
+  const auto addresses_of = [](const config::Settings& settings) {
+    std::vector<std::string> addresses = settings.listen;
+    if (!settings.metrics_listen.empty()) addresses.push_back(settings.metrics_listen);
+    return addresses;
+  };
+  const auto place_of = [](const std::string& address) {
+    return socket_path_of(address) ? address : address.substr(address.rfind(':'));
+  };
+  config::Settings trial = wanted;
+  trial.listen = addresses_of(wanted);
+  for (const std::string& held : addresses_of(present)) {
+    std::erase_if(trial.listen,
+                  [&](const std::string& address) { return place_of(address) == place_of(held); });
+  }
+  prepare_socket_folders(trial);
+  asio::io_context io;
+  Listeners(io, trial).close(/*remove_sockets=*/true);
+}
+
 std::vector<fs::path> prepare_socket_folders(const config::Settings& settings) {
   std::vector<fs::path> locks;
   for (const std::string& address : settings.listen) {

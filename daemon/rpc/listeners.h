@@ -41,6 +41,10 @@ class Listeners {
   OnConnection on_connection_;
 };
 
+// Throws std::runtime_error if a server with the `wanted` settings could not listen, once the one
+// with the `present` settings has left.
+void check_new_addresses(const config::Settings& present, const config::Settings& wanted);
+
 // Makes the folders of the Unix sockets, and returns their lock files.
 std::vector<std::filesystem::path> prepare_socket_folders(const config::Settings& settings);
 

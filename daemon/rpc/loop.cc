@@ -5,6 +5,13 @@
 #include <pthread.h>
 
 namespace poold::rpc {
+namespace {
+
+constexpr int kMostLooksBeforeDeferred = 64;
+// About what sleeping and being woken would cost.
+constexpr auto kLinger = std::chrono::microseconds(40);
+
+}  // namespace
 
 Loop::Loop() : alarm_(std::make_unique<grpc::Alarm>()), alarm_tag_{nullptr, this} {}
 
@@ -26,20 +33,43 @@ void Loop::post(std::function<void()> action) {
   alarm_->Set(queue_, gpr_time_0(GPR_CLOCK_MONOTONIC), &alarm_tag_);
 }
 
+void Loop::defer(std::function<void()> action) { deferred_.push_back(std::move(action)); }
+
 void Loop::run() {
   for (;;) {
-    run_posted();
-    void* completed = nullptr;
-    bool ok = false;
-    if (!queue_->Next(&completed, &ok)) return;
-    const auto* tag = static_cast<Tag*>(completed);
-    {
-      const std::lock_guard lock(mutex_);
-      is_polling_ = false;
-      if (tag == &alarm_tag_) alarm_is_set_ = false;
+    while (deferred_.empty()) handle_event();
+    // The first look that finds nothing may only have used up a stale wake-up, without polling.
+    for (int looks = 0, in_vain = 0; in_vain < 2 && looks < kMostLooksBeforeDeferred; ++looks) {
+      in_vain = handle_event() ? 0 : in_vain + 1;
     }
-    if (tag != &alarm_tag_) tag->complete(tag->owner, ok);
+    for (const auto& action : std::exchange(deferred_, {})) action();
   }
+}
+
+bool Loop::handle_event() {
+  if (std::exchange(expects_post_, false)) linger();
+  run_posted();
+  void* completed = nullptr;
+  bool ok = false;
+  queue_->AsyncNext(
+      &completed, &ok,
+      deferred_.empty() ? gpr_inf_future(GPR_CLOCK_MONOTONIC) : gpr_time_0(GPR_CLOCK_MONOTONIC));
+  const auto* tag = static_cast<Tag*>(completed);
+  {
+    const std::lock_guard lock(mutex_);
+    is_polling_ = false;
+    if (tag == &alarm_tag_) alarm_is_set_ = false;
+  }
+  if (tag != nullptr && tag != &alarm_tag_) tag->complete(tag->owner, ok);
+  return tag != nullptr;
+}
+
+void Loop::linger() {
+  const auto until = std::chrono::steady_clock::now() + kLinger;
+  do {
+    std::this_thread::yield();  // The other thread may need this core.
+    if (const std::lock_guard lock(mutex_); !posted_.empty()) return;
+  } while (std::chrono::steady_clock::now() < until);
 }
 
 // What these actions post in turn waits for the next round, so that gRPC's events get theirs.

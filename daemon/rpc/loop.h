@@ -31,14 +31,26 @@ class Loop {
   // Thread-safe. Actions run in order.
   void post(std::function<void()> action);
 
+  // These two are for the loop's thread.
+  // Runs the action once the sockets have been polled. gRPC does not look at them while it has
+  // events at hand, so a call that always has another message would starve the rest.
+  void defer(std::function<void()> action);
+  // Another thread is likely to post within microseconds, so wait that long before sleeping.
+  void expect_post() { expects_post_ = true; }
+
  private:
-  void run();
+  [[noreturn]] void run();
+  // Waits for one unless something is deferred. False if there was none.
+  bool handle_event();
+  void linger();
   void run_posted();
 
   grpc::ServerCompletionQueue* queue_ = nullptr;
   const std::unique_ptr<grpc::Alarm> alarm_;
   Tag alarm_tag_;
   std::thread thread_;
+  std::vector<std::function<void()>> deferred_;
+  bool expects_post_ = false;
 
   std::mutex mutex_;
   // Guarded by mutex_.

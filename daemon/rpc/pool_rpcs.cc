@@ -146,7 +146,7 @@ Co<Response> shut_down(Call& call, Request& request) {
   call.log_action(fmt::format("ordered {} of {}", kNow ? "shutdown-now" : "shutdown",
                               request.pool().empty() ? "every pool" : "pool " + request.pool()));
   if (request.wait()) co_await termination(call, request.pool());
-  co_await call.synced();
+  co_await call.require_stored();
   co_return with_pools(call, request.pool(), std::move(response));
 }
 

@@ -40,6 +40,9 @@ Server::Server(asio::io_context& io, task::Engine& engine, Controls controls,
   if (listeners_.has_tcp()) tls = provide_certificate(setup->settings);
   transport_.emplace(loop_, setup->settings.limits, tls,
                      [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+}
+
+void Server::start() {
   listeners_.start([this](int listener, int connection, bool is_tcp) {
     transport_->serve(listener, connection, is_tcp);
   });

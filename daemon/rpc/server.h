@@ -12,10 +12,12 @@ namespace poold::rpc {
 // Authenticates calls and hands each to its route. It lives as long as the process.
 class Server {
  public:
-  // Connections are accepted on `io`. Throws std::runtime_error.
+  // Binds the listeners. From start() on, connections are accepted on `io`. Throws
+  // std::runtime_error.
   Server(asio::io_context& io, task::Engine& engine, Controls controls,
          v1::GetHealthResponse facts);
 
+  void start();
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
 
   // Calls back, on the loop's thread, if that and the engine are alive. Thread-safe.

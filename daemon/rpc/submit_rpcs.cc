@@ -19,14 +19,15 @@ using SubmissionPtr = std::shared_ptr<Submission>;
 
 // A stream is not read while this many of its specs have had no receipt.
 constexpr std::uint64_t kMostUnanswered = 20'000;
+constexpr std::uint64_t kMostWatched = 1'000'000;
 
 // Until the result ends, the submission may wait for room.
 Cleanup hand_in(task::Engine& engine, const SubmissionPtr& submission) {
   task::submit(*engine.lock(), submission);
   if (submission->is_through) return {};
   return Cleanup([&engine, submission] {
-    if (submission->is_through) return;
     const auto state = engine.lock();
+    if (submission->is_through) return;
     submission->inbox->close();
     task::leave_line(*submission);
   });
@@ -54,6 +55,7 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
   submission->specs.Add()->Swap(request.mutable_spec());
   const Cleanup waiting = co_await check_and_hand_in(call, submission);
 
+  const bool may_be_instant = request.wait_for_result() && submission->specs[0].has_call();
   task::Snapshot task;
   for (;;) {
     const Inbox::News news = call.inbox()->take();
@@ -63,6 +65,7 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
     }
     if (!news.ended.empty()) task = news.ended.front();
     if (task) break;
+    if (may_be_instant) call.services.loop.expect_post();
     co_await call.next_event();
   }
   v1::SubmitTaskResponse response;
@@ -98,10 +101,15 @@ class SubmitStream {
 
   Co<> take_request() {
     v1::SubmitTasksRequest request;
+    co_await call_.yield();
     call_.take_message(request);
     call_.start_read();
     require_few_enough(request.specs_size(), "specs");
     require_few_enough(request.watch_ids_size(), "ids");
+    if (!request.watch_ids().empty() && results_owed_ > kMostWatched) {
+      task::refuse(v1::ERROR_REASON_TOO_LARGE, "a stream can watch at most {} tasks at a time",
+                   kMostWatched);
+    }
     to_watch_.assign(request.watch_ids().begin(), request.watch_ids().end());
     results_owed_ += to_watch_.size();
 

@@ -82,7 +82,7 @@ Co<v1::CancelTasksResponse> cancel_tasks(Call& call, v1::CancelTasksRequest& req
   require_ids_or_filter(request);
   const std::vector<TaskId> ids =
       co_await call.blocking([&] { return cancel_selected(call, request); });
-  co_await call.synced();
+  co_await call.require_stored();
   v1::CancelTasksResponse response;
   response.mutable_cancelled_task_ids()->Add(ids.begin(), ids.end());
   co_return response;

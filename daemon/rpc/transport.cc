@@ -8,6 +8,7 @@
 #include <grpcpp/server_builder.h>
 #include <spdlog/spdlog.h>
 
+#include "api/grpc_tuning.h"
 #include "api/status.h"
 #include "api/values.h"
 #include "rpc/request_size.h"
@@ -165,6 +166,7 @@ Transport::Transport(Loop& loop, const config::Limits& limits,
                      const std::optional<config::Tls>& tls, OnCall on_call)
     : parts_(std::make_unique<Parts>()) {
   take_over_library_logs();
+  turn_off_deadlock_detection();
   grpc::ServerBuilder builder;
   const auto accept_with = [&](std::shared_ptr<grpc::ServerCredentials> credentials) {
     return builder.experimental().AddExternalConnectionAcceptor(

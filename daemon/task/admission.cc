@@ -3,6 +3,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include "task/attempt.h"
+#include "task/cancel.h"
 #include "task/engine.h"
 #include "task/history.h"
 #include "task/lifecycle.h"
@@ -34,11 +35,18 @@ class Candidate {
     try {
       if (const TaskPtr original = find_original()) return answer(original);
       pool_ = &find_pool(state_, spec_.pool());
-      check_pool();
-      check_limits();
+      if (const std::string why = why_closed(); !why.empty())
+        return reject(make_error(v1::ERROR_REASON_SHUT_DOWN, why));
+      check_work();
       task_->id = state_.next_id;
       task_->durable = pool_->config().durable();
-      if (must_wait()) return admit_waiting();
+      const bool waits = must_wait();
+      if (const std::string limit = limit_reached(waits); !limit.empty()) {
+        return reject(
+            make_error(v1::ERROR_REASON_AT_LIMIT,
+                       "limits." + limit + " is reached; try again when tasks have ended"));
+      }
+      if (waits) return admit_waiting();
       return offer(/*behind_others=*/pool_ != turn && pool_->has_waiters);
     } catch (const Refusal& refusal) {
       return answer(std::make_shared<v1::Error>(refusal.error()));
@@ -61,13 +69,7 @@ class Candidate {
     return original;
   }
 
-  void check_pool() const {
-    if (state_.phase == Phase::kStopping || pool_->state != v1::POOL_STATE_RUNNING) {
-      ++pool_->rejected;
-      if (state_.phase == Phase::kStopping)
-        refuse(v1::ERROR_REASON_SHUT_DOWN, "the daemon is stopping");
-      refuse(v1::ERROR_REASON_SHUT_DOWN, "pool {} is shut down", pool_->name);
-    }
+  void check_work() const {
     if (spec_.has_call()) {
       find_handler(*state_.setup, spec_.call().handler());
       return;
@@ -80,20 +82,28 @@ class Candidate {
     }
   }
 
-  void check_limits() const {
-    const config::Limits& limits = state_.settings().limits;
-    if (state_.unfinished_count >= limits.max_unfinished_tasks) {
-      refuse_at_limit("max_unfinished_tasks", std::to_string(limits.max_unfinished_tasks));
-    }
-    if (state_.unfinished_bytes + task_->spec.size() > limits.max_unfinished_bytes) {
-      refuse_at_limit("max_unfinished_bytes", format_size(limits.max_unfinished_bytes));
-    }
+  // Why the daemon or the pool takes nothing now, or empty. Unlike a fault in the request, this can
+  // meet a flood of submissions, which exceptions would make slow to turn away.
+  std::string why_closed() const {
+    if (state_.phase == Phase::kStopping) return "the daemon is stopping";
+    return pool_->state != v1::POOL_STATE_RUNNING ? "pool " + pool_->name + " is shut down" : "";
   }
 
-  [[noreturn]] void refuse_at_limit(std::string_view setting, const std::string& value) const {
-    ++pool_->rejected;
-    refuse(v1::ERROR_REASON_AT_LIMIT, "limits.{} ({}) is reached; try again when tasks have ended",
-           setting, value);
+  // The same for a limit, as its key and value.
+  std::string limit_reached(bool waits) const {
+    const config::Limits& limits = state_.settings().limits;
+    if (state_.unfinished_count >= limits.max_unfinished_tasks) {
+      return fmt::format("max_unfinished_tasks ({})", limits.max_unfinished_tasks);
+    }
+    // Those who wait for room hold their specs in memory too.
+    const std::uint64_t ahead = submission_->line == nullptr ? pool_->bytes_in_line : 0;
+    if (state_.unfinished_bytes + ahead + task_->spec.size() > limits.max_unfinished_bytes) {
+      return fmt::format("max_unfinished_bytes ({})", format_size(limits.max_unfinished_bytes));
+    }
+    if (waits && pool_->tasks_in[v1::TASK_STATE_WAITING] >= limits.max_waiting_tasks) {
+      return fmt::format("max_waiting_tasks ({})", limits.max_waiting_tasks);
+    }
+    return {};
   }
 
   bool must_wait() const {
@@ -109,10 +119,6 @@ class Candidate {
   }
 
   Verdict admit_waiting() {
-    const std::uint64_t most = state_.settings().limits.max_waiting_tasks;
-    if (pool_->tasks_in[v1::TASK_STATE_WAITING] >= most) {
-      refuse_at_limit("max_waiting_tasks", std::to_string(most));
-    }
     accept(v1::TASK_STATE_WAITING);
     const Duration delay = to_duration(spec_.delay());
     stored::Progress& progress = task_->mutable_progress();
@@ -133,26 +139,26 @@ class Candidate {
       return answer(task_);
     }
     if (admission == Admission::kNoThread) {
-      ++pool_->rejected;
-      refuse(v1::ERROR_REASON_AT_LIMIT,
-             "pool {} could not start a thread: the system has none to spare", pool_->name);
+      return reject(make_error(
+          v1::ERROR_REASON_AT_LIMIT,
+          "pool " + pool_->name + " could not start a thread: the system has none to spare"));
     }
     if (submission_->wait_for_room) return Verdict::kNeedsRoom;
     switch (pool_->config().policy()) {
       case v1::POLICY_CALLER_RUNS: return run_on_caller(job);
       case v1::POLICY_DISCARD: return discard();
       case v1::POLICY_DISCARD_OLDEST: return displace(job);
-      default: return reject({});
+      default: return reject_as_saturated({});
     }
   }
 
   Verdict run_on_caller(Job& job) {
-    if (pool_->paused) return reject(", and paused");
+    if (pool_->paused) return reject_as_saturated(", and paused");
     if (state_.on_caller >= state_.settings().limits.max_caller_runs) {
-      return reject(", and limits.max_caller_runs is reached");
+      return reject_as_saturated(", and limits.max_caller_runs is reached");
     }
     if (state_.engine.callers->offer(job) != Admission::kAccepted)
-      return reject(", and there is no thread to spare");
+      return reject_as_saturated(", and there is no thread to spare");
     accept(v1::TASK_STATE_QUEUED);
     set_on_caller(state_, *task_, true);
     ++pool_->caller_runs;
@@ -178,16 +184,21 @@ class Candidate {
     return answer(task_);
   }
 
-  Verdict reject(std::string_view detail) {
-    ++pool_->rejected;
-    const v1::PoolStats counts = counts_of(*pool_);
-    auto error = std::make_shared<v1::Error>(make_error(
+  Verdict reject_as_saturated(std::string_view detail) {
+    v1::PoolStats counts = counts_of(*pool_);
+    counts.set_rejected_count(counts.rejected_count() + 1);
+    v1::Error error = make_error(
         v1::ERROR_REASON_SATURATED,
         fmt::format("pool {} is saturated{}: pool size {}, active {}, queued {}, completed {}",
                     pool_->name, detail, counts.pool_size(), counts.active_count(),
-                    counts.queued_count(), counts.completed_task_count())));
-    *error->mutable_stats() = counts;
-    return answer(std::move(error));
+                    counts.queued_count(), counts.completed_task_count()));
+    *error.mutable_stats() = std::move(counts);
+    return reject(std::move(error));
+  }
+
+  Verdict reject(v1::Error error) {
+    ++pool_->rejected;
+    return answer(std::make_shared<v1::Error>(std::move(error)));
   }
 
   // A worker may hold the task's job already, but cannot start it before the lock is released.
@@ -234,6 +245,8 @@ class Candidate {
     }
     state_.journal.after(task->ticket, [inbox = submission_->inbox, receipt = std::move(receipt),
                                         task](State& state, const std::string& failure) mutable {
+      // Without its lease, the id could be given out again.
+      if (!task->durable && !failure.empty()) withdraw(state, {&task, 1});
       if (task->withdrawn) {
         receipt = {.index = receipt.index,
                    .error = std::make_shared<v1::Error>(make_error(

@@ -42,7 +42,8 @@ void apply_stop_cause(stored::Attempt& attempt, exec::StopCause cause) {
     case keeper::STOP_CAUSE_SHUTDOWN_NOW:
       return set(v1::TASK_STATE_INTERRUPTED, "interrupted by shutdown-now");
     case keeper::STOP_CAUSE_DAEMON_STOP:
-      return set(v1::TASK_STATE_INTERRUPTED, "interrupted because the daemon was stopped");
+      return set(v1::TASK_STATE_INTERRUPTED,
+                 "interrupted because the daemon was stopped or restarted");
     default: return;
   }
 }
@@ -88,6 +89,7 @@ class Run {
     interruption_.request(task.stop_cause);
     if (!resumed_) record_start(state);
     attempt_ = task.progress().attempts_size();
+    is_spawned_ = resumed_ && engine_.keeper.holds({task.id, attempt_});
     choose_executor();
     fill_room(state, *task.pool);
     return true;
@@ -110,7 +112,7 @@ class Run {
   // The configuration may have changed since the task was admitted.
   void choose_executor() {
     try {
-      if (spec_.has_command() && !resumed_) check_command_allowed(*terms_, *task_);
+      if (spec_.has_command() && !is_spawned_) check_command_allowed(*terms_, *task_);
       executor_ = spec_.has_call() ? &find_handler(*terms_->setup, spec_.call().handler())
                                    : &engine_.commands;
     } catch (const Refusal& refusal) {
@@ -119,7 +121,9 @@ class Run {
   }
 
   bool needs_start_record() const {
-    return task_->durable && !resumed_ && executor_ != nullptr && !executor_->is_idempotent();
+    if (!task_->durable || resumed_ || executor_ == nullptr) return false;
+    // A task that crashed the last server unrecorded must not crash every later one.
+    return !executor_->is_idempotent() || (task_->recovered && executor_->can_crash_the_server());
   }
 
   std::future<bool> when_stored(State& state) const {
@@ -136,7 +140,7 @@ class Run {
 
   exec::Report execute() {
     if (executor_ == nullptr) return exec::Report::failure(obstacle_);
-    if (!resumed_ && interruption_.cause() != keeper::STOP_CAUSE_NONE) return {};
+    if (!is_spawned_ && interruption_.cause() != keeper::STOP_CAUSE_NONE) return {};
     const exec::Assignment assignment{
         task_->id, attempt_, spec_, terms_->profile, terms_->setup->settings, interruption_};
     const Clock::time_point start = Clock::now();
@@ -173,7 +177,8 @@ class Run {
   exec::Executor* executor_ = nullptr;
   std::string obstacle_;  // Why there is no executor.
   std::uint32_t attempt_ = 0;
-  bool resumed_ = false;
+  bool resumed_ = false;     // An earlier server recorded its start,
+  bool is_spawned_ = false;  // and got as far as the keeper.
 };
 
 void retry_later(State& state, const TaskPtr& task, const v1::TaskSpec& spec) {

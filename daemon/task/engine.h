@@ -38,8 +38,9 @@ class Locked {
 // waiting for the disk or a process.
 class Engine {
  public:
-  // Opens the store and takes up the work in it. Throws std::runtime_error, or for a bad plugin
-  // std::invalid_argument. `exit_wanted` is called, under the lock, when `shutdown --exit` is done.
+  // Opens the store and takes up the work in it, to go on at begin_serving(). Throws
+  // std::runtime_error, or for a bad plugin std::invalid_argument. `exit_wanted` is called, under
+  // the lock, when `shutdown --exit` is done.
   Engine(config::Settings settings, exec::KeeperLink& keeper, std::function<void()> exit_wanted);
   // Waits for queued and running tasks.
   ~Engine();

@@ -38,7 +38,7 @@ void trim_history(State& state, bool thoroughly) {
     const History::Entry& oldest = history.entries.front();
     if (history.entries.size() <= bounds.max_memory_tasks &&
         history.record_bytes <= bounds.max_memory_bytes && history.file_bytes <= bounds.max_bytes &&
-        oldest.task->progress().end_time() >= ended_since) {
+        (!thoroughly || oldest.task->progress().end_time() >= ended_since)) {
       return;
     }
     history.record_bytes -= oldest.record_bytes;

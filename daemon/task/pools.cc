@@ -111,7 +111,7 @@ void set_paused(State& state, Pool& pool, bool paused) {
 void require_removable(const Pool& pool) {
   if (pool.unfinished() == 0) return;
   refuse(v1::ERROR_REASON_WRONG_STATE,
-         "pool {} has {} unfinished tasks; wait for them or cancel them", pool.name,
+         "pool {} has unfinished tasks ({}); wait for them or cancel them", pool.name,
          pool.unfinished());
 }
 

@@ -22,6 +22,10 @@ class Recovery {
 
   void run() {
     state_.next_id = engine_.store.next_id();
+    // A command that is not durable can be spawned before the lease on its id is stored.
+    for (const keeper::Key& held : engine_.keeper.welcome().held()) {
+      state_.next_id = std::max<TaskId>(state_.next_id, held.task() + 1);
+    }
     load_pools();
     apply_file_to_pools(state_);
     load_tasks();
@@ -91,6 +95,7 @@ class Recovery {
       task->spec.unpack(spec);
       task->spec = PackedSpec::take(spec);
       task->priority = spec.priority();
+      task->recovered = true;
       const bool was_queued_at_once = task->progress().queued_behind() == 0;
       task->queued_at = now - Duration(was_queued_at_once
                                            ? std::max<std::int64_t>(wall_now - task->submit_time, 0)
@@ -178,6 +183,11 @@ void recover(Engine& engine, std::shared_ptr<const Setup> setup) {
   const auto state = engine.lock();
   state->setup = std::move(setup);
   Recovery(*state).run();
+}
+
+void begin_serving(State& state) {
+  state.phase = Phase::kServing;
+  for (const auto& [name, pool] : state.pools) apply_config(state, *pool, pool->config());
 }
 
 }  // namespace poold::task

@@ -10,4 +10,7 @@ namespace poold::task {
 // keeper has run in the meantime.
 void recover(Engine& engine, std::shared_ptr<const Setup> setup);
 
+// Lets the pools start tasks.
+void begin_serving(State& state);
+
 }  // namespace poold::task

@@ -1,6 +1,5 @@
 #include "task/retention.h"
 
-#include <malloc.h>
 #include <spdlog/spdlog.h>
 
 #include <charconv>
@@ -63,7 +62,6 @@ bool Retention::prune(const config::Retention& bounds, std::size_t limit) {
 }
 
 void Retention::shrink() {
-  malloc_trim(0);
   try {
     writer_.checkpoint();
   } catch (const store::StoreError& error) {

@@ -15,7 +15,7 @@ class Retention {
 
   // Does a little if anything is due, and returns how soon it wants to be called again.
   Duration tend(std::size_t tasks_written);
-  // Gives the database's free space, and the process's, back to the system.
+  // Gives the database's free space back to the system.
   void shrink();
 
  private:

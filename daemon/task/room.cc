@@ -55,6 +55,7 @@ void make_due(State& state, const TaskPtr& task) {
 
 void join_line(State& state, Pool& pool, const std::shared_ptr<Submission>& submission) {
   submission->line = &pool;
+  pool.bytes_in_line += submission->bytes;
   submission->place = pool.line.insert(pool.line.end(), submission);
   pool.has_waiters = true;
   fill_room(state, pool);
@@ -63,6 +64,7 @@ void join_line(State& state, Pool& pool, const std::shared_ptr<Submission>& subm
 void leave_line(Submission& submission) {
   Pool* pool = std::exchange(submission.line, nullptr);
   if (pool == nullptr) return;
+  pool->bytes_in_line -= submission.bytes;
   pool->line.erase(submission.place);
   update_has_waiters(*pool);
 }

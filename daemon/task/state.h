@@ -55,6 +55,7 @@ struct Pool {
   // are skipped), then submissions in order of arrival.
   absl::btree_multimap<std::int32_t, TaskPtr, std::greater<>> due;
   std::list<std::shared_ptr<Submission>> line;
+  std::uint64_t bytes_in_line = 0;
   std::atomic<bool> has_waiters{false};  // Whether either has any. Read without the lock.
   bool filling = false;
   Cleanup thread_retry;
@@ -85,7 +86,8 @@ struct History {
   std::vector<TaskPtr> overdue;  // Beyond the bounds, but pinned.
 };
 
-enum class Phase { kServing, kStopping, kRestarting };
+// Tasks start only while serving, so that a start that fails costs none of them.
+enum class Phase { kStarting, kServing, kStopping, kRestarting };
 
 using TaskTable = absl::btree_map<TaskId, TaskPtr>;
 
@@ -100,7 +102,7 @@ struct State {
   Engine& engine;
   Journal& journal;
   std::shared_ptr<const Setup> setup;
-  Phase phase = Phase::kServing;
+  Phase phase = Phase::kStarting;
   bool exit_when_terminated = false;
 
   TaskTable durable_tasks;   // Until their end is stored.

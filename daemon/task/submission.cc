@@ -61,6 +61,7 @@ void Submission::prepare(const Setup& setup) {
     check_permission(*caller, spec);
     check_spec(spec, setup.settings.limits);
     draft.task = make_task(*caller, spec);
+    bytes += draft.task->spec.size();
   });
 }
 

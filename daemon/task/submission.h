@@ -38,6 +38,7 @@ struct Submission {
   bool wait_for_result = false;
 
   std::vector<Draft> drafts;
+  std::uint64_t bytes = 0;
   std::size_t next = 0;
   std::atomic<bool> is_through{false};  // Every spec has been decided. Read without the lock.
   Pool* line = nullptr;                 // Where it waits for room.

@@ -64,6 +64,7 @@ struct Task {
   bool on_caller : 1 = false;
   bool has_row : 1 = false;    // The store has it.
   bool withdrawn : 1 = false;  // It could not be stored, and its submitter was told so.
+  bool recovered : 1 = false;  // An earlier server accepted it.
   bool published : 1 = false;  // Its end has been announced.
   exec::StopCause stop_cause = keeper::STOP_CAUSE_NONE;  // Of the running attempt.
   exec::Interruption* interruption = nullptr;            // While a worker holds the attempt.

@@ -1,5 +1,5 @@
 find_package(TBB REQUIRED)
-pkg_check_modules(shared_grpc REQUIRED IMPORTED_TARGET grpc++ protobuf ncursesw absl_strings)
+pkg_check_modules(shared_grpc REQUIRED IMPORTED_TARGET grpc++ protobuf ncursesw absl_strings absl_synchronization)
 
 poold_proto_library(echo_messages ROOT "${CMAKE_CURRENT_SOURCE_DIR}" PROTOS echo.proto USES static_protobuf)
 poold_proto_library(echo_service GRPC ROOT "${CMAKE_CURRENT_SOURCE_DIR}" PROTOS echo.proto
@@ -14,8 +14,8 @@ function(poold_benchmark name source)
 endfunction()
 
 poold_benchmark(pool_bench pool_bench.cc poold_pool TBB::tbb)
-poold_benchmark(echo_server echo_server.cc echo_service)
-poold_benchmark(rpc_load rpc_load.cc echo_service poold_services)
+poold_benchmark(echo_server echo_server.cc echo_service poold_api)
+poold_benchmark(rpc_load rpc_load.cc echo_service poold_services poold_api)
 
 # poolctl's own objects, on the shared libraries.
 set(archives poolctl_verbs poold_client poold_services poold_api poold_messages poold_common)

@@ -12,12 +12,12 @@ def numbers(count: int) -> str:
     return "".join(f"{n}\n" for n in range(count))
 
 
-def batch(count: int, *work: object, prints_items: bool = False) -> float:
+def batch(count: int, *work: object, prints_items: bool = False, config: str = "") -> float:
     def run_and_check() -> None:
         assert daemon.ctl("batch", "--keep-order", "-", *work, lines=items) == (items if prints_items else "")
 
     items = numbers(count)
-    with poold(config=f'handlers.upper.worker = ["{sys.executable}", "{ROOT}/examples/worker.py"]') as daemon:
+    with poold(config=f'handlers.upper.worker = ["{sys.executable}", "{ROOT}/examples/worker.py"]\n{config}') as daemon:
         return count / seconds(run_and_check)
 
 
@@ -47,9 +47,12 @@ def run() -> None:
             Peer("`xargs -P2 -n1`", lambda: piped(5000, "xargs", "-P2", "-n1", "/bin/true"), 1),
             Peer("task-spooler", lambda: task_spooler(500)),
             Peer("GNU parallel", lambda: piped(500, "parallel", "-j2", "/bin/true")))
-    function = "import sys; print(sys.argv[1].upper())"
-    compare("A Python function on warm workers, durable", rate,
-            lambda: batch(10_000, "--handler", "upper", prints_items=True),
-            Peer("a command for each task", lambda: batch(200, "--", sys.executable, "-c", function, prints_items=True), 50))
+    compare("The same, not durable", rate, lambda: batch(5000, "--", "/bin/true", config="pools.default.durable = false"),
+            Peer("`xargs -P2 -n1`", lambda: piped(5000, "xargs", "-P2", "-n1", "/bin/true")))
+    script = [sys.executable, "-c", "import sys; print(sys.argv[1].upper())"]
+    for work, config in (("A Python function on warm workers, durable", ""),
+                         ("The same, declared `idempotent`", "handlers.upper.idempotent = true")):
+        compare(work, rate, lambda: batch(10_000, "--handler", "upper", prints_items=True, config=config),
+                Peer("a command for each task", lambda: batch(200, "--", *script, prints_items=True), 50))
     compare("One `poolctl submit`, whole process", duration, lambda: one_submit(BIN / "poolctl"),
             Peer("linked dynamically", lambda: one_submit(TOOLS / "poolctl_dynamic"), 0.5))

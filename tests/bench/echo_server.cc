@@ -2,6 +2,7 @@
 
 #include <grpcpp/grpcpp.h>
 
+#include "api/grpc_tuning.h"
 #include "echo.grpc.pb.h"
 
 namespace {
@@ -67,6 +68,7 @@ class StreamCall final : public Call {
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
+  poold::turn_off_deadlock_detection();
   Server server;
   grpc::ServerBuilder builder;
   builder.AddListeningPort(argv[1], grpc::InsecureServerCredentials());

@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "api/grpc_tuning.h"
 #include "echo.grpc.pb.h"
 #include "poold/v1/pool_service.grpc.pb.h"
 #include "poold/v1/task_service.grpc.pb.h"
@@ -163,11 +164,7 @@ void time_requests(const Channel& channel, long tasks) {
 }
 
 // Submits calls of a millisecond as fast as they are answered, nearly all to be rejected.
-void flood(const std::stop_token& stop, const std::string& address) {
-  grpc::ChannelArguments own_connection;
-  own_connection.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
-  v1::TaskService::Stub stub(
-      grpc::CreateCustomChannel(address, grpc::InsecureChannelCredentials(), own_connection));
+void flood(const Channel& channel, long seconds) {
   v1::SubmitTasksRequest request;
   for (int i = 0; i < kItemsPerMessage; ++i) {
     v1::Call& sleep = *request.add_specs()->mutable_call();
@@ -175,8 +172,8 @@ void flood(const std::stop_token& stop, const std::string& address) {
     sleep.set_payload("1ms");
   }
   grpc::ClientContext context;
-  const auto stream = stub.SubmitTasks(&context);
-  const std::stop_callback hang_up(stop, [&] { context.TryCancel(); });
+  context.set_deadline(std::chrono::system_clock::now() + std::chrono::seconds(seconds));
+  const auto stream = v1::TaskService::Stub(channel).SubmitTasks(&context);
   const std::jthread writer([&] {
     while (stream->Write(request)) {
     }
@@ -185,19 +182,17 @@ void flood(const std::stop_token& stop, const std::string& address) {
   }
 }
 
-// The 99th percentiles of stats and shutdown-now, in seconds, each with the pool saturated.
-void time_under_flood(const std::string& address, const Channel& channel, int rounds) {
+// The 99th percentiles of stats and shutdown-now, in seconds, each once the pool is saturated.
+void time_controls(const Channel& channel, long rounds) {
   using Pools = v1::PoolService::Stub;
   Pools pools(channel);
-  std::array<std::jthread, 4> flooders;
-  for (std::jthread& flooder : flooders) flooder = std::jthread(&flood, address);
   const auto await_saturation = [&] {
     for (v1::Pool pool; pool.stats().queued_count() <= pool.config().queue() * 9 / 10;) {
       pool = call(pools, &Pools::GetStats, {}).pools(0);
     }
   };
   await_saturation();
-  print_percentile(0.99, 10 * rounds, [&] { call(pools, &Pools::GetStats, {}); });
+  print_percentile(0.99, 1000, [&] { call(pools, &Pools::GetStats, {}); });
 
   v1::CreatePoolRequest revive;
   revive.set_pool("default");
@@ -215,24 +210,25 @@ void time_under_flood(const std::string& address, const Channel& channel, int ro
 }  // namespace
 
 int main(int argc, char** argv) {
+  poold::turn_off_deadlock_detection();
   require(argc == 4, "give ADDRESS WORK COUNT");
   const Channel channel = grpc::CreateChannel(argv[1], grpc::InsecureChannelCredentials());
   require(channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(10)),
           "no server");
   const std::string work = argv[2];
   const long count = std::strtol(argv[3], nullptr, 10);
-  const std::map<std::string, void (*)(const Channel&, long)> rated{{"bare-stream", &bare_stream},
-                                                                    {"bare-unary", &bare_unary},
-                                                                    {"stream", &poold_stream},
-                                                                    {"unary", &poold_unary},
-                                                                    {"queue", &queue_commands}};
+  using Works = std::map<std::string, void (*)(const Channel&, long)>;
+  const Works rated{{"bare-stream", &bare_stream},
+                    {"bare-unary", &bare_unary},
+                    {"stream", &poold_stream},
+                    {"unary", &poold_unary},
+                    {"queue", &queue_commands}};
+  const Works others{{"requests", &time_requests}, {"flood", &flood}, {"controls", &time_controls}};
   if (const auto found = rated.find(work); found != rated.end()) {
     std::printf("%g\n",
                 static_cast<double>(count) / seconds_for([&] { found->second(channel, count); }));
-  } else if (work == "requests") {
-    time_requests(channel, count);
   } else {
-    require(work == "flood", "unknown work");
-    time_under_flood(argv[1], channel, static_cast<int>(count));
+    require(others.contains(work), "unknown work");
+    others.at(work)(channel, count);
   }
 }

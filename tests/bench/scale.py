@@ -3,9 +3,10 @@
 import os
 import signal
 import time
+from contextlib import ExitStack
 from pathlib import Path
 
-from .programs import Poold, poold, seconds
+from .programs import TOOLS, Poold, poold, seconds, server
 from .table import RUNS, duration, report, report_beside, size
 
 MILLION = 1_000_000
@@ -68,7 +69,9 @@ def run() -> None:
 
 
 def flood() -> None:
-    with poold() as daemon:
-        stats, shutdown_now = daemon.load("flood", 100)
+    with poold() as daemon, ExitStack() as flooders:
+        for _ in range(4):
+            flooders.enter_context(server(TOOLS / "rpc_load", daemon.address, "flood", 300))
+        stats, shutdown_now = daemon.load("controls", 100)
     report("p99 of stats under a flood", [stats], duration)
     report("p99 of shutdown-now under a flood, 10,000 queued", [shutdown_now], duration)

@@ -59,11 +59,6 @@ def in_namespaces(*kinds):
     return prefix
 
 
-def faked_time(**settings):
-    """The environment in which a program's clocks are libfaketime's."""
-    return {"LD_PRELOAD": str(next(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))), **settings}
-
-
 class Gate:
     """Commands that contain `gate.wait` block there until the gate is opened."""
 

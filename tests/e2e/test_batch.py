@@ -18,7 +18,7 @@ def test_a_file_as_people_save_it(daemon, data):
 
 
 @pytest.mark.parametrize("data, says", [(CLEAN.decode().encode("utf-16"), "UTF-16"),
-                                        (CLEAN.replace(b"\n", b"\r"), "carriage return")])
+                                        (CLEAN.replace(b"\n", b"\r"), "carriage return"), (b"a\0b\0", "-0")])
 def test_an_ambiguous_file_is_refused_by_name(daemon, data, says):
     assert says in daemon.ctl("batch", "-", "--", "echo", input=data, status=2).err
     assert daemon.tasks() == []

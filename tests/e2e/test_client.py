@@ -10,7 +10,7 @@ from harness import BIN, eventually
 
 @pytest.mark.parametrize("args, status, says", [
     ([], 2, "--help"),
-    (["frobnicate"], 2, "--help"),
+    (["frobnicate"], 2, "no verb 'frobnicate'"),
     (["submit"], 2, "say what to run"),
     (["submit", "--timeout", "soon", "--", "true"], 2, "250ms"),
     (["list", "--state", "sleepy"], 2, "queued"),
@@ -22,6 +22,12 @@ from harness import BIN, eventually
     (["submit", "--handler", "absent"], 4, "echo, sleep"),
     (["--addr", "unix:absent.sock", "stats"], 5, "start poold"),
     (["--addr", "unix:absent.sock", "run", "--", "true"], 125, "start poold"),
+    (["wait", "--pool", "typo"], 4, "no pool"),
+    (["cancel", "--pool", "typo"], 4, "no pool"),
+    (["list", "--pool", "typo"], 4, "no pool"),
+    (["wait", "--label", "no=such"], 4, "label"),
+    (["submit", "echo", "hi"], 2, "put -- before"),
+    (["--token-file", "absent", "stats"], 2, "absent"),
     (["top"], 2, "terminal"),
 ])
 def test_errors_have_their_status_and_say_what_to_do(daemon, args, status, says):
@@ -32,7 +38,8 @@ def test_errors_have_their_status_and_say_what_to_do(daemon, args, status, says)
 def test_wait_times_out(daemon):
     task = daemon.shell("true", "--delay", "1h")
     daemon.ctl("wait", task, "--timeout", "50ms", status=124)
-    daemon.ctl("wait", "--all", "--timeout", "50ms", status=124)
+    daemon.ctl("shutdown", "--wait")
+    assert "default is terminated" in daemon.ctl("wait", "--all", "--timeout", "50ms", status=124).err
 
 
 def test_json_has_defaults_and_no_exit_code_before_an_exit(daemon):

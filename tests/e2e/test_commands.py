@@ -2,12 +2,13 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from api import shell
-from harness import bytes_under, children, eventually, faked_time, in_namespaces, is_alive, memory
+from harness import bytes_under, children, eventually, in_namespaces, is_alive, memory
 
 
 def test_arguments_arrive_exactly(daemon):
@@ -182,15 +183,24 @@ def test_small_outputs_cost_no_file(daemon):
     assert not list(daemon.state.glob("output/*"))
 
 
+# libfaketime deadlocks with jemalloc.
+TURNED_CLOCK = """
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+int clock_gettime(clockid_t clock, struct timespec* now) {
+  const int result = syscall(SYS_clock_gettime, clock, now);
+  if (clock == CLOCK_REALTIME && access("set-back", F_OK) == 0) now->tv_sec -= 3600;
+  return result;
+}"""
+
+
 @pytest.mark.unsanitized
 def test_a_wall_clock_set_back_changes_no_timeout(start, folder):
-    offset = folder / "offset"
-    offset.write_text("+0")
-    daemon = start(env=faked_time(FAKETIME_TIMESTAMP_FILE=str(offset), FAKETIME_NO_CACHE="1",
-                                  FAKETIME_DONT_FAKE_MONOTONIC="1", FAKETIME_FORCE_MONOTONIC_FIX="0"))
+    subprocess.run(["cc", "-shared", "-fPIC", "-xc", "-", "-o", folder / "clock.so"], input=TURNED_CLOCK, text=True, check=True)
+    daemon = start(env={"LD_PRELOAD": str(folder / "clock.so")})
     timed = daemon.running("echo started; sleep 300", "--timeout", "2s")
-    offset.with_suffix(".new").write_text("-3600")
-    offset.with_suffix(".new").replace(offset)
+    (folder / "set-back").touch()
     task = daemon.wait(timed, "TIMED_OUT")
     assert task["end_time"][:19] >= task["submit_time"][:19]
     assert float(task["attempts"][0]["run_time"][:-1]) >= 2

@@ -160,8 +160,9 @@ def test_a_wrong_abi_version_is_a_configuration_error(prepare, build_plugin):
     assert daemon.launch().wait() == 2 and "ABI version 99" in daemon.log()
 
 
-def test_a_crashing_plugin_costs_the_server_but_no_command(start, build_plugin, gate):
-    daemon = start(build_plugin(plugin_source("abort();")), "--core", 2)
+@pytest.mark.parametrize("idempotent", ["false", "true"])
+def test_a_crashing_plugin_costs_the_server_but_no_command(start, build_plugin, gate, idempotent):
+    daemon = start(build_plugin(plugin_source("abort();")) + f"\nhandlers.native.idempotent = {idempotent}", "--core", 2)
     daemon.may_crash = True
     command = daemon.running(f"echo started; {gate.wait}")
     daemon.wait(daemon.submit("--handler", "native"), "INTERRUPTED")

@@ -51,6 +51,17 @@ def test_unfinished_tasks(capped, setting, value, options):
     daemon.ctl(*submit)
 
 
+def test_those_who_wait_for_room_count_against_the_bytes(capped):
+    daemon = capped("limits.max_unfinished_bytes = 1500", "--queue", 0)
+    daemon.ctl("pool", "pause", "default")
+    submit = ["submit", "--wait-for-room", "--handler", "echo", "--payload", "x" * 1000]
+    first = daemon.background(*submit)
+    daemon.await_open_calls(1)
+    assert "limits.max_unfinished_bytes" in daemon.ctl(*submit, status=3).err
+    daemon.ctl("pool", "resume", "default")
+    assert first.wait() == 0
+
+
 def test_pools_and_workers(capped):
     daemon = capped("limits.max_pools = 2")
     assert "limits.max_workers" in daemon.ctl("pool", "create", "huge", "--max", 5000, status=2).err

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -116,6 +117,9 @@ def test_restart_refuses_a_configuration_that_could_not_start(daemon):
     server = daemon.server_pid()
     daemon.configure("colour = 1")
     daemon.ctl("restart", status=2)
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        daemon.configure(f'metrics.listen = "127.0.0.1:{taken.getsockname()[1]}"')
+        assert "already in use" in daemon.ctl("restart", status=1).err
     assert daemon.server_pid() == server
 
 
@@ -193,3 +197,36 @@ def test_a_second_daemon_disturbs_nothing(daemon, gate, shares):
     gate.open()
     daemon.wait(task)
     assert children(daemon.process.pid) == {daemon.server_pid()}
+
+
+def test_a_start_that_fails_costs_no_task(start, prepare):
+    daemon = start('stop_grace = "0s"', "--core", 1)
+    daemon.running("echo started; sleep 300")
+    queued = [daemon.shell("sleep 300") for _ in range(5)]
+    daemon.stop()
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        for _ in range(5):
+            assert prepare("", "--listen", f"127.0.0.1:{taken.getsockname()[1]}").launch().wait() == 1
+    assert daemon.start().ids("--state", "queued,running") == queued
+
+
+def test_a_crash_during_a_stop_starts_nothing(start, gate):
+    daemon = start("", "--core", 1)
+    daemon.running(f"echo started; {gate.wait}")
+    queued = daemon.shell("true")
+    daemon.process.terminate()
+    eventually(lambda: "stopping" in daemon.log())
+    daemon.ctl("pool", "set", "default", "--core", 2, "--max", 2)
+    server = daemon.json("health", status=1)["server_pid"]
+    os.kill(server, signal.SIGKILL)
+    eventually(lambda: not is_alive(server))
+    assert daemon.state_of(queued) == "QUEUED"
+    gate.open()
+    assert daemon.process.wait() == 0
+
+
+def test_enough_signals_end_a_daemon_whose_server_is_hung(daemon):
+    server = daemon.server_pid()
+    os.kill(server, signal.SIGSTOP)
+    daemon.close()
+    assert daemon.process.returncode == 128 + signal.SIGKILL and not is_alive(server)

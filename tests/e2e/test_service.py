@@ -29,6 +29,7 @@ def test_a_file_as_people_save_it(start, text):
     ("[pools.a]\ncore = -1", "poold.toml:2: pools.a.core"),
     ("[handlers.a]", "handlers.a: give either worker or plugin"),
     ('handlers.a.plugin = "absent.so"', "handlers.a.plugin"),
+    ('state_dir = "~/x"', "poold.toml:1: state_dir: ~ is not expanded"),
     ("listen = [", "poold.toml:1: not TOML"),
 ])
 def test_a_bad_file_is_refused_with_its_line_and_key(prepare, text, says):
@@ -50,7 +51,7 @@ def test_reload_is_whole_or_nothing_and_names_what_it_cannot_do(start):
     daemon = start("pools.a.core = 1\npools.b.core = 1")
     task = daemon.shell("true", "--pool", "b", "--delay", "1h")
     daemon.configure("pools.a.core = 2")
-    assert "pool b has 1 unfinished" in daemon.ctl("reload", status=1).err
+    assert "pool b has unfinished tasks (1)" in daemon.ctl("reload", status=1).err
     assert daemon.pool("a")["config"]["core"] == 1
     daemon.ctl("cancel", task)
     daemon.ctl("pool", "set", "default", "--queue", 1)

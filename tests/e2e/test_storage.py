@@ -118,6 +118,15 @@ def test_a_full_disk_costs_only_the_work_concerned(start, folder, new_gate):
     assert [task["state"][11:] for task in daemon.tasks()] == ["SUCCEEDED", "FAILED", "SUCCEEDED"]
 
 
+def test_what_could_not_be_stored_is_not_reported_as_done(start):
+    daemon = start("pools.fast.durable = false")
+    task = daemon.shell("true", "--delay", "1h")
+    resource.prlimit(daemon.server_pid(), resource.RLIMIT_FSIZE, (1, resource.RLIM_INFINITY))
+    assert "not stored" in daemon.ctl("cancel", task, status=1).err
+    assert "could not be stored" in daemon.ctl("submit", "--pool", "fast", "--", "true", status=1).err
+    assert "not stored" in daemon.ctl("shutdown-now", status=1).err
+
+
 def exhaust_descriptors(pid):
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     used = set(map(int, os.listdir(f"/proc/{pid}/fd")))

@@ -14,6 +14,7 @@
 #include "task/cancel.h"
 #include "task/listing.h"
 #include "task/pools.h"
+#include "task/recovery.h"
 #include "task/refusal.h"
 #include "task/room.h"
 #include "task/shutdown.h"
@@ -129,6 +130,7 @@ class EngineRace : public ::testing::TestWithParam<unsigned> {
 };
 
 TEST_P(EngineRace, EveryAcceptedTaskEndsExactlyOnce) {
+  begin_serving(*engine_.lock());
   constexpr int kSubmitters = 3;
   Random random(GetParam());
   std::vector<std::future<std::multiset<TaskId>>> submitters;

@@ -16,13 +16,15 @@ void add_cancel(Syntax& program) {
     const v1::CancelTasksResponse response =
         session.daemon().call(selection.request<v1::CancelTasksRequest>());
     const auto& ids = response.cancelled_task_ids();
+    if (ids.empty()) require_pool_of(session, selection.filter);
     if (wait) session.daemon().wait({ids.begin(), ids.end()}, [](const v1::Task&) {});
     if (session.json) {
       print_json(response);
     } else {
-      fmt::print(
-          "cancelled {}{}\n", count_of(ids.size(), "task"),
-          std::cmp_less(ids.size(), selection.ids.size()) ? "; the rest had ended already" : "");
+      fmt::print("cancelled {}{}\n", count_of(ids.size(), "task"),
+                 std::cmp_less(ids.size(), selection.ids.size())
+                     ? fmt::format("; {} had ended already", selection.ids.size() - ids.size())
+                     : "");
     }
     return kSuccess;
   });

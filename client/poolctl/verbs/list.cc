@@ -42,6 +42,7 @@ int list(Session& session, ListOptions& options) {
     });
   }
   std::for_each(newest_first.rbegin(), newest_first.rend(), print);
+  if (printed == 0) require_pool_of(session, options.request.filter());
   if (!session.json) table.flush();
   return kSuccess;
 }

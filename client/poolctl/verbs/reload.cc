@@ -14,7 +14,8 @@ void add_reload(Syntax& program) {
         for (const std::string& key : response.needs_restart())
           fmt::print("the change to {} needs a restart\n", key);
         for (const std::string& pool : response.differing_pools())
-          fmt::print("pool {} differs from the file\n", pool);
+          fmt::print("pool {} differs from the file: poolctl or the API made or changed it\n",
+                     pool);
         return kSuccess;
       });
 }

@@ -13,6 +13,7 @@ void add_retry(Syntax& program) {
   verb.action([&](Session& session) {
     const v1::RetryTasksResponse response =
         session.daemon().call(selection.request<v1::RetryTasksRequest>());
+    if (response.renewals().empty()) require_pool_of(session, selection.filter);
     if (session.json) print_json(response);
     int status = kSuccess;
     for (const v1::Renewal& renewal : response.renewals()) {

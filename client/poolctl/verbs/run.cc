@@ -1,6 +1,7 @@
 #include <future>
 
 #include "api/values.h"
+#include "poolctl/format.h"
 #include "poolctl/task_options.h"
 #include "poolctl/task_output.h"
 #include "poolctl/verbs.h"
@@ -15,7 +16,7 @@ int status_of(const v1::TaskResult& result) {
   if (result.state() == v1::TASK_STATE_SUCCEEDED) return kSuccess;
   const bool has_failed = result.state() == v1::TASK_STATE_FAILED;
   if (has_failed && result.exit_code() != 0) return result.exit_code();
-  warn("task {} {}: {}", result.id(), word_for(result.state()), result.reason());
+  warn("task {} {}", result.id(), describe_end(result.state(), result.reason()));
   if (result.state() == v1::TASK_STATE_TIMED_OUT) return kTimedOut;
   if (!has_failed || result.start_failure() == v1::START_FAILURE_SETUP) return kRunFailure;
   if (result.start_failure() == v1::START_FAILURE_PROGRAM_NOT_FOUND) return kProgramNotFound;

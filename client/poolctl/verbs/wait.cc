@@ -20,6 +20,7 @@ class Waiter {
   int wait() {
     const Selection& selection = options_.selection;
     selection.check();
+    if (selection.ids.empty()) warn_of_standstills();
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
     } else if (!selection.filter.labels().empty() || !selection.filter.states().empty()) {
@@ -33,14 +34,34 @@ class Waiter {
       while (wait_for_matches(unfinished)) {
       }
     }
+    if (ended_ == 0) {
+      require_pool_of(session_, selection.filter);
+      if (!selection.filter.labels().empty() && selection.filter.states().empty()) {
+        warn("no task has such a label");
+        return kNotFound;
+      }
+    }
     if (selection.ids.empty() && !session_.json) {
-      fmt::print("{} ended, {} of them without success\n", count_of(ended_, "task"),
-                 unsuccessful_.size());
+      fmt::print("{} ended, {} of them without success{}\n", count_of(ended_, "task"),
+                 unsuccessful_.size(),
+                 retried_ > 0 ? fmt::format(", not counting {} that had a retry", retried_) : "");
     }
     return unsuccessful_.empty() ? kSuccess : kFailure;
   }
 
  private:
+  void warn_of_standstills() {
+    const std::string& only = options_.selection.filter.pool();
+    const v1::GetStatsResponse stats = session_.daemon().call(v1::GetStatsRequest());
+    for (const v1::Pool& pool : stats.pools()) {
+      const bool stands_still = pool.paused() || pool.state() == v1::POOL_STATE_TERMINATED;
+      const std::uint64_t held = pool.stats().queued_count() + pool.stats().waiting_count();
+      if (!stands_still || held == 0 || (!only.empty() && only != pool.name())) continue;
+      warn("pool {} is {}, and holds {}", pool.name(), describe_state(pool),
+           count_of(held, "task"));
+    }
+  }
+
   // False if there were none.
   bool wait_for_matches(const v1::TaskFilter& filter) {
     const std::uint64_t ended_before = ended_;
@@ -75,11 +96,11 @@ class Waiter {
     ++ended_;
     if (!has_succeeded) unsuccessful_.insert(task.id());
     // Among tasks chosen by a filter, one that was retried is judged by its renewal.
-    if (options_.selection.ids.empty()) unsuccessful_.erase(task.retry_of());
+    if (options_.selection.ids.empty()) retried_ += unsuccessful_.erase(task.retry_of());
     if (session_.json) {
       print_json(task);
     } else if (!has_succeeded) {
-      fmt::print("{} {}: {}\n", task.id(), word_for(task.state()), printable(task.reason()));
+      fmt::print("{} {}\n", task.id(), printable(describe_end(task.state(), task.reason())));
     } else if (!options_.selection.ids.empty()) {
       fmt::print("{} succeeded\n", task.id());
     }
@@ -89,6 +110,7 @@ class Waiter {
   Session& session_;
   const WaitOptions& options_;
   std::uint64_t ended_ = 0;
+  std::uint64_t retried_ = 0;
   std::set<std::uint64_t> unsuccessful_;
 };
 

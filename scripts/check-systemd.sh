@@ -11,7 +11,8 @@ make_debian_root "$root" "systemd,dbus,procps,$(dpkg-deb -f build/poold_*.deb De
 as_root cp build/poold_*.deb "$root/root/poold.deb"
 as_root cp tests/systemd/scenario.sh scripts/common.sh "$root/root/"
 as_root cp tests/systemd/scenario.service "$root/etc/systemd/system/"
-as_root timeout 300 systemd-nspawn --quiet -D "$root" --register=no --keep-unit --private-network \
+# The variable gives the container cgroup v2 even where this machine mixes both versions.
+as_root timeout 300 env SYSTEMD_NSPAWN_UNIFIED_HIERARCHY=1 systemd-nspawn --quiet -D "$root" --register=no --keep-unit --private-network \
   --console=pipe --boot systemd.unit=scenario.service </dev/null >"$scratch/console" 2>&1 || cat "$scratch/console"
 as_root cat "$root/root/scenario.log"
 as_root test -e "$root/root/passed"

@@ -15,7 +15,7 @@ show() {
 step "Start a daemon"
 poold --config "$scratch/poold.toml" --state-dir "$scratch/state" --listen "$POOLD_ADDR" 2>"$scratch/log" &
 daemon=$!
-clean_up() { kill "$daemon" 2>/dev/null && wait "$daemon" || true; }
+clean_up() { if kill "$daemon" 2>/dev/null; then wait "$daemon"; fi; }
 eventually poolctl health || { cat "$scratch/log" && false; }
 show poolctl health
 

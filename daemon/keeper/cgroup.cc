@@ -47,8 +47,11 @@ std::optional<fs::path> own_cgroup() {
   const auto relative = find_line("/proc/self/cgroup", "0::/");
   // The second is where a system that also has version 1 mounts it.
   for (const fs::path mount : {"/sys/fs/cgroup", "/sys/fs/cgroup/unified"}) {
-    if (relative && access((mount / *relative / "cgroup.kill").c_str(), W_OK) == 0) {
-      return mount / *relative;
+    const fs::path own = mount / relative.value_or("");
+    // Delegation leaves this cgroup's cgroup.kill to root. It shows that the kernel has one.
+    if (relative && access((own / "cgroup.procs").c_str(), W_OK) == 0 &&
+        access((own / "cgroup.kill").c_str(), F_OK) == 0) {
+      return own;
     }
   }
   return std::nullopt;

@@ -1,9 +1,9 @@
 #!/usr/bin/env bash
 # The package's life under systemd. Runs as root inside the container of scripts/check-systemd.sh.
-set -euo pipefail
+set -Eeuo pipefail
 # shellcheck source=scripts/common.sh
 source ./common.sh
-trap 'echo "failed at line $LINENO: $BASH_COMMAND"; journalctl -u poold --no-pager' ERR
+trap 'echo "failed at line $LINENO: $BASH_COMMAND"; grep cgroup /proc/mounts; journalctl -u poold --no-pager' ERR
 
 field() { poolctl --json "${@:2}" | grep -o "\"$1\":[^,]*" | head -n 1 | cut -d : -f 2 | tr -d '"'; }
 is() { [[ $(field "${@:2}") == "$1" ]]; }

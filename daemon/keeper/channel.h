@@ -31,6 +31,7 @@ struct ProcessId {
     key->set_attempt(attempt);
   }
   bool is_worker() const { return task == 0; }
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated comparison with 0.
   auto operator<=>(const ProcessId&) const = default;
 };
 

@@ -11,7 +11,7 @@ std::string describe_pairs(const google::protobuf::Map<std::string, std::string>
                            bool with_values) {
   std::vector<std::string> texts;
   for (const auto& [key, value] : std::map(pairs.begin(), pairs.end()))
-    texts.push_back(with_values ? key + "=" + value : key);
+    texts.push_back(with_values ? fmt::format("{}={}", key, value) : key);
   return fmt::format("{}", fmt::join(texts, " "));
 }
 

@@ -20,6 +20,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
 add_compile_definitions(POOLD_VERSION="${PROJECT_VERSION}")
+# Asio otherwise picks its allocator by the order of includes, and files would disagree.
+add_compile_definitions(ASIO_DISABLE_STD_ALIGNED_ALLOC)
 add_link_options(-fuse-ld=mold -Wl,--gc-sections,--as-needed)
 if(POOLD_SANITIZE)
   add_compile_options(-fsanitize=${POOLD_SANITIZE} -fno-sanitize-recover=all -O1 -g1)

@@ -27,6 +27,10 @@ if(POOLD_SANITIZE)
   add_compile_options(-fsanitize=${POOLD_SANITIZE} -fno-sanitize-recover=all -O1 -g1)
   add_link_options(-fsanitize=${POOLD_SANITIZE})
 endif()
+if(POOLD_SANITIZE STREQUAL thread)
+  # ThreadSanitizer cannot follow fences. Without Asio's it sees less ordering, so it hides no race.
+  add_compile_definitions(ASIO_DISABLE_FENCED_BLOCK)
+endif()
 
 include(cmake/Dependencies.cmake)
 include(cmake/Helpers.cmake)

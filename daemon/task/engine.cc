@@ -1,6 +1,7 @@
 #include "task/engine.h"
 
 #include "store/schema.h"
+#include "task/lifecycle.h"
 #include "task/recovery.h"
 
 namespace poold::task {
@@ -54,6 +55,11 @@ Engine::~Engine() {
   journal.stop();
   threads.clear();
   const auto pools = std::exchange(lock()->pools, {});
+  // A task and its claim hold each other.
+  for (const auto state = lock();
+       TaskTable * table : {&state->durable_tasks, &state->volatile_tasks}) {
+    for (const auto& [id, task] : *table) drop_claim(*task);
+  }
 }
 
 TaskPtr Engine::find(TaskId id) {

@@ -29,9 +29,11 @@ class Batch::State {
 
   bool add(v1::TaskSpec spec, std::string note) {
     std::unique_lock lock(mutex_);
-    has_room_.wait(lock, [this] {
-      return is_closed_ || (entries_.size() < options_.window && bytes_ < kWindowBytes);
-    });
+    // Once full, it waits for room for a run of specs: one at a time, each would cost a commit.
+    if (!has_room_below(options_.window)) {
+      has_room_.wait(lock,
+                     [this] { return has_room_below(options_.window - options_.window / 16); });
+    }
     if (is_closed_) return false;
     if (spec.request_id().empty()) spec.set_request_id(request_prefix_ + std::to_string(added_));
     Entry& entry = entries_[added_++];
@@ -66,6 +68,10 @@ class Batch::State {
     Item item;
   };
   using Entries = std::map<std::uint64_t, Entry>;
+
+  bool has_room_below(std::size_t entries) const {
+    return is_closed_ || (entries_.size() < entries && bytes_ < kWindowBytes);
+  }
 
   grpc::Status converse(Connection::Try& attempt, const Visit& on_accepted, const Visit& on_done) {
     const auto stream = v1::TaskService::Stub(attempt.channel).SubmitTasks(&attempt.context);

@@ -48,6 +48,7 @@ class Call : public std::enable_shared_from_this<Call> {
   // Ends the call with this error: at once, or when it would next wait for anything but a write.
   void abort(v1::Error error);
   void end_when_idle(v1::Error error);
+  bool is_ending() const { return ending_.has_value(); }
 
   // Throws once the call is cancelled or ended.
   Co<> next_event();

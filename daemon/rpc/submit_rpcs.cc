@@ -21,6 +21,10 @@ using SubmissionPtr = std::shared_ptr<Submission>;
 constexpr std::uint64_t kMostUnanswered = 20'000;
 constexpr std::uint64_t kMostWatched = 1'000'000;
 
+constexpr std::uint64_t kFewestWorthGathering = 256;
+constexpr Duration kGatheringPerResult = std::chrono::microseconds(1);
+constexpr Duration kLongestGathering = std::chrono::milliseconds(2);
+
 // Until the result ends, the submission may wait for room.
 Cleanup hand_in(task::Engine& engine, const SubmissionPtr& submission) {
   task::submit(*engine.lock(), submission);
@@ -122,6 +126,7 @@ class SubmitStream {
   // False if there is none.
   bool write_news() {
     if (next_receipt_ == news_.receipts.size() && next_result_ == news_.ended.size()) {
+      if (task::Clock::now() < gathering_until_ && !call_.is_ending()) return false;
       news_ = call_.inbox()->take();
       next_receipt_ = next_result_ = 0;
     }
@@ -142,7 +147,18 @@ class SubmitStream {
     if (response_.receipts().empty() && response_.results().empty()) return false;
     call_.start_write(response_);
     if (bytes >= kMessageBytes) v1::SubmitTasksResponse().Swap(&response_);
+    gather_results();
     return true;
+  }
+
+  // A message costs more than many small tasks do. So while a client has much in flight, the next
+  // one waits for more results, though for less time than even the quickest tasks would need.
+  void gather_results() {
+    if (results_owed_ < kFewestWorthGathering) return;
+    const Duration pause =
+        std::min<Duration>(results_owed_ * kGatheringPerResult, kLongestGathering);
+    gathering_until_ = task::Clock::now() + pause;
+    gathering_timer_ = call_.engine.timers.after(pause, call_.waker());
   }
 
   // Returns about how many bytes that took.
@@ -172,6 +188,8 @@ class SubmitStream {
     return task;
   };
 
+  task::Clock::time_point gathering_until_;
+  Cleanup gathering_timer_;
   Inbox::News news_;
   std::size_t next_receipt_ = 0;
   std::size_t next_result_ = 0;

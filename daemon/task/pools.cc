@@ -13,6 +13,8 @@ namespace {
 
 // A draining pool's threads stay open to tasks that become due, but idle ones leave this soon.
 constexpr auto kKeepAliveWhileDraining = std::chrono::milliseconds(10);
+// A local client's round trip, so that one who calls in a loop finds a worker still awake.
+constexpr auto kSpin = std::chrono::microseconds(200);
 
 void log_thread_failure(const std::exception_ptr& failure) {
   try {
@@ -23,7 +25,7 @@ void log_thread_failure(const std::exception_ptr& failure) {
 }
 
 std::shared_ptr<ThreadPool> make_threads(Engine& engine, Pool& pool) {
-  PoolOptions options{.name = pool.name, .thread_start_failed = &log_thread_failure};
+  PoolOptions options{.name = pool.name, .thread_start_failed = &log_thread_failure, .spin = kSpin};
   options.thread_factory = [&engine, name = pool.name](const std::string&,
                                                        std::function<void()> work) {
     return std::thread([&engine, name, work = std::move(work)] {
@@ -103,7 +105,7 @@ void update_pool(State& state, Pool& pool, const v1::PoolConfig& changes) {
 }
 
 void set_paused(State& state, Pool& pool, bool paused) {
-  if (paused) require_running(pool);
+  require_running(pool);
   pool.paused = paused;
   update_pool(state, pool, {});
 }

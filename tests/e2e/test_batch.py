@@ -97,3 +97,13 @@ def test_a_terminal_gets_a_progress_bar(daemon, folder, gate):
         drawn += os.read(terminal, 4096)
     os.close(terminal)
     os.close(far_end)
+
+
+def test_a_large_batch_gets_every_result_before_the_daemon_exits(start, folder):
+    daemon = start("", "--queue", 2000, "--durable", "false")
+    daemon.ctl("pool", "pause", "default")
+    (folder / "lines").write_text("true\n" * 1000)
+    batch = daemon.background("batch", "lines")
+    eventually(lambda: len(daemon.ids("--state", "queued", "--limit", 1000)) == 1000)
+    daemon.ctl("shutdown-now", "--exit")
+    assert re.search("1000 tasks submitted.* 1000 cancelled", batch.communicate()[1].decode())

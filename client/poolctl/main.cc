@@ -1,5 +1,7 @@
 #include <grpc/support/log.h>
 
+#include <algorithm>
+
 #include "api/grpc_tuning.h"
 #include "poolctl/verbs.h"
 
@@ -45,6 +47,11 @@ int main(int argc, char** argv) {
   using namespace poold::ctl;                       // NOLINT(google-build-using-namespace)
   gpr_set_log_function([](gpr_log_func_args*) {});  // Its complaints come back as errors anyway.
   poold::turn_off_deadlock_detection();
+
+  std::string help_flag = "--help";
+  if (argc > 1 && argv[1] == std::string_view("help")) {
+    *std::shift_left(argv + 1, argv + argc, 1) = help_flag.data();
+  }
 
   Session session;
   Syntax program("poolctl", "Submits tasks to poold, follows them, and administers its pools.",

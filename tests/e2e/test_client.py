@@ -68,6 +68,13 @@ def test_every_verb_has_help_with_an_example(daemon):
     assert len(verbs) == 18
     for verb in verbs:
         assert "Examples:" in daemon.ctl(verb, "--help").out
+    for words in ([], ["submit"], ["pool", "create"]):
+        assert daemon.ctl("help", *words).out == daemon.ctl(*words, "--help").out
+
+
+def test_resume_does_not_pretend_to_undo_a_shutdown(daemon):
+    daemon.ctl("shutdown", "--wait")
+    assert "pool create" in daemon.ctl("pool", "resume", "default", status=3).err
 
 
 def test_both_programs_meet_at_the_xdg_locations(prepare, folder):

@@ -226,7 +226,7 @@ class ThreadPool {
   Job search(Clock::time_point until);
   void stop_searching();
   bool is_surplus(Control control) const;
-  bool try_retire(Worker& self, bool timed_out);
+  bool try_retire(Worker& self, Clock::duration idle_for);
 
   const PoolOptions options_;
   std::stop_source stop_source_;

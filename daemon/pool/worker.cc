@@ -85,7 +85,7 @@ Job ThreadPool::await_job(Worker& self) {
     if (control.workers > lasting_workers_.load()) deadline = idle_since + keep_alive_.load();
     const bool timed_out = deadline && *deadline <= now;
     if (closing || timed_out || is_surplus(control)) {
-      if (try_retire(self, timed_out)) return job;
+      if (try_retire(self, now - idle_since)) return job;
       continue;
     }
 
@@ -124,10 +124,11 @@ bool ThreadPool::is_surplus(Control control) const {
   return control.workers > max_workers_.load(std::memory_order_relaxed);
 }
 
-bool ThreadPool::try_retire(Worker& self, bool timed_out) {
+// Decides afresh under the lock, as the configuration may have changed since the worker looked.
+bool ThreadPool::try_retire(Worker& self, Clock::duration idle_for) {
   Lock lock(mutex_);
   const Control before = control_.load();
-  const bool expired = timed_out && before.workers > lasting_workers_.load();
+  const bool expired = idle_for >= keep_alive_.load() && before.workers > lasting_workers_.load();
   if (!is_surplus(before) && !expired && !before.reached(RunState::kShutdown)) return false;
 
   // Leaves first and looks at the queue second: see announce_queued_job().

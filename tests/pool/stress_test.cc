@@ -125,6 +125,25 @@ TEST_P(Stress, ABurstWakesEnoughWorkers) {
   }
 }
 
+// A worker on its way out when the keep-alive grows must turn back.
+TEST_P(Stress, NoWorkerExpiresByAKeepAliveThatWasReplaced) {
+  std::mt19937 random(GetParam());
+  const PoolConfig staffed{.core = 6, .max = 6};
+  ThreadPool pool(staffed, {.spin = microseconds(0)});
+  for (int round = 0; round < 20; ++round) {
+    pool.reconfigure(staffed);
+    pool.prestart();
+    pool.reconfigure({.core = 0, .max = 6, .keep_alive = microseconds(1)});
+    detail::relax(static_cast<int>(random() % 400));
+    pool.reconfigure({.core = 0, .max = 6, .keep_alive = std::chrono::days(1)});
+    const std::size_t survivors = pool.stats().pool_size;
+    for (int look = 0; look < 20; ++look) {
+      std::this_thread::yield();
+      ASSERT_EQ(pool.stats().pool_size, survivors);
+    }
+  }
+}
+
 TEST_P(Stress, OrderSurvivesTheQueueChangingForm) {
   constexpr int kJobs = 5000;
   std::mt19937 random(GetParam());

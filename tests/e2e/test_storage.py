@@ -134,6 +134,7 @@ def exhaust_descriptors(pid):
     return lambda: resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
 
 
+@pytest.mark.unsanitized  # UBSan checks a virtual call with a pipe, and reports an error if it can open none.
 def test_a_keeper_without_descriptors_fails_the_command(daemon):
     daemon.ctl("run", "--", "true")
     restore = exhaust_descriptors(daemon.process.pid)
@@ -142,6 +143,7 @@ def test_a_keeper_without_descriptors_fails_the_command(daemon):
     daemon.ctl("run", "--", "true")
 
 
+@pytest.mark.unsanitized
 def test_a_server_without_descriptors_accepts_again_later(daemon):
     api = daemon.api()
     api.submit(echo())

@@ -12,7 +12,7 @@ build_packages=(
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  openssl procps python3 python3-grpcio python3-protobuf python3-pytest
+  mount openssl procps python3 python3-grpcio python3-protobuf python3-pytest
   python3-pytest-timeout python3-pytest-xdist tmux
 )
 bench_packages=(
@@ -20,7 +20,7 @@ bench_packages=(
 )
 
 as_root() {
-  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+  if ((EUID == 0)); then command "$@"; else sudo "$@"; fi
 }
 
 install_packages() {

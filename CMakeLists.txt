@@ -5,6 +5,9 @@ project(poold VERSION 1.0.0 LANGUAGES C CXX
 set(POOLD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 option(POOLD_TESTS "Define the tests" ON)
 option(POOLD_BENCHMARKS "Define the benchmarks, which need their peers' libraries" OFF)
+# Most of a file's compile time goes on the headers of protobuf, Asio and fmt, so files share them.
+option(CMAKE_UNITY_BUILD "Compile each target's files in groups; turn it off for clangd" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 9)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -8,3 +8,5 @@ poold_library(poold_rpc
           request_size.cc server.cc standard_rpcs.cc submit_rpcs.cc task_rpcs.cc tokens.cc transport.cc watchlist.cc
   USES poold_task
   PRIVATELY poold_standard_messages static_grpc)
+# GCC takes the files of a unity group for headers, where types from anonymous namespaces are suspect.
+target_compile_options(poold_rpc PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)

@@ -9,6 +9,7 @@
 #include "api/values.h"
 #include "common/locations.h"
 #include "common/posix.h"
+#include "common/text.h"
 
 namespace poold::client {
 namespace {
@@ -39,6 +40,12 @@ std::shared_ptr<grpc::ChannelCredentials> credentials_for(const Options& options
 bool is_lost_connection(const Error& error) {
   return error.details().reason() == v1::ERROR_REASON_UNSPECIFIED &&
          error.code() == grpc::UNAVAILABLE;
+}
+
+// While no server can start, the keeper says why in the socket's lock file.
+std::string why_no_server(const std::filesystem::path& socket) {
+  const std::filesystem::path lock = lock_file_of(socket);
+  return is_file_locked(lock) ? as_message(try_read_file(lock).value_or("")) : "";
 }
 
 }  // namespace
@@ -125,6 +132,7 @@ bool Connection::may_come_back(const Error& error) const {
   if (error.details().reason() == v1::ERROR_REASON_RESTARTING) return true;
   if (!is_lost_connection(error)) return false;
   const auto socket = socket_path_of(options_.address);
+  if (socket && !has_connected_ && !why_no_server(*socket).empty()) return false;
   return socket ? is_file_locked(lock_file_of(*socket)) : has_connected_.load();
 }
 
@@ -133,6 +141,7 @@ std::string Connection::why_unreachable(const std::string& transport_says) const
   if (const auto socket = socket_path_of(options_.address)) {
     why =
         access(socket->c_str(), R_OK | W_OK) != 0 ? std::strerror(errno) : "nothing answers there";
+    if (const std::string failure = why_no_server(*socket); !failure.empty()) why = failure;
   }
   return "cannot reach the daemon at " + options_.address + ": " + why;
 }

@@ -2,7 +2,7 @@ foreach(layer pool output keeper config store exec task metrics rpc)
   add_subdirectory(${layer})
 endforeach()
 
-add_executable(poold-server daemon.cc main.cc)
+add_executable(poold-server daemon.cc main.cc startup.cc)
 target_link_libraries(poold-server PRIVATE poold_metrics poold_rpc)
 if(NOT POOLD_SANITIZE)
   target_link_libraries(poold-server PRIVATE PkgConfig::jemalloc)

@@ -6,7 +6,7 @@
 #include <csignal>
 
 #include "keeper/ledger.h"
-#include "rpc/certificate.h"
+#include "keeper/log_sink.h"
 #include "task/attempt.h"
 #include "task/configure.h"
 #include "task/recovery.h"
@@ -40,17 +40,10 @@ v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
 
 }  // namespace
 
-config::Settings Daemon::load_checked(const config::CommandLine& command_line) {
-  config::Settings settings = command_line.load();
-  rpc::check_certificate(settings.tls);
-  exec::load_handlers(settings, nullptr);
-  return settings;
-}
-
-Daemon::Daemon(config::CommandLine command_line, const config::Settings& settings,
-               exec::KeeperLink& keeper)
-    : command_line_(std::move(command_line)),
+Daemon::Daemon(Startup& startup, const config::Settings& settings, exec::KeeperLink& keeper)
+    : startup_(startup),
       keeper_(keeper),
+      keeper_monitor_(keeper.welcome().version()),
       signals_(io_, SIGTERM, SIGINT, SIGHUP) {
   keeper.listen({
       .order =
@@ -71,13 +64,20 @@ Daemon::Daemon(config::CommandLine command_line, const config::Settings& setting
     facts.set_metrics_listen(metrics_.emplace(*engine_, settings.metrics_listen).address());
   }
   server_.emplace(io_, *engine_,
-                  rpc::Controls{[this] { return reload(); }, [this] { request_restart(); }}, facts);
+                  rpc::Controls{[this] { return reload(); }, [this] { request_restart(); },
+                                [this](v1::GetHealthResponse& health) { add_health(health); }},
+                  facts);
 }
 
 void Daemon::run() {
   const std::uint32_t stop_requests = keeper_.welcome().stop_requests();
   stop_requests > 0 ? stop(stop_requests) : task::begin_serving(*engine_->lock());
   server_->start();
+  startup_.remember(engine_->setup()->settings);
+  keeper_monitor_.start([this] {
+    keeper_probe_ = keeper_.peek(
+        {}, {}, [this](const keeper::Output& answer) { keeper_monitor_.answered(answer); });
+  });
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
   keeper::ToKeeper ready;
   ready.mutable_ready();
@@ -134,7 +134,9 @@ void Daemon::report_status() {
 v1::ReloadResponse Daemon::reload() {
   const std::lock_guard lock(reload_mutex_);
   try {
-    v1::ReloadResponse report = task::reload(*engine_, load_checked(command_line_));
+    const config::Settings settings = startup_.load_checked();
+    v1::ReloadResponse report = task::reload(*engine_, settings);
+    startup_.reloaded(settings, /*is_all_in_force=*/report.needs_restart().empty());
     spdlog::info("reloaded the configuration");
     for (const std::string& key : report.needs_restart())
       spdlog::warn("the change to {} needs a restart", key);
@@ -154,15 +156,23 @@ void Daemon::reload_and_log() {
   }
 }
 
-// A server that cannot start would take the running commands with it, so look before leaping.
+void Daemon::add_health(v1::GetHealthResponse& health) const {
+  if (health.reason().empty()) health.set_reason(keeper_monitor_.why_stuck());
+  for (const auto& warnings : {startup_.warnings(), keeper_monitor_.warnings()}) {
+    for (const std::string& warning : warnings) health.add_warnings(as_message(warning));
+  }
+}
+
+// Refuses a restart that could not bring up the server and the settings now on disk.
 void Daemon::request_restart() {
-  const config::Settings wanted = load_checked(command_line_);
+  const config::Settings wanted = startup_.load_checked();
   if (wanted.state_dir != engine_->state_dir) {
     throw std::invalid_argument(
         "state_dir cannot change in a restart; stop the daemon and start it");
   }
   try {
     rpc::check_new_addresses(engine_->setup()->settings, wanted);
+    startup_.check_next_server();
   } catch (const std::runtime_error& error) {
     task::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
   }
@@ -226,6 +236,7 @@ void Daemon::exit() {
   }
   server_->close(task::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
   spdlog::info("stopped");
+  flush_log();
   _exit(0);
 }
 

@@ -6,9 +6,10 @@
 #include <mutex>
 #include <optional>
 
-#include "config/command_line.h"
+#include "keeper/monitor.h"
 #include "metrics/exporter.h"
 #include "rpc/server.h"
+#include "startup.h"
 #include "task/engine.h"
 
 namespace poold {
@@ -19,18 +20,15 @@ namespace poold {
 class Daemon {
  public:
   // Throws std::exception with a message for the user.
-  Daemon(config::CommandLine command_line, const config::Settings& settings,
-         exec::KeeperLink& keeper);
+  Daemon(Startup& startup, const config::Settings& settings, exec::KeeperLink& keeper);
 
   [[noreturn]] void run();
-
-  // The configuration as it is now, checked as far as it can be. Throws std::invalid_argument.
-  static config::Settings load_checked(const config::CommandLine& command_line);
 
  private:
   // Thread-safe.
   v1::ReloadResponse reload();
   void request_restart();
+  void add_health(v1::GetHealthResponse& health) const;
   void notify_service_manager(const std::string& lines);
 
   void await_signal();
@@ -42,8 +40,10 @@ class Daemon {
   void await_running_tasks();
   [[noreturn]] void exit();
 
-  const config::CommandLine command_line_;
+  Startup& startup_;
   exec::KeeperLink& keeper_;
+  keeper::Monitor keeper_monitor_;
+  Cleanup keeper_probe_;  // The monitor's thread's.
   asio::io_context io_{1};
   asio::signal_set signals_;
   asio::steady_timer status_timer_{io_};

@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
+#include <csignal>
 #include <thread>
 
 #include "daemon.h"
-#include "keeper/process_setup.h"
+#include "keeper/log.h"
 
 // A task is allocated on one thread and freed on another, at which jemalloc is twice as fast as
 // glibc. With these settings it gives memory back soon after a burst, even when idle.
@@ -35,39 +37,46 @@ Fd await_sole_use_of(const std::filesystem::path& state_dir) {
   throw std::runtime_error("an earlier poold-server is still using " + state_dir.string());
 }
 
-int serve(const config::CommandLine& command_line) {
-  config::Settings settings;
-  try {
-    settings = Daemon::load_checked(command_line);
-  } catch (const std::invalid_argument& error) {
-    spdlog::error("{}", error.what());
-    return config::kBadUsageStatus;
-  }
-  if (command_line.check_only) {
-    fmt::print("the configuration is valid\n");
-    return 0;
-  }
-  if (environment_or(keeper::kKeeperPidVariable).empty()) {
-    spdlog::error("this is a part of poold; run poold instead");
-    return config::kBadUsageStatus;
-  }
-
-  umask(0077);
-  fcntl(keeper::kChannelFd, F_SETFD, FD_CLOEXEC);
-  exec::KeeperLink keeper(Fd(keeper::kChannelFd), prepare_folders(settings));
-  const Fd lock = await_sole_use_of(settings.state_dir);
-  Daemon daemon(command_line, settings, keeper);
-  daemon.run();
-}
+// Set once, before any other thread starts.
+const Startup* startup_for_failures = nullptr;
 
 // Nothing is unwound, as the parts that did start have threads that would have to be waited for.
 [[noreturn]] void fail_at_once() {
   try {
     if (std::current_exception()) throw;
   } catch (const std::exception& error) {
-    spdlog::error("{}", error.what());
+    startup_for_failures->fail(error.what(), 1);
+  } catch (...) {
   }
-  _exit(1);
+  startup_for_failures->fail("the server was terminated", 1);
+}
+
+int serve(const config::CommandLine& command_line, std::vector<std::string> arguments) {
+  Startup startup(command_line, std::move(arguments));
+  startup_for_failures = &startup;
+  std::set_terminate(&fail_at_once);
+  umask(0077);
+  config::Settings settings;
+  try {
+    settings = startup.choose_settings();
+  } catch (const std::invalid_argument& error) {
+    startup.fail(error.what(), config::kBadUsageStatus);
+  }
+  if (command_line.check_only) {
+    fmt::print("the configuration is valid\n");
+    return 0;
+  }
+  if (environment_or(keeper::kKeeperPidVariable).empty()) {
+    startup.fail("this is a part of poold; run poold instead", config::kBadUsageStatus);
+  }
+
+  fcntl(keeper::kChannelFd, F_SETFD, FD_CLOEXEC);
+  exec::KeeperLink keeper(Fd(keeper::kChannelFd), prepare_folders(settings));
+  startup.welcomed(keeper.welcome());
+  const Fd lock = await_sole_use_of(settings.state_dir);
+  Startup::check_before_opening_store(settings);
+  Daemon daemon(startup, settings, keeper);
+  daemon.run();
 }
 
 }  // namespace
@@ -75,9 +84,13 @@ int serve(const config::CommandLine& command_line) {
 
 // NOLINTNEXTLINE(bugprone-exception-escape): it is for fail_at_once().
 int main(int argc, char** argv) {
-  poold::set_up_process();
-  std::set_terminate(&poold::fail_at_once);
+  // A failed write is to be an error, not a signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  // A server that the keeper runs from a descriptor would otherwise be named after its number.
+  prctl(PR_SET_NAME, "poold-server");
+  poold::set_up_log();
   const auto parsed = poold::config::parse_command_line(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
-  return poold::serve(std::get<poold::config::CommandLine>(parsed));
+  return poold::serve(std::get<poold::config::CommandLine>(parsed), {argv, argv + argc});
 }

@@ -12,13 +12,13 @@ namespace poold::config {
 
 namespace fs = std::filesystem;
 
-Settings CommandLine::load() const {
+Settings CommandLine::load(const std::optional<std::string>& text) const {
   std::error_code unreadable;
   Settings settings;
   if (!file.empty()) {
-    settings = read_file(fs::absolute(file));
-  } else if (fs::exists(user_config_file(), unreadable)) {
-    settings = read_file(user_config_file());
+    settings = read_file(fs::absolute(file), text);
+  } else if (text || fs::exists(user_config_file(), unreadable)) {
+    settings = read_file(user_config_file(), text);
   }
 
   if (!state_dir.empty()) settings.state_dir = state_dir;

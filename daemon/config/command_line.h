@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <variant>
 
 #include "config/settings.h"
@@ -15,8 +16,8 @@ struct CommandLine {
   v1::PoolConfig default_pool;
   bool check_only = false;
 
-  // The file as it is now, under these flags. Throws std::invalid_argument.
-  Settings load() const;
+  // The file as it is now, or with `text` in it, under these flags. Throws std::invalid_argument.
+  Settings load(const std::optional<std::string>& text = {}) const;
 };
 
 // Gives an exit status instead when it has printed help, the version or a usage error.

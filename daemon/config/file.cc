@@ -262,9 +262,12 @@ class FileReader {
 
 }  // namespace
 
-Settings read_file(const fs::path& file) {
+Settings read_file(const fs::path& file, std::optional<std::string> text) {
   try {
-    return FileReader(file).read(toml::parse(poold::read_file(file)));
+    if (!text) text = poold::read_file(file);
+    Settings settings = FileReader(file).read(toml::parse(*text));
+    settings.text = std::move(*text);
+    return settings;
   } catch (const toml::parse_error& error) {
     throw std::invalid_argument(fmt::format("{}:{}: not TOML: {}", file.string(),
                                             error.source().begin.line, error.description()));

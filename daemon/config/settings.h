@@ -66,6 +66,7 @@ struct Limits {
 
 struct Settings {
   std::filesystem::path file;  // Empty if there is none.
+  std::string text;            // What the file held.
   std::filesystem::path state_dir;
   std::vector<std::string> listen;
   std::string socket_group;

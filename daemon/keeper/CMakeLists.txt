@@ -2,7 +2,7 @@ poold_proto_library(poold_keeper_protocol ROOT "${PROJECT_SOURCE_DIR}/daemon"
   PROTOS keeper/protocol.proto)
 
 # The part that the server uses too. Each program brings its own protobuf runtime.
-poold_library(poold_keeper SOURCES cgroup.cc channel.cc ledger.cc process_setup.cc
+poold_library(poold_keeper SOURCES cgroup.cc channel.cc home.cc ledger.cc log.cc log_sink.cc monitor.cc
   USES poold_common poold_keeper_protocol spdlog::spdlog)
 
 add_executable(poold keeper.cc main.cc process.cc server_process.cc spawn.cc)

@@ -21,6 +21,13 @@ struct Control {
 
 }  // namespace
 
+std::filesystem::path server_beside(const std::filesystem::path& keeper) {
+  std::error_code error;
+  std::filesystem::path resolved = std::filesystem::weakly_canonical(keeper, error);
+  if (error) resolved = keeper;
+  return resolved.replace_filename("poold-server");
+}
+
 std::string encode(const google::protobuf::MessageLite& message) {
   const Length length = htonl(static_cast<Length>(message.ByteSizeLong()));
   std::string bytes(reinterpret_cast<const char*>(&length), sizeof length);

@@ -15,10 +15,27 @@ namespace poold::keeper {
 
 inline constexpr std::uint32_t kProtocolVersion = 1;
 inline constexpr int kChannelFd = 3;
+// Version 2. A pipe on which a server that is about to fail says why.
+inline constexpr int kFailureFd = 4;
 // The server's exit status when it wants to be replaced.
 inline constexpr int kRestartStatus = 75;
 // Set in the server's environment, so that it can tell that descriptor 3 is the channel.
 inline constexpr const char* kKeeperPidVariable = "POOLD_KEEPER_PID";
+// Version 2. The path that the keeper was started by, with its links unresolved.
+inline constexpr const char* kKeeperPathVariable = "POOLD_KEEPER_PATH";
+// Version 2. The state folder in use, once a server has been ready.
+inline constexpr const char* kStateDirVariable = "POOLD_KEEPER_STATE_DIR";
+// Version 2. Each holds why an earlier server failed. The first says that this server is the last
+// binary that worked, and the second tells it to use the last settings that did.
+inline constexpr const char* kOldServerVariable = "POOLD_KEEPER_OLD_SERVER";
+inline constexpr const char* kOldSettingsVariable = "POOLD_KEEPER_OLD_SETTINGS";
+
+inline constexpr std::string_view kHowToRenewKeeper =
+    "a restart of the server keeps the keeper, so stop the daemon and start it, as with "
+    "'systemctl restart poold'";
+
+// The server that belongs to the keeper now found at this path, which may lead through links.
+std::filesystem::path server_beside(const std::filesystem::path& keeper);
 
 // A Key that can index a map.
 struct ProcessId {

@@ -4,14 +4,16 @@
 #include <spdlog/spdlog.h>
 
 #include "keeper/keeper.h"
-#include "keeper/process_setup.h"
+#include "keeper/log.h"
 
 int main(int argc, char** argv) try {
   // Were one of the first three descriptors closed, a pipe could take its number.
   for (int fd = 0; fd <= STDERR_FILENO; ++fd) {
     if (fcntl(fd, F_GETFD) < 0) open("/dev/null", O_RDWR);
   }
-  poold::set_up_process();
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  poold::set_up_log();
 
   std::vector<std::string> server_argv(argv, argv + argc);
   server_argv.at(0) =

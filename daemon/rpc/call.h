@@ -20,6 +20,8 @@ class Tokens;
 struct Controls {
   std::function<v1::ReloadResponse()> reload;
   std::function<void()> restart;
+  // Adds warnings, and a reason if there is none yet and the daemon cannot serve. Never blocks.
+  std::function<void(v1::GetHealthResponse&)> add_health;
 };
 
 // What calls work with. For the loop's thread, except for what is thread-safe by itself.

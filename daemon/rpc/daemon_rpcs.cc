@@ -8,6 +8,7 @@ namespace {
 Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request*/) {
   v1::GetHealthResponse health = call.services.facts;
   health.set_reason(as_message(why_not_serving(call.engine)));
+  call.services.controls.add_health(health);
   health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
   health.set_open_call_count(call.services.open_calls);
   const auto state = call.engine.lock();

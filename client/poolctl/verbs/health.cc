@@ -18,6 +18,7 @@ void print(const v1::GetHealthResponse& health) {
   table.add({"memory limits", health.memory_limits() ? "available" : "not available"});
   table.add({"load", count_of(health.unfinished_task_count(), "unfinished task") + ", " +
                          count_of(health.open_call_count(), "open call")});
+  for (const std::string& warning : health.warnings()) table.add({"warning", warning});
   table.flush();
 }
 

@@ -17,6 +17,7 @@ void add_restart(Syntax& program) {
         session.json
             ? print_json(health)
             : fmt::print("restarted; the server is version {}\n", printable(health.version()));
+        for (const std::string& warning : health.warnings()) warn("{}", warning);
         return kSuccess;
       });
 }

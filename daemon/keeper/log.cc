@@ -1,14 +1,12 @@
-#include "keeper/process_setup.h"
+#include "keeper/log.h"
 
 #include <spdlog/pattern_formatter.h>
-#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include <csignal>
-
 #include "common/posix.h"
 #include "common/text.h"
+#include "keeper/log_sink.h"
 
 namespace poold {
 namespace {
@@ -49,17 +47,11 @@ bool stderr_is_journal() {
 
 }  // namespace
 
-void set_up_process() {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-
+void set_up_log() {
   auto formatter = std::make_unique<spdlog::pattern_formatter>();
   formatter->add_flag<Flag>('*', &escaped_text).add_flag<Flag>('_', &syslog_priority);
   formatter->set_pattern(stderr_is_journal() ? "<%_>%*" : "%Y-%m-%d %H:%M:%S.%e %l: %*");
-  spdlog::set_default_logger(spdlog::stderr_logger_mt("poold"));
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>("poold", stderr_sink()));
   spdlog::set_formatter(std::move(formatter));
 }
 

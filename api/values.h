@@ -14,6 +14,11 @@
 // Between the API's values and the language's, for both programs.
 namespace poold {
 
+// What the daemon and poolctl say of an attempt with `leftovers_killed`, after "had".
+inline constexpr std::string_view kLeftoversKilled =
+    "leftover processes, which were killed; 'wait' for them or raise --linger, and use --bash for "
+    "syntax such as &>";
+
 // Clamped, so that no input overflows. is_valid() tells whether that changed anything.
 inline Duration to_duration(const google::protobuf::Duration& duration) {
   constexpr std::int64_t kMostSeconds = kLongestDuration / std::chrono::seconds(1);

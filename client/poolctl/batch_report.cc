@@ -41,6 +41,7 @@ void BatchReport::ended(const client::Batch::Item& item) {
   awaited_.erase(item.id);
   ++states_[state];
   ++done_;
+  if (item.result.leftovers_killed()) ++with_leftovers_;
   if (state == v1::TASK_STATE_SUCCEEDED) return;
   add_failure(
       item.note,
@@ -122,6 +123,9 @@ void BatchReport::print_summary() {
   }
   if (refused_ > 0) line += fmt::format("; {} not submitted", refused_);
   fmt::print(stderr, "{}\n", line);
+  if (with_leftovers_ > 0) {
+    fmt::print(stderr, "{} had {}\n", count_of(with_leftovers_, "task"), kLeftoversKilled);
+  }
   if (submitted_ > 0)
     fmt::print(stderr, "list, wait, cancel or retry them with --label {}\n", printable(label()));
 }

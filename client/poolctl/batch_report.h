@@ -48,6 +48,7 @@ class BatchReport {
   std::uint64_t done_ = 0;
   std::uint64_t refused_ = 0;
   std::uint64_t failures_ = 0;
+  std::uint64_t with_leftovers_ = 0;
   std::vector<std::string> named_failures_;
   std::string last_refusal_;
   bool is_drawn_ = false;

@@ -3,6 +3,7 @@
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include "api/values.h"
 #include "poolctl/filter.h"
@@ -92,6 +93,11 @@ void TaskOptions::declare_command(Syntax& syntax) {
                 [this](Text file) { input_file_ = file; });
   syntax.option("--memory-limit", "SIZE", "For the command and all that it starts",
                 [this](Text text) { command_.set_memory_limit(parse_size(text)); });
+  syntax.flag("--bash", "Run shell commands with bash instead of /bin/sh",
+              [this] { command_.set_bash(true); });
+  syntax.option("--linger", "DURATION",
+                "How long what the command leaves running has to end (default: 1s)",
+                [this](Text text) { set_time(command_.mutable_linger(), parse_duration(text)); });
 }
 
 void TaskOptions::declare_payload(Syntax& syntax) {
@@ -121,7 +127,8 @@ v1::TaskSpec TaskOptions::spec(Session& session, bool needs_work) const {
 v1::Call TaskOptions::call(Session& session) const {
   if (command_.ByteSizeLong() > 0 || inherit_env_ || input_file_) {
     throw std::invalid_argument(
-        "--cwd, --env, --inherit-env, --stdin and --memory-limit are for commands, not handlers");
+        "--bash, --linger, --cwd, --env, --inherit-env, --stdin and --memory-limit are for "
+        "commands, not handlers");
   }
   if (payload_ && payload_file_)
     throw std::invalid_argument("give --payload or --payload-file, not both");
@@ -140,6 +147,9 @@ v1::Command TaskOptions::command(Session& session) const {
       command.set_cwd(utf8(std::filesystem::current_path(), "the working directory"));
     if (const std::string path = environment_or("PATH"); !path.empty())
       set_variable(command, "PATH", path);
+    const mode_t mask = umask(0077);  // It can be read only by setting it.
+    umask(mask);
+    command.set_umask(mask);
   }
   for (char** entry = environ; inherit_env_ && *entry != nullptr; ++entry) {
     const std::pair<std::string, std::string> variable =

@@ -1,9 +1,12 @@
 #include "exec/command.h"
 
+#include "api/values.h"
 #include "exec/process_terms.h"
 
 namespace poold::exec {
 namespace {
+
+constexpr Duration kDefaultLinger = std::chrono::seconds(1);
 
 keeper::Spawn request_for(const Assignment& assignment, keeper::ProcessId id) {
   const v1::Command& command = assignment.spec.command();
@@ -11,7 +14,9 @@ keeper::Spawn request_for(const Assignment& assignment, keeper::ProcessId id) {
                                         {command.env().begin(), command.env().end()});
   id.copy_to(request.mutable_key());
   if (command.argv().empty()) {
-    for (const char* word : {"/bin/sh", "-c", "--"}) request.add_argv(word);
+    for (const char* word : {command.bash() ? "/bin/bash" : "/bin/sh", "-c", "--"}) {
+      request.add_argv(word);
+    }
     request.add_argv(command.shell());
   } else {
     *request.mutable_argv() = command.argv();
@@ -21,6 +26,9 @@ keeper::Spawn request_for(const Assignment& assignment, keeper::ProcessId id) {
   request.set_timeout_ns(assignment.timeout().count());
   request.set_output_limit(assignment.output_limit());
   request.set_memory_limit(command.memory_limit());
+  request.set_linger_ns(
+      (command.has_linger() ? to_duration(command.linger()) : kDefaultLinger).count());
+  if (command.has_umask()) request.set_umask(command.umask());
   return request;
 }
 
@@ -39,6 +47,8 @@ Report report_of(const Assignment& assignment, const keeper::Exit& exit) {
   Report report = succeeded ? Report::success({}) : Report::failure(describe(exit));
   report.stop_cause = exit.stop_cause();
   stored::Attempt& attempt = report.attempt;
+  attempt.set_leftovers_killed(exit.leftovers_killed());
+  if (succeeded && exit.leftovers_killed()) attempt.set_reason(describe(exit));
   if (exit.has_code()) attempt.set_exit_code(exit.code());
   if (exit.has_signal()) attempt.set_signal(exit.signal());
   attempt.set_start_failure(start_failure_of(exit));

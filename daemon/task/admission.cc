@@ -2,6 +2,7 @@
 
 #include <google/protobuf/util/message_differencer.h>
 
+#include "exec/process_terms.h"
 #include "task/attempt.h"
 #include "task/cancel.h"
 #include "task/engine.h"
@@ -60,8 +61,14 @@ class Candidate {
     if (!draft_.claim) return nullptr;
     const TaskPtr& claimed = draft_.claim->task;
     TaskPtr original = claimed && !claimed->withdrawn ? claimed : draft_.original;
-    if (original && !google::protobuf::util::MessageDifferencer::Equals(original->spec.unpack(),
-                                                                        task_->spec.unpack())) {
+    // The umask comes from the submitter's shell, and older clients send none.
+    const auto comparable = [](const Task& task) {
+      v1::TaskSpec spec = task.spec.unpack();
+      if (spec.has_command()) spec.mutable_command()->clear_umask();
+      return spec;
+    };
+    if (original && !google::protobuf::util::MessageDifferencer::Equals(comparable(*original),
+                                                                        comparable(*task_))) {
       refuse(v1::ERROR_REASON_REQUEST_ID_CONFLICT,
              "the request id '{}' belongs to task {}, which is different", spec_.request_id(),
              original->id);
@@ -75,6 +82,11 @@ class Candidate {
       return;
     }
     check_command_allowed(*pool_->terms, *task_);
+    if (const std::string why =
+            exec::why_keeper_is_too_old(spec_.command(), state_.engine.keeper.welcome());
+        !why.empty()) {
+      refuse(v1::ERROR_REASON_WRONG_STATE, "{}", why);
+    }
     if (spec_.command().memory_limit() > 0 && !state_.engine.keeper.welcome().memory_limits()) {
       refuse(v1::ERROR_REASON_WRONG_STATE,
              "a memory limit cannot be enforced here: the daemon needs a delegated cgroup v2 with "

@@ -211,8 +211,13 @@ void conclude(State& state, const TaskPtr& task, const v1::TaskSpec& spec, exec:
   Pool& pool = *task->pool;
   stored::Attempt& attempt = latest_attempt(*task);
   attempt.MergeFrom(report.attempt);
-  const exec::StopCause cause =
+  exec::StopCause cause =
       std::max(std::exchange(task->stop_cause, keeper::STOP_CAUSE_NONE), report.stop_cause);
+  // Only the keeper knows whether a stop reached the command before it had succeeded.
+  if (spec.has_command() && attempt.state() == v1::TASK_STATE_SUCCEEDED &&
+      report.stop_cause == keeper::STOP_CAUSE_NONE) {
+    cause = keeper::STOP_CAUSE_NONE;
+  }
   apply_stop_cause(attempt, cause);
   pool.run_time.add(Duration(attempt.run_time()));
   if (!task->on_caller) ++pool.completed;

@@ -11,6 +11,8 @@ namespace poold::task {
 namespace {
 
 constexpr std::size_t kLongestRequestId = 256;
+// Linux's MAX_ARG_STRLEN with 4 KiB pages, less the terminating NUL.
+constexpr std::size_t kLongestArgument = (128 << 10) - 1;
 
 void require(bool holds, std::string_view complaint) {
   if (!holds) refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", complaint);
@@ -28,6 +30,13 @@ void require_size(std::uint64_t size, std::uint64_t limit, std::string_view what
          format_size(limit));
 }
 
+void require_passable(std::size_t size, std::string_view what) {
+  if (size <= kLongestArgument) return;
+  refuse(v1::ERROR_REASON_TOO_LARGE,
+         "{} is {} bytes, and Linux passes a program at most {}; use the standard input or a file",
+         what, size, kLongestArgument);
+}
+
 void check_command(const v1::Command& command) {
   require(command.argv().empty() != command.shell().empty(),
           "a command needs either argv or a shell string");
@@ -37,6 +46,14 @@ void check_command(const v1::Command& command) {
   require_no_nul(command.cwd(), "the working directory");
   require(command.cwd().empty() || command.cwd()[0] == '/',
           "the working directory must be an absolute path");
+  require(!command.bash() || command.argv().empty(), "bash is for a shell string, not for argv");
+  require(is_valid(command.linger()), "the linger must be from zero to 100 years");
+  require(command.umask() <= 0777, "the umask must be at most 0777");
+  for (const std::string& word : command.argv()) require_passable(word.size(), "an argument");
+  require_passable(command.shell().size(), "the shell string");
+  for (const auto& [name, value] : command.env()) {
+    require_passable(name.size() + 1 + value.size(), "a variable with its name");
+  }
   try {
     for (const auto& [name, value] : command.env()) config::validate_variable(name, value);
   } catch (const std::invalid_argument& error) {
@@ -60,7 +77,6 @@ std::string serialize_in_order(const v1::TaskSpec& spec) {
 
 void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   require(spec.has_command() || spec.has_call(), "a task needs a command or a call");
-  if (spec.has_command()) check_command(spec.command());
   const std::size_t data =
       spec.has_call() ? spec.call().payload().size() : spec.command().input().size();
   require_size(data, limits.max_payload_bytes,
@@ -72,6 +88,7 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   }
   require_size(spec.ByteSizeLong() - data, limits.max_spec_bytes,
                "the task, without its payload or input,", "max_spec_bytes");
+  if (spec.has_command()) check_command(spec.command());
 
   require(spec.request_id().size() <= kLongestRequestId, "the request id is longer than 256 bytes");
   require_no_nul(spec.request_id(), "the request id");

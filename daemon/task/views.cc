@@ -24,6 +24,7 @@ void describe(const stored::Attempt& attempt, v1::Attempt& view) {
   if (attempt.peak_memory() > 0) set_time(view.mutable_cpu_time(), Duration(attempt.cpu_time()));
   view.set_peak_memory_bytes(attempt.peak_memory());
   view.set_output_bytes(attempt.output_size());
+  view.set_leftovers_killed(attempt.leftovers_killed());
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ void describe(const Snapshot& task, const Caller& caller, Detail detail, v1::Tas
   view.set_id(task.id());
   view.set_pool(spec.pool());
   view.set_state(task.state());
-  view.set_reason(task.state() == v1::TASK_STATE_SUCCEEDED
+  view.set_reason(task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason().empty()
                       ? (spec.has_call() ? "the handler returned" : "exited with code 0")
                       : progress.reason());
   view.set_attempt(progress.attempts_size());
@@ -64,13 +65,14 @@ void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view
   const stored::Progress& progress = task.progress();
   view.set_id(task.id());
   view.set_state(task.state());
-  if (!progress.reason().empty()) view.set_reason(progress.reason());
+  if (task.state() != v1::TASK_STATE_SUCCEEDED) view.set_reason(progress.reason());
   if (!progress.result().empty()) view.set_result(progress.result());
   if (progress.attempts().empty()) return;
   const stored::Attempt& attempt = *progress.attempts().rbegin();
   copy_exit(attempt, view);
   view.set_start_failure(attempt.start_failure());
   view.set_output_bytes(attempt.output_size());
+  view.set_leftovers_killed(attempt.leftovers_killed());
   if (!with_small_output) return;
   output::for_each_frame(attempt.small_log(), [&](output::Stream stream, std::string_view data) {
     v1::OutputChunk& chunk = *view.add_output();

@@ -1,4 +1,5 @@
 #include "common/units.h"
+#include "poolctl/format.h"
 #include "poolctl/task_output.h"
 #include "poolctl/verbs.h"
 
@@ -16,7 +17,13 @@ void add_logs(Syntax& program) {
   verb.option("--attempt", "N", "Of this attempt (default: the latest)",
               [&](const std::string& text) { request.set_attempt(parse_count(text)); });
   verb.action([&](Session& session) {
-    relay_output(session, request);
+    const std::optional<v1::TaskResult> end = relay_output(session, request).result;
+    // Output that was cut short looks like any other.
+    if (request.follow() && end &&
+        (end->state() == v1::TASK_STATE_INTERRUPTED || end->state() == v1::TASK_STATE_CANCELLED ||
+         end->state() == v1::TASK_STATE_TIMED_OUT)) {
+      warn("task {} {}", end->id(), describe_end(end->state(), end->reason()));
+    }
     return kSuccess;
   });
 }

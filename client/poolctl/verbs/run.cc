@@ -13,6 +13,7 @@ namespace {
 constexpr auto kPatienceForId = std::chrono::seconds(1);
 
 int status_of(const v1::TaskResult& result) {
+  if (result.leftovers_killed()) warn("task {} had {}", result.id(), kLeftoversKilled);
   if (result.state() == v1::TASK_STATE_SUCCEEDED) return kSuccess;
   const bool has_failed = result.state() == v1::TASK_STATE_FAILED;
   if (has_failed && result.exit_code() != 0) return result.exit_code();

@@ -1,109 +1,141 @@
 #include "store/reader.h"
 
-#include <algorithm>
+#include "store/search.h"
 
 namespace poold::store {
 namespace {
 
-void collect(Query&& rows, std::vector<TaskId>& ids) {
-  while (rows.next()) ids.push_back(rows.integer(0));
+// Opened at the start, so that reading goes on when the server is out of descriptors.
+constexpr int kFirstConnections = 4;
+constexpr std::size_t kTasksPerPage = 4096;
+constexpr std::size_t kBytesPerPage = 4 << 20;
+
+void add_connection(std::list<Connection>& connections, const std::filesystem::path& file) {
+  // Every commit empties a reader's cache, so a large one would only hold memory.
+  connections.emplace_back(file).run_script("PRAGMA query_only = ON; PRAGMA cache_size = -256");
+}
+
+TaskRow task_in(const Query& row) {
+  return {static_cast<TaskId>(row.integer(0)),
+          static_cast<v1::TaskState>(row.integer(1)),
+          static_cast<std::uint64_t>(row.integer(2)),
+          row.integer(3),
+          std::string(row.bytes(4)),
+          std::string(row.bytes(5))};
+}
+
+bool is_unfinished(std::int64_t state) { return state <= v1::TASK_STATE_RUNNING; }
+
+// Reads the first of these tasks that are still unfinished, a page at most.
+std::vector<TaskRow> read_unfinished(Connection& database, const std::vector<TaskId>& ids) {
+  std::vector<TaskRow> page;
+  page.reserve(ids.size());
+  std::size_t bytes = 0;
+  for (auto id = ids.begin(); id != ids.end() && bytes < kBytesPerPage;) {
+    // One query serves a whole run of consecutive ids.
+    auto run_end = std::next(id);
+    while (run_end != ids.end() && *run_end == *std::prev(run_end) + 1) ++run_end;
+    Query rows = database.query(
+        "SELECT id, state, owner, submit_time, spec, progress FROM tasks "
+        "WHERE id BETWEEN ? AND ? ORDER BY id",
+        *id, *std::prev(run_end));
+    while (bytes < kBytesPerPage && rows.next()) {
+      if (!is_unfinished(rows.integer(1))) continue;
+      const TaskRow& row = page.emplace_back(task_in(rows));
+      bytes += row.spec.size() + row.progress.size();
+    }
+    id = run_end;
+  }
+  return page;
 }
 
 }  // namespace
 
+// Takes an idle connection, or opens one more, and gives it back at the end.
+class Reader::Loan {
+ public:
+  explicit Loan(Reader& reader) : reader_(reader) {
+    if (const std::lock_guard lock(reader.mutex_); !reader.idle_.empty()) {
+      held_.splice(held_.begin(), reader.idle_, reader.idle_.begin());
+      return;
+    }
+    add_connection(held_, reader.file_);
+  }
+  Loan(const Loan&) = delete;
+  ~Loan() {
+    const std::lock_guard lock(reader_.mutex_);
+    reader_.idle_.splice(reader_.idle_.begin(), held_);
+  }
+
+  Connection& operator*() { return held_.front(); }
+  Connection* operator->() { return &held_.front(); }
+
+ private:
+  Reader& reader_;
+  std::list<Connection> held_;
+};
+
+Reader::Reader(std::filesystem::path file) : file_(std::move(file)) {
+  for (int i = 0; i < kFirstConnections; ++i) add_connection(idle_, file_);
+}
+
 std::optional<TaskRow> Reader::task(TaskId id) {
-  const std::lock_guard lock(mutex_);
-  Query row = database_.query(
-      "SELECT state, owner, submit_time, spec, progress FROM tasks WHERE id = ?", id);
-  if (!row.next()) return std::nullopt;
-  return TaskRow{id,
-                 static_cast<v1::TaskState>(row.integer(0)),
-                 static_cast<std::uint64_t>(row.integer(1)),
-                 row.integer(2),
-                 std::string(row.bytes(3)),
-                 std::string(row.bytes(4))};
+  Loan database(*this);
+  Query row = database->query(
+      "SELECT id, state, owner, submit_time, spec, progress FROM tasks WHERE id = ?", id);
+  return row.next() ? std::optional(task_in(row)) : std::nullopt;
+}
+
+std::vector<TaskRow> Reader::unfinished(TaskId after) {
+  v1::TaskFilter filter;
+  for (int state = v1::TASK_STATE_WAITING; is_unfinished(state); ++state) {
+    filter.add_states(static_cast<v1::TaskState>(state));
+  }
+  Loan database(*this);
+  std::vector<TaskRow> page;
+  // It goes round again only if all that it found have ended since.
+  while (page.empty()) {
+    const std::vector<TaskId> ids = search(*database, filter, {after, false, kTasksPerPage});
+    if (ids.empty()) break;
+    database->transaction([&] { page = read_unfinished(*database, ids); });
+    after = ids.back();
+  }
+  return page;
 }
 
 TaskId Reader::task_for_request(std::uint64_t owner, const std::string& request_id) {
-  const std::lock_guard lock(mutex_);
-  return database_.scalar("SELECT id FROM tasks WHERE owner = ? AND request_id = ?", owner,
-                          request_id);
+  return Loan(*this)->scalar("SELECT id FROM tasks WHERE owner = ? AND request_id = ?", owner,
+                             request_id);
 }
 
 TaskId Reader::latest_retry_of(TaskId id) {
-  const std::lock_guard lock(mutex_);
-  return database_.scalar("SELECT max(id) FROM tasks WHERE retry_of = ?", id);
+  return Loan(*this)->scalar("SELECT max(id) FROM tasks WHERE retry_of = ?", id);
 }
 
 std::vector<TaskId> Reader::cancelled_by(TaskId id) {
-  const std::lock_guard lock(mutex_);
+  Loan database(*this);
   std::vector<TaskId> ids;
-  collect(database_.query("SELECT id FROM tasks WHERE cancelled_by = ?", id), ids);
+  Query rows = database->query("SELECT id FROM tasks WHERE cancelled_by = ? ORDER BY id", id);
+  while (rows.next()) ids.push_back(rows.integer(0));
   return ids;
 }
 
 std::vector<TaskId> Reader::candidates(const v1::TaskFilter& filter, Range range) {
-  const std::lock_guard lock(mutex_);
-  const TaskId after =
-      range.falling && range.after == 0 ? INT64_MAX : std::min<TaskId>(range.after, INT64_MAX);
-  std::vector<TaskId> ids;
-  const auto scan = [&](const char* rising, const char* falling, const auto&... conditions) {
-    collect(database_.query(range.falling ? falling : rising, conditions..., after, range.limit),
-            ids);
-  };
-
-  if (!filter.labels().empty()) {
-    const auto& [key, value] = *filter.labels().begin();
-    scan("SELECT task FROM labels WHERE label = ? AND task > ? ORDER BY task LIMIT ?",
-         "SELECT task FROM labels WHERE label = ? AND task < ? ORDER BY task DESC LIMIT ?",
-         label_text(key, value));
-  } else if (filter.pool().empty() && filter.states().empty()) {
-    scan("SELECT id FROM tasks WHERE id > ? ORDER BY id LIMIT ?",
-         "SELECT id FROM tasks WHERE id < ? ORDER BY id DESC LIMIT ?");
-  } else {
-    const auto& states = filter.states();
-    // One snapshot, so that a task that changes state is seen exactly once.
-    database_.transaction([&] {
-      for (const auto& pool :
-           filter.pool().empty() ? pools_with_tasks() : std::vector{filter.pool()}) {
-        for (int state = v1::TASK_STATE_WAITING; state <= v1::TaskState_MAX; ++state) {
-          if (!states.empty() && std::count(states.begin(), states.end(), state) == 0) continue;
-          scan("SELECT id FROM tasks WHERE pool = ? AND state = ? AND id > ? ORDER BY id LIMIT ?",
-               "SELECT id FROM tasks WHERE pool = ? AND state = ? AND id < ? ORDER BY id DESC "
-               "LIMIT ?",
-               pool, state);
-        }
-      }
-    });
-  }
-  range.cut(ids);
-  return ids;
-}
-
-// One seek for each, where DISTINCT would read the whole index.
-std::vector<std::string> Reader::pools_with_tasks() {
-  std::vector<std::string> pools;
-  for (;;) {
-    const std::string last = pools.empty() ? "" : pools.back();
-    Query row =
-        database_.query("SELECT pool FROM tasks WHERE pool > ? ORDER BY pool LIMIT 1", last);
-    if (!row.next()) return pools;
-    pools.emplace_back(row.bytes(0));
-  }
+  return search(*Loan(*this), filter, range);
 }
 
 std::map<std::string, std::string> Reader::records(RecordKind kind) {
-  const std::lock_guard lock(mutex_);
+  Loan database(*this);
   std::map<std::string, std::string> records;
   Query rows =
-      database_.query("SELECT name, record FROM records WHERE kind = ?", static_cast<int>(kind));
+      database->query("SELECT name, record FROM records WHERE kind = ?", static_cast<int>(kind));
   while (rows.next()) records.emplace(rows.bytes(0), rows.bytes(1));
   return records;
 }
 
 TaskId Reader::next_id() {
-  const std::lock_guard lock(mutex_);
-  return database_.scalar("SELECT max(next, (SELECT ifnull(max(id), 0) + 1 FROM tasks)) FROM ids");
+  return Loan(*this)->scalar(
+      "SELECT max(next, (SELECT ifnull(max(id), 0) + 1 FROM tasks)) FROM ids");
 }
 
 }  // namespace poold::store

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <list>
 #include <mutex>
 
 #include "store/rows.h"
@@ -7,29 +8,27 @@
 
 namespace poold::store {
 
-// Reads what the Writer has committed, without ever holding it up. Thread-safe; every call may
-// block on the disk and throw StoreError.
+// The queries of Store, on SQLite. Each call has a connection to itself, so none waits for another
+// or for the Writer. Thread-safe.
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& file) : database_(file) {}
+  explicit Reader(std::filesystem::path file);
 
   std::optional<TaskRow> task(TaskId id);
-  // These two return zero if there is none.
+  std::vector<TaskRow> unfinished(TaskId after);
   TaskId task_for_request(std::uint64_t owner, const std::string& request_id);
   TaskId latest_retry_of(TaskId id);
   std::vector<TaskId> cancelled_by(TaskId id);
-
-  // From the one index that fits best, so the tasks may fail the rest of the filter.
   std::vector<TaskId> candidates(const v1::TaskFilter& filter, Range range);
-
   std::map<std::string, std::string> records(RecordKind kind);
   TaskId next_id();
 
  private:
-  std::vector<std::string> pools_with_tasks();
+  class Loan;
 
+  const std::filesystem::path file_;
   std::mutex mutex_;
-  Connection database_;  // Guarded by mutex_.
+  std::list<Connection> idle_;  // Guarded by mutex_. The latest used is first.
 };
 
 }  // namespace poold::store

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -25,6 +27,10 @@ struct TaskRow {
 struct TaskChange {
   TaskRow row;  // With its spec only if the task is new.
   bool is_new = false;
+  std::string pool;
+  // These two count only if the task is new. Its spec is searched for labels only if it has some.
+  std::string request_id;
+  bool has_labels = false;
   // Zero where they do not apply. A task is written with an end time only once.
   std::int64_t end_time = 0;
   std::uint64_t bytes = 0;
@@ -38,10 +44,37 @@ enum class RecordKind { kPool = 1, kToken = 2 };
 using RecordChanges = std::map<std::pair<RecordKind, std::string>, std::optional<std::string>>;
 
 struct Changes {
+  bool empty() const { return tasks.empty() && records.empty() && !next_id; }
+
   std::vector<TaskChange> tasks;
   RecordChanges records;
   std::optional<TaskId> next_id;
 };
+
+struct CommitResult {
+  enum class Outcome {
+    kCommitted,  // The changes survive a power cut.
+    kRefused,    // None of them is stored, and no crash brings them back.
+    kUnknown,    // A crash may keep all or none. Commit the same changes again to learn more.
+    kFenced,     // Another server has taken the store over.
+  };
+  Outcome outcome = Outcome::kCommitted;
+  std::string reason;  // Unless committed.
+};
+
+// Which ended tasks to keep: the latest, as many as meet all three bounds.
+struct Bounds {
+  std::int64_t ended_since = 0;
+  std::uint64_t tasks = 0;
+  std::uint64_t bytes = 0;
+};
+
+struct Expired {
+  TaskId id = 0;
+  int attempts_with_files = 0;  // The number of its attempts if any has output files, else zero.
+};
+
+using StateCounts = std::array<std::uint64_t, v1::TaskState_ARRAYSIZE>;
 
 // A stretch of ids that starts just past `after`.
 struct Range {

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "common/posix.h"
-#include "store/sqlite.h"
 
 namespace poold::store {
 namespace {
@@ -12,8 +11,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t kApplicationId = 0x706f6f6c;  // "pool"
-constexpr std::int64_t kVersion = 1;
 
+// Format 1. It never changes: a new store is made in this format and then migrated.
 constexpr const char* kSchema = R"sql(
 CREATE TABLE tasks (
   id           INTEGER PRIMARY KEY,
@@ -58,29 +57,60 @@ void create(const fs::path& file) {
   write_file(draft, "");
   Connection(draft).run_script(
       fmt::format("PRAGMA journal_mode = OFF; PRAGMA auto_vacuum = INCREMENTAL; BEGIN;"
-                  "PRAGMA application_id = {}; PRAGMA user_version = {}; {} COMMIT;",
-                  kApplicationId, kVersion, kSchema));
+                  "PRAGMA application_id = {}; PRAGMA user_version = 1; {} COMMIT;",
+                  kApplicationId, kSchema));
   fs::rename(draft, file);
   check(fsync(open_file(file.parent_path(), O_RDONLY).get()), "cannot sync the state folder");
 }
 
-void verify(const fs::path& file) {
-  const auto refuse = [&](const std::string& why) { throw StoreError(file.string() + " " + why); };
-  if (fs::file_size(file) == 0) refuse("is damaged: it is empty");
-  Connection database(file);
-  if (database.scalar("PRAGMA application_id") != kApplicationId) refuse("is not a poold store");
-  if (const auto version = database.scalar("PRAGMA user_version"); version != kVersion) {
-    refuse(fmt::format("has format {}, from a newer poold; this one reads {}", version, kVersion));
+[[noreturn]] void refuse_store(const std::string& why) {
+  throw StoreError(why +
+                   ". It was left as found; use the version that wrote it, restore a backup, or "
+                   "move the state folder away to start empty");
+}
+
+// Returns the store's format.
+std::int64_t verify(Connection& database, std::int64_t newest) try {
+  const std::string name = database.file();
+  if (database.scalar("PRAGMA application_id") != kApplicationId) {
+    refuse_store(name + " is not a poold store");
+  }
+  const std::int64_t format = database.scalar("PRAGMA user_version");
+  if (format < 1) refuse_store(fmt::format("{} is damaged: its format is {}", name, format));
+  if (format > newest) {
+    refuse_store(fmt::format("{} has format {}, from a newer poold; this one reads {}", name,
+                             format, newest));
   }
   Query findings = database.query("PRAGMA quick_check(1)");
   if (findings.next() && findings.bytes(0) != "ok") {
-    refuse(fmt::format("is damaged: {}", findings.bytes(0)));
+    refuse_store(fmt::format("{} is damaged: {}", name, findings.bytes(0)));
   }
+  return format;
+} catch (const SqliteError& error) {
+  // Any other error is the machine's trouble, and no reason to give the store up.
+  if (error.cause == SqliteError::Cause::kDamaged) refuse_store(error.what());
+  throw;
+}
+
+// In one transaction, so that after a failure the previous release can still open the store.
+void migrate(Connection& database, std::int64_t from, std::span<const Migration> steps) try {
+  database.transaction([&] {
+    for (const Migration& step : steps) step(database);
+    database.run_script(fmt::format("PRAGMA user_version = {}", from + std::ssize(steps)));
+  });
+} catch (const std::exception& error) {
+  throw StoreError(fmt::format("cannot migrate {} from format {}, which it keeps: {}",
+                               database.file().string(), from, error.what()));
 }
 
 }  // namespace
 
-fs::path create_or_verify(const fs::path& state_dir) {
+std::span<const Migration> migrations() {
+  static const std::vector<Migration> kLadder = {};
+  return kLadder;
+}
+
+fs::path prepare_database(const fs::path& state_dir, std::span<const Migration> ladder) {
   fs::path file = state_dir / "poold.db";
   if (!fs::exists(file)) {
     std::error_code absent;
@@ -91,13 +121,11 @@ fs::path create_or_verify(const fs::path& state_dir) {
     }
     create(file);
   }
-  try {
-    verify(file);
-  } catch (const StoreError& error) {
-    throw StoreError(std::string(error.what()) +
-                     ". It was left as found; use the version that wrote it, restore a backup, or "
-                     "move the state folder away to start empty");
-  }
+  if (fs::file_size(file) == 0) refuse_store(file.string() + " is damaged: it is empty");
+  Connection database(file);
+  const std::int64_t newest = 1 + std::ssize(ladder);
+  const std::int64_t format = verify(database, newest);
+  if (format < newest) migrate(database, format, ladder.subspan(format - 1));
   return file;
 }
 

@@ -1,11 +1,23 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
+#include <span>
+
+#include "store/sqlite.h"
 
 namespace poold::store {
 
-// Makes the database if there is none, and returns its path. One that is damaged, foreign or from
-// a newer version is left untouched and refused with a StoreError.
-std::filesystem::path create_or_verify(const std::filesystem::path& state_dir);
+// Takes a store from one format to the next, inside the caller's transaction.
+using Migration = std::function<void(Connection&)>;
+
+// The step at index i leads from format i + 1. Steps are only ever appended.
+std::span<const Migration> migrations();
+
+// Makes the database if there is none, takes it to the top of the ladder, and returns its path. One
+// that is damaged, foreign or from a newer version, or whose migration fails, is left as it was and
+// refused with a StoreError.
+std::filesystem::path prepare_database(const std::filesystem::path& state_dir,
+                                       std::span<const Migration> ladder);
 
 }  // namespace poold::store

@@ -18,6 +18,10 @@ bool Query::next() {
   return result == SQLITE_ROW;
 }
 
+bool Query::is_null(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+
 std::int64_t Query::integer(int column) const { return sqlite3_column_int64(statement_, column); }
 
 std::string_view Query::bytes(int column) const {
@@ -47,8 +51,10 @@ Connection::Connection(std::filesystem::path file)
   std::ignore = kConfigured;
 
   sqlite3* handle = nullptr;
-  const int result =
-      sqlite3_open_v2(file_.c_str(), &handle, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, nullptr);
+  // "unix-excl" keeps the log's index in memory, not in a file that is made anew at each start. So
+  // a store opens on a full disk, and a transaction takes its locks without a system call.
+  const int result = sqlite3_open_v2(file_.c_str(), &handle,
+                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-excl");
   handle_.reset(handle);
   if (result != SQLITE_OK) fail();
   // So that looking at a store and refusing it writes nothing.
@@ -77,13 +83,21 @@ sqlite3_stmt* Connection::prepare(const char* sql) {
 void Connection::roll_back() { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
 
 void Connection::fail() const {
-  const int code = sqlite3_errcode(handle_.get());
-  std::string message = sqlite3_errmsg(handle_.get());
-  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
-    message += fmt::format(" ({})", std::strerror(sqlite3_system_errno(handle_.get())));
+  using enum SqliteError::Cause;
+  const int code = sqlite3_errcode(handle());
+  std::string message = sqlite3_errmsg(handle());
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
+    throw SqliteError(kDamaged, fmt::format("{} is damaged: {}", file_.string(), message));
   }
-  const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
-  throw StoreError(fmt::format("{}{}: {}", file_.string(), damaged ? " is damaged" : "", message));
+  const int system_error = sqlite3_system_errno(handle());
+  if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_error != 0) {
+    message += fmt::format(" ({})", std::strerror(system_error));
+  }
+  SqliteError::Cause cause = code == SQLITE_FULL ? kDiskFull : kOther;
+  if (sqlite3_extended_errcode(handle()) == SQLITE_IOERR_WRITE) {
+    cause = system_error == EDQUOT ? kDiskFull : kWriteFailed;
+  }
+  throw SqliteError(cause, fmt::format("{}: {}", file_.string(), message));
 }
 
 }  // namespace poold::store

@@ -5,19 +5,23 @@
 #include <map>
 #include <memory>
 #include <optional>
-#include <stdexcept>
 #include <string>
 #include <string_view>
+
+#include "store/error.h"
 
 struct sqlite3;
 struct sqlite3_stmt;
 
 namespace poold::store {
 
-// The message names the file.
-class StoreError : public std::runtime_error {
+class SqliteError : public StoreError {
  public:
-  using std::runtime_error::runtime_error;
+  enum class Cause { kDamaged, kDiskFull, kWriteFailed, kOther };
+
+  SqliteError(Cause why, const std::string& message) : StoreError(message), cause(why) {}
+
+  Cause cause;
 };
 
 struct Blob {
@@ -32,7 +36,14 @@ class Query {
   Query(const Query&) = delete;
   ~Query();
 
+  // Binds the next parameters, before the first next().
+  template <class... Values>
+  void bind_more(const Values&... values) {
+    (bind(values), ...);
+  }
+
   bool next();
+  bool is_null(int column) const;
   std::int64_t integer(int column) const;
   std::string_view bytes(int column) const;
 
@@ -42,7 +53,7 @@ class Query {
   template <class... Values>
   Query(Connection& connection, sqlite3_stmt* statement, const Values&... values)
       : connection_(connection), statement_(statement) {
-    (bind(values), ...);
+    bind_more(values...);
   }
 
   void bind(std::int64_t value);
@@ -59,13 +70,14 @@ class Query {
   int bound_ = 0;
 };
 
-// A connection that keeps its statements prepared. For one thread at a time. Throws StoreError.
+// A connection that keeps its statements prepared. For one thread at a time. Throws SqliteError.
+// The first one locks the file against other processes.
 class Connection {
  public:
   explicit Connection(std::filesystem::path file);
   ~Connection();
 
-  // `sql` is a string literal, whose address identifies the statement.
+  // `sql` lives as long as the program, since its address identifies the statement.
   template <class... Values>
   Query query(const char* sql, const Values&... values) {
     return Query(*this, prepare(sql), values...);
@@ -85,6 +97,11 @@ class Connection {
 
   void run_script(const std::string& sql);
 
+  const std::filesystem::path& file() const { return file_; }
+  sqlite3* handle() const { return handle_.get(); }
+  // Throws the error of the latest call on handle().
+  [[noreturn]] void fail() const;
+
   template <class Body>
   void transaction(Body body) {
     run("BEGIN");
@@ -102,7 +119,6 @@ class Connection {
 
   sqlite3_stmt* prepare(const char* sql);
   void roll_back();
-  [[noreturn]] void fail() const;
 
   const std::filesystem::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;

@@ -1,114 +1,239 @@
 #include "store/writer.h"
 
+#include <chrono>
+
+#include "store/labels.h"
+#include "store/records.pb.h"
+
 namespace poold::store {
 namespace {
+
+using Purpose = WriteConnection::Purpose;
+
+// Starting a statement costs as much as inserting a row, so many rows share one.
+constexpr std::size_t kRowsPerInsert = 32;
+// More than the database is ever allocated ahead, so that on a full disk it cannot fit by luck.
+constexpr std::int64_t kProbeBytes = 512 << 10;
+// Each of these takes a few milliseconds, for which commits wait.
+constexpr std::size_t kTasksPerErase = 500;
+constexpr std::uint64_t kBytesPerErase = 4 << 20;
+constexpr int kPagesPerVacuum = 256;
+constexpr auto kTimePerVacuum = std::chrono::milliseconds(3);
 
 std::optional<std::int64_t> unless_zero(std::int64_t value) {
   return value != 0 ? std::optional(value) : std::nullopt;
 }
 
+// OR FAIL spares SQLite a journal for undoing the one statement: the transaction is undone anyway.
+std::string insert_statement(std::size_t rows) {
+  std::string sql = "INSERT OR FAIL INTO tasks VALUES ";
+  for (std::size_t row = 0; row < rows; ++row) sql += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
+  sql.pop_back();
+  return sql;
+}
+
 }  // namespace
 
-Writer::Writer(const std::filesystem::path& file) : database_(file) {
-  database_.run_script(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA secure_delete = FAST;"
-      "PRAGMA temp_store = MEMORY; PRAGMA journal_size_limit = 8388608;");
-  Query totals =
-      database_.query("SELECT count(*), sum(bytes) FROM tasks WHERE end_time IS NOT NULL");
-  totals.next();
-  ended_tasks_ = totals.integer(0);
-  ended_bytes_ = totals.integer(1);
+Writer::Writer(const std::filesystem::path& file, RequestFilter& requests, EndedCounts& ended)
+    : database_(file), requests_(requests), ended_(ended) {
+  ended_bytes_ = database_->scalar("SELECT sum(bytes) FROM tasks WHERE end_time IS NOT NULL");
+  for (Query counts = database_->query(
+           "SELECT pool, state, count(*) FROM tasks WHERE state BETWEEN ? AND ? GROUP BY 1, 2",
+           v1::TASK_STATE_SUCCEEDED, v1::TaskState_MAX);
+       counts.next();) {
+    ended_.add(counts.bytes(0), static_cast<v1::TaskState>(counts.integer(1)), counts.integer(2));
+    ended_tasks_ += counts.integer(2);
+  }
+  Query ids = database_->query("SELECT owner, request_id FROM tasks WHERE request_id IS NOT NULL");
+  while (ids.next()) requests_.add(RequestFilter::key(ids.integer(0), ids.bytes(1)));
 }
 
-void Writer::commit(const Changes& changes) {
-  database_.transaction([&] {
+CommitResult Writer::commit(const Changes& changes) {
+  std::vector<const TaskChange*> new_tasks;
+  std::vector<RequestFilter::Key> new_requests;
+  try {
     for (const TaskChange& change : changes.tasks) {
-      const TaskRow& row = change.row;
-      if (change.is_new) {
-        insert(change);
-      } else if (change.end_time == 0) {
-        database_.run("UPDATE tasks SET state = ?, progress = ? WHERE id = ?", row.state,
-                      Blob{row.progress}, row.id);
-      } else {
-        database_.run(
-            "UPDATE tasks SET state = ?, progress = ?, end_time = ?, bytes = ?, cancelled_by = ? "
-            "WHERE id = ?",
-            row.state, Blob{row.progress}, change.end_time, change.bytes,
-            unless_zero(change.cancelled_by), row.id);
-      }
+      if (!change.is_new) continue;
+      new_tasks.push_back(&change);
+      if (change.request_id.empty()) continue;
+      requests_.add(
+          new_requests.emplace_back(RequestFilter::key(change.row.owner, change.request_id)));
     }
-    for (const auto& [key, record] : changes.records) {
-      const int kind = static_cast<int>(key.first);
-      if (record) {
-        database_.run("REPLACE INTO records VALUES (?, ?, ?)", kind, key.second, Blob{*record});
-      } else {
-        database_.run("DELETE FROM records WHERE kind = ? AND name = ?", kind, key.second);
+    const bool is_new_work = changes.empty() || !new_tasks.empty();
+    database_.write(is_new_work ? Purpose::kNewWork : Purpose::kProgress, [&] {
+      if (changes.empty()) probe();
+      insert(new_tasks);
+      for (const TaskChange& change : changes.tasks) {
+        if (!change.is_new) update(change);
       }
-    }
-    if (changes.next_id) database_.run("UPDATE ids SET next = ?", *changes.next_id);
-  });
+      write_records(changes);
+    });
+  } catch (const std::exception& error) {
+    for (const RequestFilter::Key key : new_requests) requests_.remove(key);
+    using enum CommitResult::Outcome;
+    return {database_.is_in_doubt() ? kUnknown : kRefused, error.what()};
+  }
   for (const TaskChange& change : changes.tasks) {
-    if (change.end_time != 0) ++ended_tasks_;
+    if (change.end_time == 0) continue;
+    ended_.add(change.pool, change.row.state, 1);
+    ++ended_tasks_;
     ended_bytes_ += change.bytes;
   }
+  return {};
 }
 
-void Writer::insert(const TaskChange& change) {
-  const TaskRow& row = change.row;
-  spec_.ParseFromString(row.spec);
-  std::optional<std::string_view> request_id;
-  if (!spec_.request_id().empty()) request_id = spec_.request_id();
-  database_.run("INSERT INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id,
-                spec_.pool(), row.state, row.owner, request_id, row.submit_time,
-                unless_zero(change.end_time), unless_zero(change.bytes),
-                unless_zero(change.retry_of), unless_zero(change.cancelled_by), Blob{row.spec},
-                Blob{row.progress});
-  for (const auto& [key, value] : spec_.labels()) {
-    database_.run("INSERT INTO labels VALUES (?, ?)", label_text(key, value), row.id);
+// It leaves free pages behind, for the next tasks or the next shrink().
+void Writer::probe() {
+  database_->run("INSERT INTO records VALUES (0, 'probe', zeroblob(?))", kProbeBytes);
+  database_->run("DELETE FROM records WHERE kind = 0");
+}
+
+void Writer::insert(std::span<const TaskChange* const> tasks) {
+  static const std::string kInsertOne = insert_statement(1);
+  static const std::string kInsertMany = insert_statement(kRowsPerInsert);
+  for (auto rest = tasks; !rest.empty();) {
+    const std::size_t count = rest.size() >= kRowsPerInsert ? kRowsPerInsert : 1;
+    Query statement = database_->query((count == 1 ? kInsertOne : kInsertMany).c_str());
+    for (const TaskChange* change : rest.first(count)) {
+      const TaskRow& row = change->row;
+      std::optional<std::string_view> request_id;
+      if (!change->request_id.empty()) request_id = change->request_id;
+      statement.bind_more(row.id, change->pool, row.state, row.owner, request_id, row.submit_time,
+                          unless_zero(change->end_time), unless_zero(change->bytes),
+                          unless_zero(change->retry_of), unless_zero(change->cancelled_by),
+                          Blob{row.spec}, Blob{row.progress});
+    }
+    statement.next();
+    rest = rest.subspan(count);
+  }
+  for (const TaskChange* change : tasks) {
+    if (!change->has_labels) continue;
+    for (const std::string& label : labels_in(change->row.spec)) {
+      database_->run("INSERT OR IGNORE INTO labels VALUES (?, ?)", label, change->row.id);
+    }
   }
 }
 
-std::vector<TaskId> Writer::expired(const Bounds& bounds, std::size_t limit,
-                                    const std::function<bool(TaskId)>& is_in_use) {
-  std::vector<TaskId> ids;
+void Writer::update(const TaskChange& change) {
+  const TaskRow& row = change.row;
+  if (change.end_time == 0) {
+    database_->run("UPDATE OR FAIL tasks SET state = ?, progress = ? WHERE id = ?", row.state,
+                   Blob{row.progress}, row.id);
+    return;
+  }
+  database_->run(
+      "UPDATE OR FAIL tasks SET state = ?, progress = ?, end_time = ?, bytes = ?, cancelled_by = ? "
+      "WHERE id = ?",
+      row.state, Blob{row.progress}, change.end_time, change.bytes,
+      unless_zero(change.cancelled_by), row.id);
+}
+
+void Writer::write_records(const Changes& changes) {
+  for (const auto& [key, record] : changes.records) {
+    const int kind = static_cast<int>(key.first);
+    if (record) {
+      database_->run("REPLACE INTO records VALUES (?, ?, ?)", kind, key.second, Blob{*record});
+    } else {
+      database_->run("DELETE FROM records WHERE kind = ? AND name = ?", kind, key.second);
+    }
+  }
+  if (changes.next_id) database_->run("UPDATE ids SET next = ?", *changes.next_id);
+}
+
+std::vector<Expired> Writer::expired(const Bounds& bounds,
+                                     const std::function<bool(TaskId)>& is_in_use) {
+  std::vector<Expired> slice;
+  std::uint64_t slice_bytes = 0;
   std::uint64_t tasks = ended_tasks_;
   std::uint64_t bytes = ended_bytes_;
-  Query oldest = database_.query(
+  Query oldest = database_->query(
       "SELECT end_time, id, bytes FROM tasks WHERE end_time IS NOT NULL ORDER BY end_time, id");
-  while (ids.size() < limit && oldest.next()) {
+  while (slice.size() < kTasksPerErase && slice_bytes < kBytesPerErase && oldest.next()) {
     if (oldest.integer(0) >= bounds.ended_since && tasks <= bounds.tasks && bytes <= bounds.bytes) {
       break;
     }
-    // A task in use is kept on top of the bounds, not at a newer task's expense.
-    if (!is_in_use(oldest.integer(1))) ids.push_back(oldest.integer(1));
+    if (const TaskId id = oldest.integer(1); !is_in_use(id)) {
+      slice.push_back({id, attempts_with_files(id)});
+      slice_bytes += oldest.integer(2);
+    }
     --tasks;
     bytes -= oldest.integer(2);
   }
-  return ids;
+  return slice;
 }
 
-void Writer::erase(const std::vector<TaskId>& ids) {
-  std::uint64_t bytes = 0;
-  database_.transaction([&] {
-    database_.run("UPDATE ids SET next = max(next, (SELECT ifnull(max(id), 0) + 1 FROM tasks))");
-    for (const TaskId id : ids) {
-      if (Query row = database_.query("SELECT bytes, spec FROM tasks WHERE id = ?", id);
-          row.next()) {
-        bytes += row.integer(0);
-        spec_.ParseFromArray(row.bytes(1).data(), static_cast<int>(row.bytes(1).size()));
-        for (const auto& [key, value] : spec_.labels()) {
-          database_.run("DELETE FROM labels WHERE label = ? AND task = ?", label_text(key, value),
-                        id);
-        }
+int Writer::attempts_with_files(TaskId id) {
+  Query row = database_->query("SELECT progress FROM tasks WHERE id = ?", id);
+  stored::Progress progress;
+  if (row.next())
+    progress.ParseFromArray(row.bytes(0).data(), static_cast<int>(row.bytes(0).size()));
+  const bool has_files = std::ranges::any_of(
+      progress.attempts(), [](const auto& attempt) { return attempt.output_file_bytes() > 0; });
+  return has_files ? progress.attempts_size() : 0;
+}
+
+void Writer::erase(std::span<const Expired> tasks) {
+  if (tasks.empty()) return;
+  std::vector<Erased> erased;
+  try {
+    database_.write(Purpose::kFreeSpace, [&] {
+      erased.clear();
+      database_->run("UPDATE ids SET next = max(next, (SELECT ifnull(max(id), 0) + 1 FROM tasks))");
+      for (const Expired& task : tasks) {
+        if (std::optional<Erased> gone = erase_one(task.id)) erased.push_back(std::move(*gone));
       }
-      database_.run("DELETE FROM tasks WHERE id = ?", id);
-    }
-    database_.run_script("PRAGMA incremental_vacuum");
-  });
-  ended_tasks_ -= ids.size();
-  ended_bytes_ -= bytes;
+    });
+  } catch (const SqliteError& error) {
+    if (error.cause != SqliteError::Cause::kDiskFull || tasks.size() == 1) throw;
+    // Together they touch more pages than the log's reserve holds.
+    erase(tasks.first(tasks.size() / 2));
+    erase(tasks.subspan(tasks.size() / 2));
+    return;
+  }
+  for (const Erased& task : erased) {
+    if (task.request) requests_.remove(*task.request);
+    ended_.add(task.pool, task.state, -1);
+    --ended_tasks_;
+    ended_bytes_ -= task.bytes;
+  }
 }
 
-void Writer::checkpoint() { database_.run_script("PRAGMA wal_checkpoint(TRUNCATE)"); }
+std::optional<Writer::Erased> Writer::erase_one(TaskId id) {
+  std::optional<Erased> erased;
+  if (Query row = database_->query("SELECT pool, state, bytes, owner, request_id, spec FROM tasks "
+                                   "WHERE id = ? AND end_time IS NOT NULL",
+                                   id);
+      row.next()) {
+    erased = Erased{std::string(row.bytes(0)), static_cast<v1::TaskState>(row.integer(1)),
+                    static_cast<std::uint64_t>(row.integer(2))};
+    if (!row.is_null(4)) erased->request = RequestFilter::key(row.integer(3), row.bytes(4));
+    for (const std::string& label : labels_in(row.bytes(5))) {
+      database_->run("DELETE FROM labels WHERE label = ? AND task = ?", label, id);
+    }
+  }
+  if (erased) database_->run("DELETE FROM tasks WHERE id = ?", id);
+  return erased;
+}
+
+bool Writer::shrink() {
+  const auto has_free_pages = [this] { return database_->scalar("PRAGMA freelist_count") > 0; };
+  if (has_free_pages()) vacuum(kPagesPerVacuum);
+  return has_free_pages() || !database_.trim();
+}
+
+// Moves pages from the end of the file into free ones.
+void Writer::vacuum(int pages) try {
+  database_.write(Purpose::kFreeSpace, [&] {
+    // Each step moves one page, but may search the whole free list to do so.
+    const auto deadline = std::chrono::steady_clock::now() + kTimePerVacuum;
+    Query steps = database_->query("PRAGMA incremental_vacuum");
+    for (int moved = 1; steps.next() && moved < pages; ++moved) {
+      if (std::chrono::steady_clock::now() > deadline) break;
+    }
+  });
+} catch (const SqliteError& error) {
+  if (error.cause != SqliteError::Cause::kDiskFull || pages == 1) throw;
+  vacuum(pages / 2);
+}
 
 }  // namespace poold::store

@@ -1,40 +1,46 @@
 #pragma once
 
 #include <functional>
+#include <span>
 
+#include "store/ended_counts.h"
+#include "store/request_filter.h"
 #include "store/rows.h"
-#include "store/sqlite.h"
+#include "store/write_connection.h"
 
 namespace poold::store {
 
-// Which ended tasks to keep: the latest, as many as meet all three bounds.
-struct Bounds {
-  std::int64_t ended_since = 0;
-  std::uint64_t tasks = 0;
-  std::uint64_t bytes = 0;
-};
-
-// The store's only writer. For one thread. Every call blocks, is atomic, and may throw StoreError.
+// The writing half of Store, on SQLite. For one thread.
 class Writer {
  public:
-  explicit Writer(const std::filesystem::path& file);
+  // Fills `requests` and `ended` from the database, and keeps them up to date.
+  Writer(const std::filesystem::path& file, RequestFilter& requests, EndedCounts& ended);
 
-  // Returns once the changes are synced.
-  void commit(const Changes& changes);
-
-  // Up to `limit` of the tasks beyond the bounds, oldest first, passing over those in use.
-  std::vector<TaskId> expired(const Bounds& bounds, std::size_t limit,
-                              const std::function<bool(TaskId)>& is_in_use);
-  void erase(const std::vector<TaskId>& ids);
-
-  // Empties the write-ahead log into the database, which is when that file shrinks.
-  void checkpoint();
+  CommitResult commit(const Changes& changes);
+  std::vector<Expired> expired(const Bounds& bounds, const std::function<bool(TaskId)>& is_in_use);
+  void erase(std::span<const Expired> tasks);
+  bool shrink();
 
  private:
-  void insert(const TaskChange& change);
+  // What must be forgotten of a task once its erasure is committed.
+  struct Erased {
+    std::string pool;
+    v1::TaskState state;
+    std::uint64_t bytes;
+    std::optional<RequestFilter::Key> request;
+  };
 
-  Connection database_;
-  v1::TaskSpec spec_;  // Reused from row to row.
+  void probe();
+  void insert(std::span<const TaskChange* const> tasks);
+  void update(const TaskChange& change);
+  void write_records(const Changes& changes);
+  int attempts_with_files(TaskId id);
+  std::optional<Erased> erase_one(TaskId id);
+  void vacuum(int pages);
+
+  WriteConnection database_;
+  RequestFilter& requests_;
+  EndedCounts& ended_;
   std::uint64_t ended_tasks_ = 0;
   std::uint64_t ended_bytes_ = 0;
 };

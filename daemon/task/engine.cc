@@ -1,6 +1,6 @@
 #include "task/engine.h"
 
-#include "store/schema.h"
+#include "store/sqlite_store.h"
 #include "task/lifecycle.h"
 #include "task/recovery.h"
 
@@ -27,9 +27,9 @@ Engine::Engine(config::Settings settings, exec::KeeperLink& keeper_link,
       keeper(keeper_link),
       exit_wanted(std::move(on_exit)),
       commands(keeper),
-      database_(store::create_or_verify(state_dir)),
-      journal(*this, database_),
-      store(database_),
+      store_(store::open_sqlite(state_dir)),
+      store(*store_),
+      journal(*this),
       callers(std::make_unique<ThreadPool>(
           PoolConfig{.core = 0,
                      .max = PoolConfig::kMaxWorkers,

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "exec/command.h"
-#include "store/reader.h"
+#include "store/store.h"
 #include "task/journal.h"
 #include "task/request_ids.h"
 #include "task/state.h"
@@ -61,11 +61,11 @@ class Engine {
   Timers timers;
 
  private:
-  const std::filesystem::path database_;
+  const std::unique_ptr<store::Store> store_;
 
  public:
+  store::Store& store;
   Journal journal;
-  store::Reader store;
   std::unique_ptr<ThreadPool> callers;  // The threads on which caller_runs runs.
 
  private:

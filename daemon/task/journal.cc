@@ -14,7 +14,13 @@ constexpr auto kPauseAfterFailure = std::chrono::milliseconds(250);
 
 // The parts that no longer change, and so can be copied without the lock.
 void complete(store::TaskChange& change, const Task& task) {
-  if (change.is_new) change.row.spec = task.spec.serialized();
+  const v1::TaskSpec spec = task.spec.unpack();
+  change.pool = spec.pool();
+  if (change.is_new) {
+    change.row.spec = task.spec.serialized();
+    change.request_id = spec.request_id();
+    change.has_labels = !spec.labels().empty();
+  }
   if (!is_final(change.row.state)) return;
   change.row.progress = task.progress().SerializeAsString();
   change.end_time = task.progress().end_time();
@@ -24,8 +30,7 @@ void complete(store::TaskChange& change, const Task& task) {
 
 }  // namespace
 
-Journal::Journal(Engine& engine, const std::filesystem::path& database)
-    : engine_(engine), writer_(database), retention_(engine, writer_) {}
+Journal::Journal(Engine& engine) : engine_(engine), retention_(engine) {}
 
 void Journal::start() {
   thread_ = std::thread([this] {
@@ -104,12 +109,13 @@ std::optional<std::size_t> Journal::commit() {
     complete(batch.changes.tasks[i], *batch.tasks[i]);
 
   const Clock::time_point start = Clock::now();
-  std::string failure;
-  try {
-    writer_.commit(batch.changes);
-  } catch (const store::StoreError& error) {
-    failure = error.what();
+  store::CommitResult result = engine_.store.commit(batch.changes);
+  while (result.outcome == store::CommitResult::Outcome::kUnknown) {
+    if (stop_.stop_requested()) return std::nullopt;
+    std::this_thread::sleep_for(kPauseAfterFailure);
+    result = engine_.store.commit(batch.changes);
   }
+  const std::string& failure = result.reason;
   const Duration took = Clock::now() - start;
 
   auto state = engine_.lock();

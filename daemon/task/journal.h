@@ -7,7 +7,7 @@
 #include <thread>
 #include <vector>
 
-#include "store/writer.h"
+#include "store/store.h"
 #include "task/retention.h"
 #include "task/state.h"
 
@@ -24,7 +24,7 @@ class Journal {
   // Called under the engine's lock. `failure` is empty if the commit succeeded.
   using Callback = std::function<void(State&, const std::string& failure)>;
 
-  Journal(Engine& engine, const std::filesystem::path& database);
+  explicit Journal(Engine& engine);
 
   void start();
   // Commits what is left and empties the write-ahead log.
@@ -65,8 +65,7 @@ class Journal {
   void put_back(State& state, Batch& batch);
 
   Engine& engine_;
-  store::Writer writer_;  // The thread's.
-  Retention retention_;   // The thread's.
+  Retention retention_;  // The thread's.
 
   // Guarded by the engine's lock.
   Batch noted_;

@@ -15,8 +15,6 @@ using namespace std::chrono_literals;
 
 constexpr Duration kBusyInterval = 1s;
 constexpr Duration kIdleInterval = 30s;
-// Few enough that commits are not held up for long.
-constexpr std::size_t kTasksPerRound = 2000;
 
 }  // namespace
 
@@ -33,39 +31,42 @@ Duration Retention::tend(std::size_t tasks_written) {
   const std::size_t written = std::exchange(written_since_round_, 0);
   try {
     // The limit keeps ahead of the writers.
-    if (prune(bounds, std::max(kTasksPerRound, 2 * tasks_written))) return {};
+    if (prune(bounds, std::max<std::size_t>(1, 2 * tasks_written))) return {};
   } catch (const store::StoreError& error) {
     spdlog::warn("cannot prune the history: {}", error.what());
   }
   next_round_ = now + kBusyInterval;
   can_shrink_ |= written > 0;
   if (written > 0) return kBusyInterval;
-  if (std::exchange(can_shrink_, false)) shrink();
+  can_shrink_ = can_shrink_ && shrink();
+  if (can_shrink_) {
+    next_round_ = now;
+    return {};
+  }
   return std::clamp(bounds.max_age / 4, kBusyInterval, kIdleInterval);
 }
 
 bool Retention::prune(const config::Retention& bounds, std::size_t limit) {
-  const std::vector<TaskId> ids = writer_.expired(
-      {wall_clock_now() - bounds.max_age.count(), bounds.max_tasks, bounds.max_bytes}, limit,
-      [this](TaskId id) { return engine_.lock()->pins.contains(id); });
-  if (ids.empty()) return false;
-  // The files go first: on a full disk, that is what lets the rows be deleted.
-  for (const TaskId id : ids) {
-    const TaskPtr task = engine_.find(id);
-    if (task && task->file_bytes() > 0) {
-      remove_output(engine_.state_dir, id, task->progress().attempts_size());
-    }
+  for (std::size_t erased = 0; erased < limit;) {
+    const std::vector<store::Expired> tasks = engine_.store.expired(
+        {wall_clock_now() - bounds.max_age.count(), bounds.max_tasks, bounds.max_bytes},
+        [this](TaskId id) { return engine_.lock()->pins.contains(id); });
+    if (tasks.empty()) return false;
+    // The files go first, so that a crash leaves none without a row.
+    for (const auto& [id, attempts] : tasks) remove_output(engine_.state_dir, id, attempts);
+    engine_.store.erase(tasks);
+    can_shrink_ = true;
+    erased += tasks.size();
   }
-  writer_.erase(ids);
-  can_shrink_ = true;
-  return ids.size() == limit;
+  return true;
 }
 
-void Retention::shrink() {
+bool Retention::shrink() {
   try {
-    writer_.checkpoint();
+    return engine_.store.shrink();
   } catch (const store::StoreError& error) {
-    spdlog::warn("cannot empty the write-ahead log: {}", error.what());
+    spdlog::warn("cannot shrink the store: {}", error.what());
+    return false;
   }
 }
 

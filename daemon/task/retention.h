@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/writer.h"
+#include "store/store.h"
 #include "task/task.h"
 
 namespace poold::task {
@@ -11,19 +11,18 @@ class Engine;
 // commits.
 class Retention {
  public:
-  Retention(Engine& engine, store::Writer& writer) : engine_(engine), writer_(writer) {}
+  explicit Retention(Engine& engine) : engine_(engine) {}
 
   // Does a little if anything is due, and returns how soon it wants to be called again.
   Duration tend(std::size_t tasks_written);
-  // Gives the database's free space back to the system.
-  void shrink();
+  // Gives some of the database's free space back to the system. True if there is more.
+  bool shrink();
 
  private:
   // Whether there is more to do.
   bool prune(const config::Retention& bounds, std::size_t limit);
 
   Engine& engine_;
-  store::Writer& writer_;
   Clock::time_point next_round_;
   std::size_t written_since_round_ = 0;
   bool can_shrink_ = false;

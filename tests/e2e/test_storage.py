@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from api import echo
+from api import echo, task_service
 from harness import BIN, bytes_under, eventually, in_namespaces
 
 
@@ -80,6 +80,18 @@ def test_a_pool_that_is_not_durable_has_a_bounded_history_and_no_rows(start):
     assert len(daemon.ids()) == 10
     daemon.stop()
     assert sqlite3.connect(daemon.state / "poold.db").execute("SELECT count(*) FROM tasks").fetchone() == (0,)
+
+
+def test_a_common_label_does_not_slow_the_search_for_a_rare_state(start):
+    daemon = start("", "--queue", 30_000)
+    api = daemon.api()
+    api.stream((echo(labels={"run": "big"}) for _ in range(25_000)), wait_for_result=True)
+    failed, unlabelled = daemon.shell("false", "--label", "run=big"), daemon.shell("false")
+    daemon.wait(failed, "FAILED")
+    daemon.wait(unlabelled, "FAILED")
+    # A page gives up after looking at 20,000 tasks, so this one cannot have looked at those that succeeded.
+    page = api.tasks.ListTasks(task_service.ListTasksRequest(filter={"labels": {"run": "big"}, "states": ["TASK_STATE_FAILED"]}))
+    assert ([task.id for task in page.tasks], page.next_page_token) == ([failed], "")
 
 
 def test_a_removed_output_folder_costs_only_that_output(daemon):

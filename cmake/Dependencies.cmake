@@ -10,7 +10,9 @@ find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 find_path(GRPC_PROTO_ROOT grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
 pkg_check_modules(systemd REQUIRED IMPORTED_TARGET libsystemd)
 pkg_check_modules(jemalloc REQUIRED IMPORTED_TARGET jemalloc)
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-pull)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
+pkg_check_modules(idn2 REQUIRED IMPORTED_TARGET libidn2)
 
 # Loading gRPC's eighty shared libraries takes longer than a whole poolctl call, so the programs
 # link them statically. libc, OpenSSL and zlib stay shared, for their security updates.

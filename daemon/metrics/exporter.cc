@@ -1,8 +1,8 @@
 #include "metrics/exporter.h"
 
 #include <fmt/format.h>
-#include <prometheus/exposer.h>
 #include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
 
 #include <limits>
 
@@ -85,44 +85,33 @@ void add_pool(Scrape& scrape, const task::Pool& pool) {
   scrape.histogram("poold_task_run_seconds", "The length of attempts.", name, pool.run_time);
 }
 
-class Collector final : public prometheus::Collectable {
- public:
-  explicit Collector(task::Engine& engine) : engine_(engine) {}
-
-  std::vector<MetricFamily> Collect() const override {
-    Scrape scrape;
-    const auto state = engine_.lock();
-    for (const auto& [name, pool] : state->pools) {
-      if (!pool->dormant) add_pool(scrape, *pool);
-    }
-    scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {},
-                 state->unfinished_count);
-    scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},
-                 !state->journal.failure().empty());
-    scrape.histogram("poold_store_commit_seconds", "The time to write and sync.", {},
-                     state->journal.latency());
-    return std::move(scrape.families);
+std::vector<MetricFamily> collect(task::Engine& engine) {
+  Scrape scrape;
+  const auto state = engine.lock();
+  for (const auto& [name, pool] : state->pools) {
+    if (!pool->dormant) add_pool(scrape, *pool);
   }
+  scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, state->unfinished_count);
+  scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},
+               !state->journal.failure().empty());
+  scrape.histogram("poold_store_commit_seconds", "The time to write and sync.", {},
+                   state->journal.latency());
+  return std::move(scrape.families);
+}
 
- private:
-  task::Engine& engine_;
-};
+net::HttpServer::Response page_at(std::string_view path, task::Engine& engine) {
+  if (path != "/metrics") return {.status = 404, .body = "the metrics are at /metrics\n"};
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
+          .body = prometheus::TextSerializer().Serialize(collect(engine))};
+}
 
 }  // namespace
 
-Exporter::Exporter(task::Engine& engine, const std::string& listen)
-    : collector_(std::make_shared<Collector>(engine)) {
-  try {
-    exposer_ = std::make_unique<prometheus::Exposer>(listen, /*num_threads=*/2);
-  } catch (const std::exception&) {
-    throw std::runtime_error("metrics.listen: cannot listen on " + listen +
-                             "; is the port in use?");
-  }
-  exposer_->RegisterCollectable(collector_);
-  address_ = fmt::format("{}:{}", listen.substr(0, listen.rfind(':')),
-                         exposer_->GetListeningPorts().at(0));
+Exporter::Exporter(task::Engine& engine, const std::string& listen) try
+    : server_(listen, [&engine](std::string_view path) { return page_at(path, engine); }) {
+} catch (const std::runtime_error& error) {
+  throw std::runtime_error(
+      fmt::format("metrics.listen: cannot listen on {}: {}", listen, error.what()));
 }
-
-Exporter::~Exporter() = default;
 
 }  // namespace poold::metrics

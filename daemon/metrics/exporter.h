@@ -1,14 +1,9 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
+#include "net/http_server.h"
 #include "task/engine.h"
-
-namespace prometheus {
-class Collectable;
-class Exposer;
-}  // namespace prometheus
 
 namespace poold::metrics {
 
@@ -18,15 +13,12 @@ class Exporter {
  public:
   // Throws std::runtime_error.
   Exporter(task::Engine& engine, const std::string& listen);
-  ~Exporter();
 
   // With the real port where the configured one is 0.
-  const std::string& address() const { return address_; }
+  const std::string& address() const { return server_.address(); }
 
  private:
-  std::shared_ptr<prometheus::Collectable> collector_;
-  std::unique_ptr<prometheus::Exposer> exposer_;
-  std::string address_;
+  net::HttpServer server_;
 };
 
 }  // namespace poold::metrics

@@ -104,6 +104,13 @@ config::Settings Startup::load_checked(const std::optional<std::string>& text) c
   return settings;
 }
 
+// The certificate's files may be in the middle of a renewal, and the last good pair has a copy.
+config::Settings Startup::load_last_good(const std::string& text) const {
+  config::Settings settings = command_line_.load(text);
+  exec::load_handlers(settings, nullptr);
+  return settings;
+}
+
 config::Settings Startup::choose_settings() {
   const std::optional<std::string> last_good =
       state_dir_in_use_.empty() ? std::nullopt : try_read_file(last_good_file(state_dir_in_use_));
@@ -112,7 +119,7 @@ config::Settings Startup::choose_settings() {
   std::string failure = environment_or(keeper::kOldSettingsVariable);
   try {
     const config::Settings wanted = command_line_.load();
-    if (wanted.text == *last_good) return load_checked(last_good);
+    if (wanted.text == *last_good) return load_last_good(*last_good);
     if (std::error_code absent;
         !std::filesystem::equivalent(wanted.state_dir, state_dir_in_use_, absent)) {
       failure = "state_dir cannot change in a restart; stop the daemon and start it";
@@ -125,7 +132,7 @@ config::Settings Startup::choose_settings() {
   } catch (const std::exception& error) {
     failure = error.what();
   }
-  config::Settings settings = load_checked(last_good);
+  config::Settings settings = load_last_good(*last_good);
   const std::lock_guard lock(mutex_);
   settings_warning_ = "these are the last settings that worked, as the file's failed: " + failure;
   spdlog::warn("{}", settings_warning_);

@@ -40,6 +40,8 @@ class Startup {
   [[noreturn]] void fail(const std::string& reason, int status) const;
 
  private:
+  config::Settings load_last_good(const std::string& text) const;
+
   const config::CommandLine command_line_;
   const std::vector<std::string> arguments_;
   const std::filesystem::path keeper_path_;       // Empty under the keeper of release 1.0.

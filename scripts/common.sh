@@ -5,7 +5,7 @@
 python=/usr/bin/python3
 
 build_packages=(
-  build-essential ccache cmake grpc-proto help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
+  build-essential ccache cmake help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
   libgrpc++-dev libgtest-dev libidn2-dev libjemalloc-dev libmicrohttpd-dev libncurses-dev
   libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
   libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev

@@ -180,8 +180,9 @@ const task::InboxPtr& Call::inbox(task::Inbox::Interest interest) {
 }
 
 void Call::log_action(std::string_view action) const {
-  if (caller->owner == 0) return spdlog::info("a local admin {}", action);
-  spdlog::info("the token {} at {} {}", caller->token.name(), stream_->peer(), action);
+  if (caller->owner == 0) return spdlog::info("a local admin ({}) {}", stream_->peer(), action);
+  spdlog::info("the token {} {} {} {}", caller->token.name(),
+               stream_->is_local() ? "used by" : "at", stream_->peer(), action);
 }
 
 }  // namespace poold::rpc

@@ -1,13 +1,16 @@
 #include "rpc/certificate.h"
 
 #include <fcntl.h>
+#include <idn2.h>
 #include <ifaddrs.h>
 #include <netdb.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <array>
 #include <asio/ip/address.hpp>
 #include <asio/ip/host_name.hpp>
@@ -15,6 +18,7 @@
 
 #include "common/locations.h"
 #include "common/posix.h"
+#include "common/text.h"
 #include "config/address.h"
 
 namespace poold::rpc {
@@ -31,28 +35,48 @@ using Bio = Owned<BIO, &BIO_free>;
 constexpr long kDay = 24L * 60 * 60;
 constexpr long kValidDays = 3650;
 
-template <class Object>
-Object read_pem(const fs::path& file, std::string_view setting, auto read) {
-  std::string text;
-  try {
-    text = read_file(file);
-  } catch (const std::system_error& error) {
-    throw std::invalid_argument(fmt::format("{}: {}", setting, error.what()));
-  }
-  const Bio source(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
-  Object object(read(
-      source.get(), nullptr, [](char*, int, int, void*) { return -1; }, nullptr));
-  if (object) return object;
-  throw std::invalid_argument(
-      fmt::format("{}: {} does not hold one as unencrypted PEM", setting, file.string()));
+const char* openssl_reason() {
+  const char* why = ERR_reason_error_string(ERR_peek_last_error());
+  return why != nullptr ? why : "unknown error";
 }
 
-Certificate read_pair(const config::Tls& tls) {
-  auto certificate = read_pem<Certificate>(tls.cert, "tls.cert", &PEM_read_bio_X509);
-  const auto key = read_pem<Key>(tls.key, "tls.key", &PEM_read_bio_PrivateKey);
-  if (X509_check_private_key(certificate.get(), key.get()) == 1) return certificate;
-  throw std::invalid_argument(
-      fmt::format("tls.key: {} is not the key of {}", tls.key.string(), tls.cert.string()));
+Bio reader_of(const std::string& text) {
+  return Bio(BIO_new_mem_buf(text.data(), static_cast<int>(text.size())));
+}
+
+int no_password(char*, int, int, void*) { return -1; }
+
+Certificate next_certificate(const Bio& source) {
+  return Certificate(PEM_read_bio_X509(source.get(), nullptr, &no_password, nullptr));
+}
+
+bool is_ascii(std::string_view text) {
+  return std::all_of(text.begin(), text.end(), [](unsigned char c) { return c < 0x80; });
+}
+
+// As clients look for it: an international name in Punycode. Nothing if it cannot be a host's name.
+std::optional<std::string> certificate_form_of(const std::string& name) {
+  const auto is_out_of_place = [](unsigned char c) { return c < ' ' || c == ','; };
+  if (name.empty() || std::any_of(name.begin(), name.end(), is_out_of_place)) return std::nullopt;
+  if (is_ascii(name)) return name;
+  char* converted = nullptr;
+  if (idn2_to_ascii_8z(name.c_str(), &converted, IDN2_NONTRANSITIONAL) != IDN2_OK)
+    return std::nullopt;
+  return Owned<char, &idn2_free>(converted).get();
+}
+
+// Go refuses to load a certificate that has others.
+bool has_only_ascii_names(const X509* certificate) {
+  const Owned<GENERAL_NAMES, &GENERAL_NAMES_free> names(static_cast<GENERAL_NAMES*>(
+      X509_get_ext_d2i(certificate, NID_subject_alt_name, nullptr, nullptr)));
+  for (int i = 0; i < sk_GENERAL_NAME_num(names.get()); ++i) {
+    const GENERAL_NAME* name = sk_GENERAL_NAME_value(names.get(), i);
+    if (name->type == GEN_DNS &&
+        !is_ascii(reinterpret_cast<const char*>(ASN1_STRING_get0_data(name->d.dNSName)))) {
+      return false;
+    }
+  }
+  return true;
 }
 
 bool is_ip_address(const std::string& name) {
@@ -63,13 +87,17 @@ bool is_ip_address(const std::string& name) {
 
 bool is_still_good(const config::Tls& tls) {
   if (!fs::exists(tls.cert)) return false;
-  const Certificate certificate = read_pair(tls);
-  const auto is_named = [&](const std::string& name) {
+  const KeyPair pair = read_key_pair(tls);
+  check_key_pair(pair, tls);
+  const Certificate certificate = next_certificate(reader_of(pair.chain));
+  const auto is_named = [&](const std::string& given) {
+    const std::string name = certificate_form_of(given).value_or(given);
     return 1 == (is_ip_address(name)
                      ? X509_check_ip_asc(certificate.get(), name.c_str(), 0)
                      : X509_check_host(certificate.get(), name.c_str(), 0, 0, nullptr));
   };
   return X509_cmp_current_time(X509_get0_notAfter(certificate.get())) > 0 &&
+         has_only_ascii_names(certificate.get()) &&
          std::all_of(tls.names.begin(), tls.names.end(), is_named);
 }
 
@@ -93,14 +121,16 @@ std::set<std::string> names_of_this_machine(const config::Settings& settings) {
   std::erase_if(names, [](const std::string& name) {
     return name == "0.0.0.0" || name == "::" || name.find('%') != std::string::npos;
   });
-  return names;
+  std::set<std::string> usable;
+  for (const std::string& name : names) {
+    if (const auto form = certificate_form_of(name)) usable.insert(*form);
+  }
+  return usable;
 }
 
 void require(bool succeeded) {
-  if (succeeded) return;
-  const char* why = ERR_reason_error_string(ERR_peek_last_error());
-  throw std::runtime_error(
-      fmt::format("cannot make a certificate: {}", why != nullptr ? why : "unknown error"));
+  if (!succeeded)
+    throw std::runtime_error(fmt::format("cannot make a certificate: {}", openssl_reason()));
 }
 
 void add_extension(X509* certificate, int kind, const std::string& value) {
@@ -111,13 +141,12 @@ void add_extension(X509* certificate, int kind, const std::string& value) {
   require(extension && X509_add_ext(certificate, extension.get(), -1) == 1);
 }
 
-// The file appears whole or not at all.
 void write_pem(const fs::path& file, const std::function<int(BIO*)>& write) {
-  const fs::path draft = file.string() + ".new";
-  const Fd fd = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
-  require(write(Bio(BIO_new_fd(fd.get(), BIO_NOCLOSE)).get()) == 1);
-  check(fsync(fd.get()), "cannot write " + draft.string());
-  fs::rename(draft, file);
+  const Bio memory(BIO_new(BIO_s_mem()));
+  require(write(memory.get()) == 1);
+  char* data = nullptr;
+  const std::size_t size = BIO_get_mem_data(memory.get(), &data);
+  replace_file(file, {data, size});
 }
 
 void make_self_signed(const config::Tls& tls, const std::set<std::string>& names) {
@@ -144,7 +173,6 @@ void make_self_signed(const config::Tls& tls, const std::set<std::string>& names
   add_extension(made, NID_ext_key_usage, "serverAuth");
   require(X509_sign(made, key.get(), EVP_sha256()) > 0);
 
-  make_private_folders(tls.cert.parent_path());
   fs::remove(tls.cert);
   write_pem(tls.key, [&](BIO* file) {
     return PEM_write_bio_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
@@ -155,8 +183,60 @@ void make_self_signed(const config::Tls& tls, const std::set<std::string>& names
 
 }  // namespace
 
+KeyPair read_key_pair(const config::Tls& files) {
+  const auto read = [](const fs::path& file, std::string_view setting) {
+    try {
+      return read_file(file);
+    } catch (const std::system_error& error) {
+      throw std::invalid_argument(fmt::format("{}: {}", setting, error.what()));
+    }
+  };
+  return {read(files.cert, "tls.cert"), read(files.key, "tls.key")};
+}
+
+void check_key_pair(const KeyPair& pair, const config::Tls& files) {
+  const auto demand = [&](bool holds, std::string_view setting, std::string_view fault) {
+    const fs::path& file = setting == "tls.key" ? files.key : files.cert;
+    if (!holds)
+      throw std::invalid_argument(fmt::format("{}: {} {}", setting, file.string(), fault));
+  };
+  const auto demand_accepted = [&](long result) {
+    demand(result == 1, "tls.cert", fmt::format("is refused by OpenSSL: {}", openssl_reason()));
+  };
+  ERR_clear_error();
+  const Bio chain = reader_of(pair.chain);
+  const Certificate leaf = next_certificate(chain);
+  demand(leaf != nullptr, "tls.cert", "does not hold one as unencrypted PEM");
+  const Key key(PEM_read_bio_PrivateKey(reader_of(pair.key).get(), nullptr, &no_password, nullptr));
+  demand(key != nullptr, "tls.key", "does not hold one as unencrypted PEM");
+  demand(X509_check_private_key(leaf.get(), key.get()) == 1, "tls.key",
+         "is not the key of " + files.cert.string());
+
+  // A context applies the machine's security level, as gRPC's will.
+  const Owned<SSL_CTX, &SSL_CTX_free> context(SSL_CTX_new(TLS_server_method()));
+  demand_accepted(context ? SSL_CTX_use_certificate(context.get(), leaf.get()) : 0);
+  while (const Certificate issuer = next_certificate(chain))
+    demand_accepted(SSL_CTX_add1_chain_cert(context.get(), issuer.get()));
+  demand(ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE, "tls.cert",
+         "ends in an incomplete certificate");
+  ERR_clear_error();
+}
+
 void check_certificate(const config::Tls& tls) {
-  if (!tls.cert.empty()) read_pair(tls);
+  if (!tls.cert.empty()) return check_key_pair(read_key_pair(tls), tls);
+  for (const std::string& name : tls.names) {
+    if (!certificate_form_of(name))
+      throw std::invalid_argument("tls.names: '" + printable(name) + "' is not a host's name");
+  }
+}
+
+void replace_file(const fs::path& file, std::string_view content) {
+  make_private_folders(file.parent_path());
+  const fs::path draft = file.string() + ".new";
+  const Fd fd = open_file(draft, O_WRONLY | O_CREAT | O_TRUNC);
+  write_all(fd.get(), content, "cannot write " + draft.string());
+  check(fsync(fd.get()), "cannot write " + draft.string());
+  fs::rename(draft, file);
 }
 
 config::Tls provide_certificate(const config::Settings& settings) {

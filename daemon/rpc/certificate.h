@@ -1,15 +1,32 @@
 #pragma once
 
+#include <string>
+
 #include "config/settings.h"
 
 namespace poold::rpc {
 
-// Throws std::invalid_argument unless the configured files, if any, are a certificate and its key.
-// gRPC would accept them and fail every handshake.
+// In PEM.
+struct KeyPair {
+  std::string chain;
+  std::string key;
+
+  bool operator==(const KeyPair&) const = default;
+};
+
+// These two throw std::invalid_argument, naming the setting and the file.
+KeyPair read_key_pair(const config::Tls& files);
+// Whether OpenSSL would serve it. gRPC would accept a bad pair and fail every handshake.
+void check_key_pair(const KeyPair& pair, const config::Tls& files);
+
+// Throws std::invalid_argument unless the configured files, if any, and tls.names can be used.
 void check_certificate(const config::Tls& tls);
 
 // The configured files, else a self-signed pair in the state folder. That pair is made if it is
 // missing, has expired, or lacks one of tls.names.
 config::Tls provide_certificate(const config::Settings& settings);
+
+// The file, which only its owner can read, appears whole or not at all. Throws std::system_error.
+void replace_file(const std::filesystem::path& file, std::string_view content);
 
 }  // namespace poold::rpc

@@ -5,14 +5,12 @@
 #include <spdlog/spdlog.h>
 #include <sys/stat.h>
 
-#include <asio/ip/tcp.hpp>
 #include <asio/local/stream_protocol.hpp>
 #include <asio/posix/stream_descriptor.hpp>
-#include <asio/steady_timer.hpp>
 
 #include "common/locations.h"
 #include "common/posix.h"
-#include "config/address.h"
+#include "net/tcp_listener.h"
 
 namespace poold::rpc {
 namespace {
@@ -20,6 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(100);
+// Polled, because the folder above may be unmounted and come back much later.
+constexpr auto kPathCheckInterval = std::chrono::seconds(1);
 
 void open_to(const std::string& group_name, const fs::path& path, mode_t mode) {
   const group* found = getgrnam(group_name.c_str());
@@ -37,26 +37,47 @@ void remove_stale_socket(asio::io_context& io, const fs::path& path) {
   fs::remove(path);
 }
 
+int bind_socket(asio::io_context& io, const fs::path& path, const std::string& group) {
+  remove_stale_socket(io, path);
+  asio::local::stream_protocol::acceptor acceptor(io, path.string());
+  group.empty() ? fs::permissions(path, fs::perms(0600)) : open_to(group, path, 0660);
+  acceptor.native_non_blocking(true);
+  fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
+  return acceptor.release();
+}
+
+void make_folder_of(const fs::path& socket, const std::string& group) {
+  if (fs::exists(socket.parent_path())) return;
+  make_private_folders(socket.parent_path());
+  if (!group.empty()) open_to(group, socket.parent_path(), 0750);
+}
+
+fs::path state_lock_of(const config::Settings& settings) {
+  return settings.state_dir / "poold.lock";
+}
+
 }  // namespace
 
 struct Listeners::Socket {
   Socket(asio::io_context& io, int fd, fs::path file)
-      : descriptor(io, fd), pause(io), path(std::move(file)) {
-    descriptor.non_blocking(true);
-    fcntl(fd, F_SETFD, FD_CLOEXEC);
-  }
+      : descriptor(io, fd), pause(io), path(std::move(file)) {}
 
   asio::posix::stream_descriptor descriptor;
   asio::steady_timer pause;
   fs::path path;  // Empty for TCP.
   bool is_failing = false;
+  bool is_lost = false;  // The path has gone, and could not be made again.
 };
 
-Listeners::Listeners(asio::io_context& io, const config::Settings& settings) : io_(io) {
+Listeners::Listeners(asio::io_context& io, const config::Settings& settings)
+    : io_(io),
+      group_(settings.socket_group),
+      state_lock_(state_lock_of(settings)),
+      path_timer_(io) {
   for (const std::string& address : settings.listen) {
     try {
       const auto path = socket_path_of(address);
-      path ? listen_on_path(*path, settings.socket_group) : listen_on_port(address);
+      path ? listen_on_path(*path) : listen_on_port(address);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error("cannot listen on " + address + ": " + error.what());
     }
@@ -65,26 +86,15 @@ Listeners::Listeners(asio::io_context& io, const config::Settings& settings) : i
 
 Listeners::~Listeners() = default;
 
-void Listeners::listen_on_path(const fs::path& path, const std::string& group) {
-  remove_stale_socket(io_, path);
-  asio::local::stream_protocol::acceptor acceptor(io_, path.string());
-  group.empty() ? fs::permissions(path, fs::perms(0600)) : open_to(group, path, 0660);
-  sockets_.push_back(std::make_unique<Socket>(io_, acceptor.release(), path));
+void Listeners::listen_on_path(const fs::path& path) {
+  sockets_.push_back(std::make_unique<Socket>(io_, bind_socket(io_, path, group_), path));
   addresses_.push_back("unix:" + path.string());
 }
 
 void Listeners::listen_on_port(const std::string& address) {
-  const auto [host, port] = config::parse_tcp_address(address);
-  auto endpoints =
-      asio::ip::tcp::resolver(io_).resolve(host, "0", asio::ip::tcp::resolver::passive);
-  // A name with both kinds of address gets its IPv4 one, which every machine can bind.
-  auto chosen = std::find_if(endpoints.begin(), endpoints.end(),
-                             [](const auto& entry) { return entry.endpoint().address().is_v4(); });
-  if (chosen == endpoints.end()) chosen = endpoints.begin();
-  asio::ip::tcp::acceptor acceptor(io_, {chosen->endpoint().address(), port});
-  addresses_.push_back(fmt::format("{}:{}", address.substr(0, address.rfind(':')),
-                                   acceptor.local_endpoint().port()));
-  sockets_.push_back(std::make_unique<Socket>(io_, acceptor.release(), ""));
+  net::TcpListener listener = net::listen_on_tcp(address);
+  addresses_.push_back(listener.address);
+  sockets_.push_back(std::make_unique<Socket>(io_, listener.socket.release(), ""));
 }
 
 bool Listeners::has_tcp() const {
@@ -95,6 +105,41 @@ bool Listeners::has_tcp() const {
 void Listeners::start(OnConnection on_connection) {
   on_connection_ = std::move(on_connection);
   for (const auto& socket : sockets_) accept_next(*socket);
+  watch_paths();
+}
+
+void Listeners::watch_paths() {
+  for (const auto& socket : sockets_) {
+    if (socket->path.empty() || !socket->descriptor.is_open()) continue;
+    try {
+      restore(*socket);
+      socket->is_lost = false;
+    } catch (const std::runtime_error& error) {
+      if (!std::exchange(socket->is_lost, true))
+        spdlog::warn("cannot make {} again yet: {}", socket->path.string(), error.what());
+    }
+  }
+  path_timer_.expires_after(kPathCheckInterval);
+  path_timer_.async_wait([this](const asio::error_code& cancelled) {
+    if (!cancelled) watch_paths();
+  });
+}
+
+void Listeners::restore(Socket& socket) {
+  // The keeper's lock went with the file. A link to its other lock tells clients and rivals the
+  // same, and holds while the server restarts.
+  const fs::path lock = lock_file_of(socket.path);
+  if (!fs::exists(fs::symlink_status(lock)) && fs::exists(state_lock_)) {
+    make_folder_of(socket.path, group_);
+    fs::create_symlink(state_lock_, lock);
+  }
+  if (fs::exists(fs::symlink_status(socket.path))) return;
+  const int listener = bind_socket(io_, socket.path, group_);
+  socket.pause.cancel();
+  socket.descriptor.close();
+  socket.descriptor.assign(listener);
+  spdlog::info("made the socket {} again, as it had been removed", socket.path.string());
+  accept_next(socket);
 }
 
 void Listeners::accept_next(Socket& socket) {
@@ -151,10 +196,14 @@ std::vector<fs::path> prepare_socket_folders(const config::Settings& settings) {
   for (const std::string& address : settings.listen) {
     const auto path = socket_path_of(address);
     if (!path) continue;
-    locks.push_back(lock_file_of(*path));
-    if (fs::exists(path->parent_path())) continue;
-    make_private_folders(path->parent_path());
-    if (!settings.socket_group.empty()) open_to(settings.socket_group, path->parent_path(), 0750);
+    make_folder_of(*path, settings.socket_group);
+    const fs::path lock = lock_file_of(*path);
+    if (fs::is_symlink(lock) && is_file_locked(lock)) {  // See Listeners::restore().
+      if (fs::read_symlink(lock) == state_lock_of(settings)) continue;
+      throw std::runtime_error("another poold is running: it holds " + lock.string());
+    }
+    if (fs::is_symlink(lock)) fs::remove(lock);
+    locks.push_back(lock);
   }
   return locks;
 }

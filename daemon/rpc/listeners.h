@@ -1,6 +1,7 @@
 #pragma once
 
 #include <asio/io_context.hpp>
+#include <asio/steady_timer.hpp>
 #include <functional>
 #include <memory>
 #include <string>
@@ -25,17 +26,23 @@ class Listeners {
   const std::vector<std::string>& addresses() const { return addresses_; }
   bool has_tcp() const;
 
+  // From now on, a Unix socket that is removed, as with its folder at logout, is made again.
   void start(OnConnection on_connection);
   void close(bool remove_sockets);
 
  private:
   struct Socket;
 
-  void listen_on_path(const std::filesystem::path& path, const std::string& group);
+  void listen_on_path(const std::filesystem::path& path);
   void listen_on_port(const std::string& address);
   void accept_next(Socket& socket);
+  void watch_paths();
+  void restore(Socket& socket);
 
   asio::io_context& io_;
+  const std::string group_;
+  const std::filesystem::path state_lock_;
+  asio::steady_timer path_timer_;
   std::vector<std::unique_ptr<Socket>> sockets_;
   std::vector<std::string> addresses_;
   OnConnection on_connection_;
@@ -45,7 +52,7 @@ class Listeners {
 // with the `present` settings has left.
 void check_new_addresses(const config::Settings& present, const config::Settings& wanted);
 
-// Makes the folders of the Unix sockets, and returns their lock files.
+// Makes the folders of the Unix sockets, and returns the lock files for the keeper to take.
 std::vector<std::filesystem::path> prepare_socket_folders(const config::Settings& settings);
 
 }  // namespace poold::rpc

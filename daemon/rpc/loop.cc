@@ -35,6 +35,17 @@ void Loop::post(std::function<void()> action) {
 
 void Loop::defer(std::function<void()> action) { deferred_.push_back(std::move(action)); }
 
+void Loop::after(std::chrono::milliseconds delay, std::function<void()> action) {
+  struct Timer {
+    std::function<void()> action;
+    grpc::Alarm alarm;
+    Tag tag{[](void* self, bool) { std::unique_ptr<Timer>(static_cast<Timer*>(self))->action(); },
+            this};
+  };
+  auto* timer = new Timer{std::move(action)};
+  timer->alarm.Set(queue_, gpr_time_from_millis(delay.count(), GPR_TIMESPAN), &timer->tag);
+}
+
 void Loop::run() {
   for (;;) {
     while (deferred_.empty()) handle_event();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -31,10 +32,11 @@ class Loop {
   // Thread-safe. Actions run in order.
   void post(std::function<void()> action);
 
-  // These two are for the loop's thread.
+  // These are for the loop's thread.
   // Runs the action once the sockets have been polled. gRPC does not look at them while it has
   // events at hand, so a call that always has another message would starve the rest.
   void defer(std::function<void()> action);
+  void after(std::chrono::milliseconds delay, std::function<void()> action);
   // Another thread is likely to post within microseconds, so wait that long before sleeping.
   void expect_post() { expects_post_ = true; }
 

@@ -3,8 +3,6 @@
 #include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
-#include "rpc/certificate.h"
-
 namespace poold::rpc {
 namespace {
 
@@ -36,10 +34,10 @@ Server::Server(asio::io_context& io, task::Engine& engine, Controls controls,
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
   const std::shared_ptr<const task::Setup> setup = engine.setup();
-  std::optional<config::Tls> tls;
-  if (listeners_.has_tcp()) tls = provide_certificate(setup->settings);
-  transport_.emplace(loop_, setup->settings.limits, tls,
-                     [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+  transport_.emplace(
+      loop_, setup->settings.limits,
+      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(setup->settings) : nullptr,
+      [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
 }
 
 void Server::start() {
@@ -81,16 +79,15 @@ Co<> Server::dispatch(Call& call) {
 }
 
 std::shared_ptr<const task::Caller> Server::authenticate(const Stream& stream) const {
-  const std::string peer = stream.peer();
-  if (peer.starts_with("unix:") || peer.starts_with("unix-abstract:")) return local_admin_;
   constexpr std::string_view kScheme = "Bearer ";
   const std::string header(stream.metadata("authorization"));
   const bool has_token = absl::StartsWithIgnoreCase(header, kScheme.data());
+  if (!has_token && stream.is_local()) return local_admin_;
   if (auto caller = has_token ? tokens_.find(header.substr(kScheme.size())) : nullptr)
     return caller;
   const char* fault =
       has_token ? "the token is unknown or revoked" : "a bearer token is needed over TCP";
-  spdlog::warn("refused a call from {}: {}", peer, fault);
+  spdlog::warn("refused a call from {}: {}", stream.peer(), fault);
   refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", fault);
 }
 

@@ -82,13 +82,14 @@ class SubmitStream {
   explicit SubmitStream(Call& call) : call_(call) {}
 
   Co<> serve() {
-    call_.start_read();
     for (;;) {
       // Whatever adds to the backlog waits until the client has taken the last of it.
       const bool is_flushed = !call_.is_writing() && !write_news();
+      if (is_flushed && is_ready_for_specs() && !std::exchange(is_reading_, true))
+        call_.start_read();
       if (is_flushed && !to_watch_.empty()) {
         co_await watch_some(call_, to_watch_, find_to_watch_);
-      } else if (is_flushed && call_.has_message() && is_ready_for_specs()) {
+      } else if (is_flushed && call_.has_message()) {
         co_await take_request();
       } else if (is_flushed && call_.has_read_all() && receipts_ == specs_ && results_owed_ == 0) {
         co_return;
@@ -107,7 +108,7 @@ class SubmitStream {
     v1::SubmitTasksRequest request;
     co_await call_.yield();
     call_.take_message(request);
-    call_.start_read();
+    is_reading_ = false;
     require_few_enough(request.specs_size(), "specs");
     require_few_enough(request.watch_ids_size(), "ids");
     if (!request.watch_ids().empty() && results_owed_ > kMostWatched) {
@@ -174,6 +175,7 @@ class SubmitStream {
   Call& call_;
   SubmissionPtr latest_;
   Cleanup waiting_;
+  bool is_reading_ = false;
   std::uint64_t specs_ = 0;
   std::uint64_t receipts_ = 0;
   std::uint64_t results_owed_ = 0;

@@ -2,23 +2,23 @@
 
 #include <grpc/support/log.h>
 #include <grpcpp/generic/async_generic_service.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
-#include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
 #include <spdlog/spdlog.h>
+#include <sys/socket.h>
 
 #include "api/grpc_tuning.h"
 #include "api/status.h"
 #include "api/values.h"
-#include "rpc/request_size.h"
-#include "task/refusal.h"
+#include "google/rpc/status.pb.h"
+#include "rpc/request_reader.h"
+#include "rpc/tls_credentials.h"
 
 namespace poold::rpc {
 namespace {
 
 using google::protobuf::Message;
-using Serializer = grpc::SerializationTraits<Message>;
 
 // gRPC refuses new calls once some thousands are waiting to be asked for.
 constexpr int kCallsAskedAhead = 64;
@@ -26,15 +26,26 @@ constexpr int kPingIntervalMs = 60'000;
 constexpr int kPingTimeoutMs = 20'000;
 constexpr int kShortestClientPingIntervalMs = 5'000;
 
-// Protobuf says which field was not UTF-8 only in its log.
-thread_local std::string latest_protobuf_complaint;
+// A request may be this much larger than max_payload_bytes: for a stream's message of many specs,
+// and so that a payload somewhat too large is refused with its size.
+constexpr std::size_t kRequestAllowance = 48 << 20;
+// The budget has room for so many of the largest requests.
+constexpr std::size_t kLargestRequestsAtOnce = 2;
 
-void take_over_library_logs() {
-  google::protobuf::SetLogHandler(
-      [](google::protobuf::LogLevel, const char*, int, const std::string& text) {
-        latest_protobuf_complaint = text.substr(0, text.find(" when "));
-      });
-  gpr_set_log_function([](gpr_log_func_args* entry) { spdlog::warn("gRPC: {}", entry->message); });
+// gRPC calls a connection that it was given as a descriptor "fd:NUMBER".
+constexpr std::string_view kLocalPeerPrefix = "fd:";
+
+// What stock clients read: the reason in a type that they all know, and then our own error.
+std::string status_details(grpc::StatusCode code, const v1::Error& error) {
+  google::rpc::ErrorInfo info;
+  info.set_reason(v1::ErrorReason_Name(error.reason()));
+  info.set_domain("poold");
+  google::rpc::Status status;
+  status.set_code(code);
+  status.set_message(error.message());
+  status.add_details()->PackFrom(info);
+  status.add_details()->PackFrom(error);
+  return status.SerializeAsString();
 }
 
 grpc::ByteBuffer serialize(const Message& message) {
@@ -43,20 +54,37 @@ grpc::ByteBuffer serialize(const Message& message) {
   return {&slice, 1};
 }
 
-class GrpcStream final : public Stream {
+class GrpcStream final : public Stream, private RequestReader::Source {
  public:
-  using OnStart = std::function<void(std::unique_ptr<GrpcStream>)>;
+  // What all calls share.
+  struct Intake {
+    grpc::AsyncGenericService service;
+    std::unique_ptr<grpc::ServerCompletionQueue> queue;
+    std::size_t largest_request;
+    ReceiveBudget budget;
+    Transport::OnCall on_call;
+  };
 
   // The stream owns itself until its call arrives.
-  static void ask_for_call(grpc::AsyncGenericService& service, grpc::ServerCompletionQueue& queue,
-                           const OnStart& on_start) {
-    auto* stream = new GrpcStream(on_start);
+  static void ask_for_call(Intake& intake) {
+    auto* stream = new GrpcStream(intake);
     stream->context_.AsyncNotifyWhenDone(&stream->done_);
-    service.RequestCall(&stream->context_, &stream->stream_, &queue, &queue, &stream->started_);
+    intake.service.RequestCall(&stream->context_, &stream->stream_, intake.queue.get(),
+                               intake.queue.get(), &stream->started_);
   }
 
   const std::string& method() const override { return context_.method(); }
-  std::string peer() const override { return context_.peer(); }
+  bool is_local() const override { return context_.peer().starts_with(kLocalPeerPrefix); }
+
+  std::string peer() const override {
+    if (!is_local()) return context_.peer();
+    // The call keeps its connection's descriptor open, so the number cannot have been reused.
+    const int connection = std::stoi(context_.peer().substr(kLocalPeerPrefix.size()));
+    ucred caller{};
+    socklen_t size = sizeof caller;
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) return "uid unknown";
+    return fmt::format("uid {}", caller.uid);
+  }
 
   std::string_view metadata(std::string_view key) const override {
     const auto found = context_.client_metadata().find({key.data(), key.size()});
@@ -66,21 +94,8 @@ class GrpcStream final : public Stream {
 
   void listen(std::function<void(Event)> listener) override { listener_ = std::move(listener); }
 
-  void read() override {
-    ++pending_;
-    stream_.Read(&received_, &read_);
-  }
-
-  void parse(Message& message) override {
-    if (received_.Length() > kMostValuesPerRequest) {
-      grpc::ProtoBufferReader bytes(&received_);
-      check_value_count(bytes, *message.GetDescriptor());
-    }
-    latest_protobuf_complaint.clear();
-    if (Serializer::Deserialize(&received_, &message).ok()) return;
-    task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request is not a valid {}. {}",
-                 message.GetTypeName(), latest_protobuf_complaint);
-  }
+  void read() override { read_piece(); }
+  void parse(Message& message) override { reader_.parse(message); }
 
   void write(const Message& message) override {
     ++pending_;
@@ -88,16 +103,27 @@ class GrpcStream final : public Stream {
   }
 
   void finish(const Message* message, const v1::Error* error) override {
+    reader_.close();
     if (message != nullptr)
       return stream_.WriteAndFinish(serialize(*message), {}, grpc::Status::OK, &finished_);
     if (error == nullptr) return stream_.Finish(grpc::Status::OK, &finished_);
     context_.AddTrailingMetadata(kErrorKey, error->SerializeAsString());
     context_.AddTrailingMetadata(kErrorReasonKey, v1::ErrorReason_Name(error->reason()));
-    stream_.Finish({status_code_for(error->reason()), error->message()}, &finished_);
+    // For a message's length, every gRPC server answers RESOURCE_EXHAUSTED.
+    const grpc::StatusCode code =
+        reader_.was_oversized() ? grpc::RESOURCE_EXHAUSTED : status_code_for(error->reason());
+    stream_.Finish({code, error->message(), status_details(code, *error)}, &finished_);
   }
 
  private:
-  explicit GrpcStream(const OnStart& on_start) : on_start_(on_start) {}
+  explicit GrpcStream(Intake& intake)
+      : intake_(intake), reader_(*this, intake.budget, intake.largest_request) {}
+
+  void read_piece() override {
+    ++pending_;
+    stream_.Read(&reader_.buffer(), &read_);
+  }
+  void on_request() override { listener_(Event::kRead); }
 
   template <void (GrpcStream::*kHandler)(bool)>
   Tag tag() {
@@ -107,10 +133,14 @@ class GrpcStream final : public Stream {
   void on_started(bool ok) {
     std::unique_ptr<GrpcStream> self(this);
     if (!ok) return;
-    on_start_(std::move(self));
+    ask_for_call(intake_);
+    intake_.on_call(std::move(self));
     if (cancelled_early_) listener_(Event::kCancelled);
   }
-  void on_read(bool ok) { complete(ok ? Event::kRead : Event::kNothingMoreToRead); }
+  void on_read(bool ok) {
+    ok ? reader_.take_delivery() : reader_.close();
+    complete(ok ? std::nullopt : std::optional(Event::kNothingMoreToRead));
+  }
   void on_written(bool ok) {
     if (!ok) listener_(Event::kCancelled);
     complete(Event::kWritten);
@@ -126,10 +156,10 @@ class GrpcStream final : public Stream {
     if (--pending_ == 0) std::exchange(listener_, nullptr)(Event::kClosed);
   }
 
-  const OnStart& on_start_;
+  Intake& intake_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
-  grpc::ByteBuffer received_;
+  RequestReader reader_;
   std::function<void(Event)> listener_;
   int pending_ = 2;  // done_ and finished_ always come.
   bool cancelled_early_ = false;
@@ -140,43 +170,35 @@ class GrpcStream final : public Stream {
   Tag done_ = tag<&GrpcStream::on_done>();
 };
 
-std::shared_ptr<grpc::ServerCredentials> credentials_for(const config::Tls& tls) {
-  constexpr unsigned kSecondsBetweenLooks = 1;
-  grpc::experimental::TlsServerCredentialsOptions options(
-      std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(tls.key, tls.cert,
-                                                                           kSecondsBetweenLooks));
-  options.watch_identity_key_cert_pairs();
-  return grpc::experimental::TlsServerCredentials(options);
-}
-
 }  // namespace
 
 struct Transport::Parts {
-  using Acceptor = std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor>;
-
-  grpc::AsyncGenericService service;
-  std::unique_ptr<grpc::ServerCompletionQueue> queue;
-  Acceptor plain;
-  Acceptor secure;
+  GrpcStream::Intake intake;
+  std::unique_ptr<CertificateWatcher> certificates;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tls_acceptor;
   std::unique_ptr<grpc::Server> server;
-  GrpcStream::OnStart on_start;
 };
 
 Transport::Transport(Loop& loop, const config::Limits& limits,
-                     const std::optional<config::Tls>& tls, OnCall on_call)
-    : parts_(std::make_unique<Parts>()) {
-  take_over_library_logs();
+                     std::unique_ptr<CertificateWatcher> certificates, OnCall on_call) {
+  const std::size_t largest = limits.max_payload_bytes + kRequestAllowance;
+  parts_.reset(new Parts{{.largest_request = largest,
+                          .budget = {loop, kLargestRequestsAtOnce * largest},
+                          .on_call = std::move(on_call)},
+                         std::move(certificates)});
+  capture_protobuf_log();
+  gpr_set_log_function([](gpr_log_func_args* entry) { spdlog::warn("gRPC: {}", entry->message); });
   turn_off_deadlock_detection();
   grpc::ServerBuilder builder;
-  const auto accept_with = [&](std::shared_ptr<grpc::ServerCredentials> credentials) {
-    return builder.experimental().AddExternalConnectionAcceptor(
+  if (parts_->certificates) {
+    parts_->tls_acceptor = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-        std::move(credentials));
-  };
-  parts_->plain = accept_with(grpc::InsecureServerCredentials());
-  if (tls) parts_->secure = accept_with(credentials_for(*tls));
-  // With room to spare, so that a payload somewhat too large is refused by the limit's name.
-  builder.SetMaxReceiveMessageSize(static_cast<int>(limits.max_payload_bytes + (48 << 20)));
+        renewable_credentials(*parts_->certificates));
+  }
+  builder.SetMaxReceiveMessageSize(-1);  // RequestReader applies the limit.
+  // Probing would widen each call's window from 64 KiB to megabytes, which a client could fill
+  // while its request waits. gRPC still opens 1 MiB for a large request that is being read.
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
@@ -184,28 +206,23 @@ Transport::Transport(Loop& loop, const config::Limits& limits,
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kShortestClientPingIntervalMs);
-  builder.RegisterAsyncGenericService(&parts_->service);
-  parts_->queue = builder.AddCompletionQueue();
+  builder.RegisterAsyncGenericService(&parts_->intake.service);
+  parts_->intake.queue = builder.AddCompletionQueue();
   parts_->server = builder.BuildAndStart();
   if (!parts_->server) throw std::runtime_error("cannot start gRPC");
 
-  parts_->on_start = [&parts = *parts_,
-                      on_call = std::move(on_call)](std::unique_ptr<GrpcStream> stream) {
-    GrpcStream::ask_for_call(parts.service, *parts.queue, parts.on_start);
-    on_call(std::move(stream));
-  };
-  for (int i = 0; i < kCallsAskedAhead; ++i)
-    GrpcStream::ask_for_call(parts_->service, *parts_->queue, parts_->on_start);
-  loop.start(*parts_->queue);
+  for (int i = 0; i < kCallsAskedAhead; ++i) GrpcStream::ask_for_call(parts_->intake);
+  loop.start(*parts_->intake.queue);
 }
 
 Transport::~Transport() = default;
 
 void Transport::serve(int listener, int connection, bool over_tls) {
+  if (!over_tls) return grpc::AddInsecureChannelFromFd(parts_->server.get(), connection);
   grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
   parameters.listener_fd = listener;
   parameters.fd = connection;
-  (over_tls ? parts_->secure : parts_->plain)->HandleNewConnection(&parameters);
+  parts_->tls_acceptor->HandleNewConnection(&parameters);
 }
 
 void Transport::shut_down(Duration patience) {

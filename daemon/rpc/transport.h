@@ -4,11 +4,11 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "config/settings.h"
 #include "poold/v1/error.pb.h"
+#include "rpc/certificate_watcher.h"
 #include "rpc/loop.h"
 
 // All that touches gRPC's library, apart from the loop. Calls come through its generic service, so
@@ -24,11 +24,15 @@ class Stream {
   virtual ~Stream() = default;
 
   virtual const std::string& method() const = 0;
+  // Whether it came through a Unix socket.
+  virtual bool is_local() const = 0;
+  // For the log: an address, or a local caller's uid.
   virtual std::string peer() const = 0;
   virtual std::string_view metadata(std::string_view key) const = 0;
 
   // kClosed comes last, after finish(), and the stream may be destroyed during that event.
   virtual void listen(std::function<void(Event)> listener) = 0;
+  // A large request holds a share of a common budget until it is parsed, so read only when ready.
   virtual void read() = 0;
   // After kRead. Throws a Refusal.
   virtual void parse(google::protobuf::Message& message) = 0;
@@ -41,9 +45,9 @@ class Transport {
  public:
   using OnCall = std::function<void(std::unique_ptr<Stream>)>;
 
-  // Starts the loop, on which `on_call` runs. `tls` names the files for connections over TCP.
-  Transport(Loop& loop, const config::Limits& limits, const std::optional<config::Tls>& tls,
-            OnCall on_call);
+  // Starts the loop, on which `on_call` runs. Connections over TCP need `certificates`.
+  Transport(Loop& loop, const config::Limits& limits,
+            std::unique_ptr<CertificateWatcher> certificates, OnCall on_call);
   ~Transport();
 
   // Takes over a connected socket. Thread-safe.
@@ -53,7 +57,7 @@ class Transport {
 
  private:
   struct Parts;
-  const std::unique_ptr<Parts> parts_;
+  std::unique_ptr<Parts> parts_;
 };
 
 }  // namespace poold::rpc

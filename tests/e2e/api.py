@@ -15,14 +15,15 @@ _generated = tempfile.mkdtemp()
 atexit.register(shutil.rmtree, _generated)
 subprocess.run(["protoc", "-I", PROTO, f"--python_out={_generated}", f"--grpc_out={_generated}",
                 f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}", *PROTO.rglob("*.proto")], check=True)
-# Under another package name, as `grpc` is taken.
-for _name in ("health/v1/health", "reflection/v1alpha/reflection"):
-    _file = Path(f"/usr/share/grpc-proto/grpc/{_name}.proto")
+# Under another package name, as `grpc` and `google` are taken.
+for _name in ("grpc/health/v1/health", "grpc/reflection/v1alpha/reflection", "google/rpc/status"):
+    _file = PROTO.parent / f"daemon/rpc/standard/{_name}.proto"
     subprocess.run(["protoc", "-I", _file.parent, f"--python_out={_generated}", _file], check=True)
 sys.path.insert(0, _generated)
 
 import health_pb2 as health
 import reflection_pb2 as reflection
+import status_pb2 as rpc_status
 from poold.v1 import daemon_service_pb2 as daemon_service
 from poold.v1 import daemon_service_pb2_grpc, pool_service_pb2_grpc, task_service_pb2_grpc
 from poold.v1 import error_pb2 as error

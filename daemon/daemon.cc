@@ -141,7 +141,7 @@ v1::ReloadResponse Daemon::reload() {
     for (const std::string& key : report.needs_restart())
       spdlog::warn("the change to {} needs a restart", key);
     for (const std::string& pool : report.differing_pools())
-      spdlog::info("pool {} differs from the file: the API made or changed it", pool);
+      spdlog::info("pool {} keeps the settings that the API gave it", pool);
     return report;
   } catch (const std::exception& error) {
     spdlog::error("the configuration was not reloaded: {}", error.what());

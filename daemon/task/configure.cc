@@ -81,6 +81,7 @@ v1::ReloadResponse reload(Engine& engine, config::Settings settings) {
   for (const auto& [name, pool] : state->pools) {
     apply_config(*state, *pool, pool->config());
     if (pool->dormant) continue;
+    if (!pool->configured) report.add_pools_not_in_file(name);
     if (!pool->configured ||
         !MessageDifferencer::Equals(config::with_defaults(*pool->configured), pool->config())) {
       report.add_differing_pools(name);

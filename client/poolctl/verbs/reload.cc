@@ -13,9 +13,13 @@ void add_reload(Syntax& program) {
         fmt::print("reloaded\n");
         for (const std::string& key : response.needs_restart())
           fmt::print("the change to {} needs a restart\n", key);
-        for (const std::string& pool : response.differing_pools())
-          fmt::print("pool {} differs from the file: poolctl or the API made or changed it\n",
-                     pool);
+        const auto& unlisted = response.pools_not_in_file();
+        for (const std::string& pool : response.differing_pools()) {
+          fmt::print("pool {} {}\n", pool,
+                     std::count(unlisted.begin(), unlisted.end(), pool) > 0
+                         ? "is not in the file: poolctl or the API made it"
+                         : "differs from the file: poolctl or the API changed it");
+        }
         return kSuccess;
       });
 }

@@ -14,11 +14,19 @@ namespace poold::client {
 namespace {
 
 constexpr int kSpecsPerMessage = 500;
+// Waking the writer costs a system call, and a message for each spec costs more.
+constexpr std::uint64_t kSpecsPerWakeUp = 100;
 constexpr std::size_t kMessageBytes = 1 << 20;
 constexpr std::size_t kWindowBytes = 32 << 20;
 
 using Stream = grpc::ClientReaderWriter<v1::SubmitTasksRequest, v1::SubmitTasksResponse>;
 using Visit = std::function<void(const Batch::Item&)>;
+
+struct Callbacks {
+  const Visit& on_accepted;
+  const Visit& on_done;
+  const std::function<void()>& on_caught_up;
+};
 
 }  // namespace
 
@@ -31,18 +39,22 @@ class Batch::State {
     std::unique_lock lock(mutex_);
     // Once full, it waits for room for a run of specs: one at a time, each would cost a commit.
     if (!has_room_below(options_.window)) {
-      has_room_.wait(lock,
-                     [this] { return has_room_below(options_.window - options_.window / 16); });
+      flush();
+      has_room_.wait(lock, [this] { return has_room_for_run(); });
     }
     if (is_closed_) return false;
     if (spec.request_id().empty()) spec.set_request_id(request_prefix_ + std::to_string(added_));
-    Entry& entry = entries_[added_++];
+    Entry& entry = entries_.try_emplace(entries_.end(), added_++)->second;
     bytes_ += entry.bytes = spec.ByteSizeLong();
     entry.spec = std::move(spec);
     entry.item.note = std::move(note);
-    has_work_.notify_one();
+    const bool is_run_full = added_ % kSpecsPerWakeUp == 0;
+    lock.unlock();
+    if (is_run_full) flush();
     return true;
   }
+
+  void flush() { has_work_.notify_one(); }
 
   void close(bool abandon) {
     const std::lock_guard lock(mutex_);
@@ -53,10 +65,9 @@ class Batch::State {
     has_work_.notify_all();
   }
 
-  void run(const Visit& on_accepted, const Visit& on_done) {
+  void run(const Callbacks& callbacks) {
     const Cleanup unblock_adder([this] { close(/*abandon=*/true); });
-    connection_.persist(
-        [&](Connection::Try& attempt) { return converse(attempt, on_accepted, on_done); });
+    connection_.persist([&](Connection::Try& attempt) { return converse(attempt, callbacks); });
   }
 
  private:
@@ -73,7 +84,17 @@ class Batch::State {
     return is_closed_ || (entries_.size() < entries && bytes_ < kWindowBytes);
   }
 
-  grpc::Status converse(Connection::Try& attempt, const Visit& on_accepted, const Visit& on_done) {
+  bool has_room_for_run() const { return has_room_below(options_.window - options_.window / 16); }
+
+  void wake_adder_if_room() {
+    std::unique_lock lock(mutex_);
+    if (!has_room_for_run()) return;
+    lock.unlock();
+    has_room_.notify_one();
+  }
+
+  grpc::Status converse(Connection::Try& attempt, const Callbacks& callbacks) {
+    const auto& [on_accepted, on_done, on_caught_up] = callbacks;
     const auto stream = v1::TaskService::Stub(attempt.channel).SubmitTasks(&attempt.context);
     std::unique_lock lock(mutex_);
     if (is_abandoned_) return grpc::Status::OK;
@@ -95,7 +116,8 @@ class Batch::State {
         attempt.progressed();
         for (const v1::Receipt& receipt : response.receipts()) take(receipt, on_accepted, on_done);
         for (v1::TaskResult& result : *response.mutable_results()) take(result, on_done);
-        has_room_.notify_one();
+        wake_adder_if_room();
+        on_caught_up();
       }
     }
     const grpc::Status status = stream->Finish();
@@ -199,15 +221,28 @@ Batch::Batch(Client& client, Options options)
 Batch::~Batch() = default;
 
 bool Batch::add(v1::TaskSpec spec, std::string note) {
+  const bool is_added = state_->add(std::move(spec), std::move(note));
+  state_->flush();
+  return is_added;
+}
+
+bool Batch::add_buffered(v1::TaskSpec spec, std::string note) {
   return state_->add(std::move(spec), std::move(note));
 }
+
+void Batch::flush() { state_->flush(); }
 
 void Batch::close() { state_->close(/*abandon=*/false); }
 
 void Batch::abandon() { state_->close(/*abandon=*/true); }
 
 void Batch::run(const Visit& on_accepted, const Visit& on_done) {
-  state_->run(on_accepted, on_done);
+  run(on_accepted, on_done, [] {});
+}
+
+void Batch::run(const Visit& on_accepted, const Visit& on_done,
+                const std::function<void()>& on_caught_up) {
+  state_->run({on_accepted, on_done, on_caught_up});
 }
 
 }  // namespace poold::client

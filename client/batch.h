@@ -33,6 +33,10 @@ class Batch {
   // Blocks while the window is full. False, and nothing is added, after close(). The spec gets a
   // request id if it has none.
   bool add(v1::TaskSpec spec, std::string note = {});
+  // Likewise, but the item may be held back until flush() or close(), so that many go in one
+  // message.
+  bool add_buffered(v1::TaskSpec spec, std::string note = {});
+  void flush();
   // There will be no more items. Thread-safe, as is abandon().
   void close();
   // Makes run() return soon. Tasks that were accepted carry on.
@@ -41,6 +45,10 @@ class Batch {
   // Returns when the batch is closed and each item is done. Throws Error.
   void run(const std::function<void(const Item&)>& on_accepted,
            const std::function<void(const Item&)>& on_done);
+  // `on_caught_up` is called before each wait for the daemon, which is the time to flush output.
+  void run(const std::function<void(const Item&)>& on_accepted,
+           const std::function<void(const Item&)>& on_done,
+           const std::function<void()>& on_caught_up);
 
  private:
   class State;

@@ -26,6 +26,8 @@ struct Options {
   std::string token;
   // How long to keep trying while the server restarts.
   std::chrono::milliseconds reconnect_for = std::chrono::seconds(60);
+  // Acts under the token on a Unix socket too, where one is otherwise an admin.
+  bool use_token_on_socket = false;
 };
 
 // A request that the daemon refused, or that did not reach it.

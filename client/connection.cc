@@ -1,7 +1,9 @@
 #include "client/connection.h"
 
+#include <fcntl.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
+#include <sys/un.h>
 
 #include <cstring>
 #include <thread>
@@ -21,12 +23,17 @@ using Clock = std::chrono::steady_clock;
 constexpr int kPingIntervalMs = 30'000;
 constexpr int kPingTimeoutMs = 20'000;
 
+bool sends_token(const Options& options) {
+  return !options.token.empty() &&
+         (options.use_token_on_socket || !socket_path_of(options.address));
+}
+
 std::shared_ptr<grpc::ChannelCredentials> credentials_for(const Options& options) {
-  if (socket_path_of(options.address)) return grpc::InsecureChannelCredentials();
-  if (std::any_of(options.token.begin(), options.token.end(),
-                  [](unsigned char c) { return std::isgraph(c) == 0; })) {
+  if (sends_token(options) && std::any_of(options.token.begin(), options.token.end(),
+                                          [](unsigned char c) { return std::isgraph(c) == 0; })) {
     throw std::invalid_argument("the token has characters that no token has");
   }
+  if (socket_path_of(options.address)) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions tls;
   if (!options.ca_cert.empty()) {
     tls.pem_root_certs = read_file(options.ca_cert);
@@ -69,7 +76,22 @@ std::shared_ptr<grpc::Channel> Connection::channel() {
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
   return channel_ = grpc::CreateCustomChannel(
-             socket ? options_.address : "dns:///" + options_.address, credentials_, arguments);
+             socket ? target_of(*socket) : "dns:///" + options_.address, credentials_, arguments);
+}
+
+// gRPC reads a path as a URI, splits it at commas and limits its length. So it is given any but a
+// plain one through a descriptor.
+std::string Connection::target_of(const std::filesystem::path& socket) {
+  const std::string& path = socket.native();
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '/' || c == '.' || c == '_' || c == '-';
+  };
+  if (std::all_of(path.begin(), path.end(), is_plain) && !path.starts_with("//") &&
+      path.size() < sizeof(sockaddr_un::sun_path)) {
+    return "unix:" + path;
+  }
+  socket_file_ = Fd(open(path.c_str(), O_PATH | O_CLOEXEC));
+  return "unix:/proc/self/fd/" + std::to_string(socket_file_.get());
 }
 
 std::optional<Error> Connection::attempt(const Body& body, Client::Deadline deadline,
@@ -77,17 +99,19 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   Try current{channel()};
   if (deadline)
     current.context.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
-  if (!options_.token.empty() && !socket_path_of(options_.address)) {
+  if (sends_token(options_)) {
     current.context.AddMetadata("authorization", "Bearer " + options_.token);
   }
   const Clock::time_point start = Clock::now();
   const grpc::Status status = body(current);
   // A quiet wait has had no answer, but has had its TLS handshake, or lasted: a Unix socket with
-  // no server behind it refuses at once.
+  // no server behind it refuses at once, and a server that is stopped leaves the channel failed.
+  const bool has_lasted = Clock::now() - start > 1s &&
+                          current.channel->GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE;
   const auto tls = current.context.auth_context();
-  was_connected = status.ok() || current.has_progressed ||
-                  (socket_path_of(options_.address) ? Clock::now() - start > 1s
-                                                    : tls && tls->IsPeerAuthenticated());
+  was_connected =
+      status.ok() || current.has_progressed ||
+      (socket_path_of(options_.address) ? has_lasted : tls && tls->IsPeerAuthenticated());
   if (was_connected) has_connected_ = true;
   if (status.ok()) return std::nullopt;
 

@@ -9,6 +9,7 @@
 #include <mutex>
 
 #include "client/client.h"
+#include "common/posix.h"
 
 namespace poold::client {
 
@@ -35,6 +36,7 @@ class Connection {
  private:
   std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& was_connected);
   std::shared_ptr<grpc::Channel> channel();
+  std::string target_of(const std::filesystem::path& socket);
   bool may_come_back(const Error& error) const;
   std::string why_unreachable(const std::string& transport_says) const;
 
@@ -42,7 +44,9 @@ class Connection {
   const std::shared_ptr<grpc::ChannelCredentials> credentials_;
   std::atomic<bool> has_connected_{false};
   std::mutex mutex_;
-  std::shared_ptr<grpc::Channel> channel_;  // Guarded by mutex_.
+  // Guarded by mutex_.
+  std::shared_ptr<grpc::Channel> channel_;
+  Fd socket_file_;
 };
 
 }  // namespace poold::client

@@ -1,6 +1,7 @@
 #include "common/posix.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -56,11 +57,18 @@ void make_private_folders(const std::filesystem::path& path) {
   if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) check(-1, what);
 }
 
+std::size_t read_some(int fd, std::span<char> buffer, std::string_view what) {
+  for (pollfd readable{fd, POLLIN};; poll(&readable, 1, -1)) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size()));
+    if (size >= 0 || errno != EAGAIN) return check(size, what);
+  }
+}
+
 std::string read_all(int fd, std::string_view what, std::size_t limit) {
   std::string data;
   std::array<char, 65536> buffer;
   while (data.size() <= limit) {
-    const auto size = check(TEMP_FAILURE_RETRY(read(fd, buffer.data(), buffer.size())), what);
+    const std::size_t size = read_some(fd, buffer, what);
     if (size == 0) break;
     data.append(buffer.data(), size);
   }

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
@@ -54,6 +55,8 @@ void write_all(int fd, std::string_view data, std::string_view what);
 void write_file(const std::filesystem::path& path, std::string_view data);
 void make_private_folders(const std::filesystem::path& path);
 
+// Waits for input even if the descriptor does not block. Returns 0 at the end.
+std::size_t read_some(int fd, std::span<char> buffer, std::string_view what);
 // Stops once it has more than `limit` bytes.
 std::string read_all(int fd, std::string_view what, std::size_t limit = std::string::npos);
 std::string read_file(const std::filesystem::path& path);

@@ -78,8 +78,8 @@ std::optional<std::string> ItemReader::next_piece() {
     buffer_.erase(0, std::exchange(start_, 0));
     searched = buffer_.size();
     std::array<char, 65536> bytes;
-    const ssize_t size =
-        check(TEMP_FAILURE_RETRY(read(fd_, bytes.data(), bytes.size())), "cannot read the input");
+    before_read_();
+    const std::size_t size = read_some(fd_, bytes, "cannot read the input");
     if (size == 0)
       return buffer_.empty() ? std::nullopt : std::optional(std::exchange(buffer_, {}));
     buffer_.append(bytes.data(), size);

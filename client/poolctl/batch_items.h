@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -17,8 +18,9 @@ class ItemReader {
     std::string text;
   };
 
-  ItemReader(int fd, char separator, std::uint64_t longest)
-      : fd_(fd), separator_(separator), longest_(longest) {}
+  // `before_read` is called whenever it needs more input, for which it may wait.
+  ItemReader(int fd, char separator, std::uint64_t longest, std::function<void()> before_read)
+      : fd_(fd), separator_(separator), longest_(longest), before_read_(std::move(before_read)) {}
 
   std::optional<Item> next();
 
@@ -29,6 +31,7 @@ class ItemReader {
   const int fd_;
   const char separator_;
   const std::uint64_t longest_;
+  const std::function<void()> before_read_;
   std::string buffer_;
   std::size_t start_ = 0;
   std::uint64_t line_ = 0;

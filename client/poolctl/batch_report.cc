@@ -47,7 +47,7 @@ void BatchReport::ended(const client::Batch::Item& item) {
       item.note,
       state == v1::TASK_STATE_UNSPECIFIED
           ? fmt::format("task {} was lost in a restart, as its pool is not durable", item.id)
-          : fmt::format("task {} {}", item.id, describe_end(state, item.result.reason())));
+          : fmt::format("task {} {}", item.result.id(), describe_end(state, item.result.reason())));
 }
 
 void BatchReport::refused(const std::string& note, const std::string& why) {
@@ -74,6 +74,7 @@ void BatchReport::catch_up(client::Client& daemon) {
   request.set_page_size(UINT32_MAX);
   const std::uint64_t lowest = awaited_.empty() ? highest_id_ + 1 : *awaited_.begin();
   daemon.list(request, [&](const v1::Task& task) {
+    if (task.retry_of() != 0) return true;
     if (task.id() > highest_id_) ++submitted_;
     if (task.id() > highest_id_ || awaited_.contains(task.id())) ++states_[task.state()];
     return task.id() > lowest;

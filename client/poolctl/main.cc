@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/grpc_tuning.h"
+#include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -44,7 +45,8 @@ int run_verb(Syntax& program, Session& session, int argc, char** argv) {
 }  // namespace poold::ctl
 
 int main(int argc, char** argv) {
-  using namespace poold::ctl;                       // NOLINT(google-build-using-namespace)
+  using namespace poold::ctl;  // NOLINT(google-build-using-namespace)
+  set_up_standard_streams();
   gpr_set_log_function([](gpr_log_func_args*) {});  // Its complaints come back as errors anyway.
   poold::turn_off_deadlock_detection();
 

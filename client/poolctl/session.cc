@@ -3,15 +3,16 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/strip.h>
 #include <google/protobuf/util/json_util.h>
+#include <poll.h>
 #include <sys/stat.h>
 
 #include <csignal>
-#include <cstring>
 #include <thread>
 
 #include "common/locations.h"
 #include "common/posix.h"
 #include "common/units.h"
+#include "poolctl/streams.h"
 #include "poolctl/task_options.h"
 
 namespace poold::ctl {
@@ -26,11 +27,14 @@ void Session::declare(Syntax& syntax) {
                 });
   syntax.option("--ca-cert", "FILE", "The certificate to trust over TCP (or POOLD_CA_CERT)",
                 [this](const std::string& file) { options_.ca_cert = file; });
-  syntax.option("--token-file", "FILE", "Holds the token for TCP (or POOLD_TOKEN holds it)",
+  syntax.option("--token-file", "FILE", "Holds the token to act under (over TCP, or POOLD_TOKEN)",
                 [this](const std::string& file) {
                   const std::string text = read_all(open_input(file).get(), "cannot read " + file);
                   options_.token = std::string(
                       absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf")));
+                  // On a socket, no token would mean every permission.
+                  if (options_.token.empty()) throw std::invalid_argument(file + " is empty");
+                  options_.use_token_on_socket = true;
                 });
   syntax.flag("--json", "Print JSON", json);
 }
@@ -54,7 +58,7 @@ void print_json(const google::protobuf::Message& message) {
   std::string text;
   const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
   if (!status.ok()) throw std::runtime_error(status.ToString());
-  fmt::print("{}\n", text);
+  write_output(text += '\n');
 }
 
 void on_interrupt(std::function<void(int)> handle) {
@@ -69,9 +73,20 @@ void on_interrupt(std::function<void(int)> handle) {
   }).detach();
 }
 
+void leave_at(std::chrono::steady_clock::time_point deadline, int status, std::string message) {
+  std::thread([=, line = "poolctl: " + std::move(message) + "\n"] {
+    std::this_thread::sleep_until(deadline);
+    // Past stdio, whose locks a blocked write may hold.
+    if (pollfd writable{STDERR_FILENO, POLLOUT}; poll(&writable, 1, 0) == 1)
+      std::ignore = write(STDERR_FILENO, line.data(), line.size());
+    _exit(status);
+  }).detach();
+}
+
 void leave(int status) {
-  if (std::fflush(stdout) != 0 && status == 0) {
-    warn("cannot write the output: {}", std::strerror(errno));
+  std::fflush(stdout);
+  if (output_failure() != 0 && status == 0) {
+    warn("{}", OutputError(output_failure()).what());
     status = 1;
   }
   _exit(status);

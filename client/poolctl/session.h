@@ -46,6 +46,8 @@ void on_interrupt(std::function<void(int count)> handle);
 
 // Skips the destructors: gRPC's take longer than most verbs do.
 [[noreturn]] void leave(int status);
+// Ends the program then, whatever it is waiting for.
+void leave_at(std::chrono::steady_clock::time_point deadline, int status, std::string message);
 
 std::uint64_t parse_id(const std::string& text);
 // Throws std::invalid_argument, naming `what`, unless the text is UTF-8.

@@ -3,6 +3,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <sstream>
 
 namespace poold::ctl {
 namespace {
@@ -76,10 +77,17 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
     }
     return std::invalid_argument(complaint + "; see '" + help_command + " --help'");
   };
+  // It comes before any other complaint, as its value will have been taken for an argument.
+  const auto refuse_unknown_option = [&] {
+    for (const std::string& word : app_->remaining(/*recurse=*/true))
+      if (word.starts_with('-')) throw complain("there is no option " + word);
+  };
   try {
     app_->parse(argc, argv);
   } catch (const CLI::Success& help) {
-    app_->exit(help);
+    std::ostringstream text;
+    app_->exit(help, text);
+    std::fputs(text.str().c_str(), stdout);
     return nullptr;
   } catch (const CLI::ExtrasError&) {
     const std::string word = app_->remaining(/*recurse=*/true).at(0);
@@ -90,6 +98,7 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
     throw complain("'" + word + "' was not expected" +
                    (takes_command ? "; put -- before a command" : ""));
   } catch (const CLI::ParseError& error) {
+    refuse_unknown_option();
     throw complain(error.what());
   }
   if (!shared_->chosen) throw complain("a verb is needed");

@@ -13,6 +13,7 @@ struct Relayed {
 // Also writes a handler's result. With --json, prints the messages instead.
 Relayed relay_output(Session& session, const v1::ReadOutputRequest& request);
 
+// Leaves standard output to be flushed. Both functions throw OutputError.
 void write_chunks(const google::protobuf::RepeatedPtrField<v1::OutputChunk>& chunks);
 
 }  // namespace poold::ctl

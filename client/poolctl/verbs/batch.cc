@@ -1,12 +1,15 @@
 #include "client/batch.h"
 
 #include <google/protobuf/struct.pb.h>
+#include <stdio_ext.h>
 
 #include <thread>
 
 #include "poolctl/batch_items.h"
 #include "poolctl/batch_report.h"
 #include "poolctl/format.h"
+#include "poolctl/renewals.h"
+#include "poolctl/streams.h"
 #include "poolctl/task_options.h"
 #include "poolctl/task_output.h"
 #include "poolctl/verbs.h"
@@ -47,6 +50,9 @@ class BatchRun {
         template_(spec),
         input_(open_input(options.file)),
         longest_item_(session.daemon().call(v1::GetHealthRequest()).max_payload_bytes()),
+        renewals_(spec.request_id().empty() || options.detach
+                      ? Renewals()
+                      : Renewals(session.daemon(), spec.labels().at("batch"))),
         report_(spec.labels().at("batch")),
         batch_(session.daemon(),
                {.wait_for_results = !options.detach, .keep_order = options.keep_order}) {}
@@ -56,7 +62,7 @@ class BatchRun {
     std::thread([this] { feed(); }).detach();
     try {
       batch_.run([this](const Item& item) { report_.accepted(item.id, !options_.detach); },
-                 [this](const Item& item) { finish(item); });
+                 [this](const Item& item) { finish(item); }, [this] { flush(); });
       if (is_interrupted_) report_.catch_up(session_.daemon());
     } catch (const std::exception&) {
       stop_for(std::current_exception());
@@ -70,7 +76,9 @@ class BatchRun {
   }
 
  private:
-  ItemReader reader() const { return {input_.get(), options_.null ? '\0' : '\n', longest_item_}; }
+  ItemReader reader() {
+    return {input_.get(), options_.null ? '\0' : '\n', longest_item_, [this] { batch_.flush(); }};
+  }
 
   void show_progress() {
     if (const off_t start = lseek(input_.get(), 0, SEEK_CUR);
@@ -101,7 +109,7 @@ class BatchRun {
     std::string note = fmt::format("line {} ({})", item.line,
                                    shortened(as_message(item.text), kLongestQuotedItem));
     try {
-      return batch_.add(template_.spec_for(item), note);
+      return batch_.add_buffered(template_.spec_for(item), note);
     } catch (const std::invalid_argument& error) {
       report_.refused(note, error.what());
       return true;
@@ -116,16 +124,45 @@ class BatchRun {
       if (reason != v1::ERROR_REASON_INVALID_REQUEST && reason != v1::ERROR_REASON_TOO_LARGE) {
         stop_for(std::make_exception_ptr(client::Error(*item.error)));
       }
+    } else if (item.result.state() != v1::TASK_STATE_SUCCEEDED && renewals_.has(item.id)) {
+      flush();
+      if (auto result = renewals_.result_for(item.id, is_interrupted_))
+        show({.note = item.note, .id = item.id, .result = std::move(*result)});
     } else if (!options_.detach) {
-      if (!options_.quiet) print(item.result);
-      report_.ended(item);
+      show(item);
     }
   }
 
+  void show(const Item& item) {
+    const v1::TaskResult& result = item.result;
+    const bool has_output = session_.json || result.output_bytes() > 0 || has_answer(result);
+    if (!options_.quiet && has_output) write([&] { print(result); });
+    report_.ended(item);
+  }
+
+  // Output that cannot be written, as after `| head`, ends the batch as Ctrl-C does.
+  void write(const auto& produce) {
+    if (is_output_lost_) return;
+    try {
+      const auto terminal = report_.hide_progress();
+      produce();
+    } catch (const OutputError&) {
+      is_output_lost_ = true;
+      stop_for(std::current_exception());
+      interrupt();
+    }
+  }
+
+  bool has_answer(const v1::TaskResult& result) const {
+    return is_call_ && result.state() == v1::TASK_STATE_SUCCEEDED;
+  }
+
+  // Sends on what the latest results printed, in one system call.
+  void flush() {
+    if (__fpending(stdout) > 0) write(&flush_output);
+  }
+
   void print(const v1::TaskResult& result) {
-    const bool has_answer = is_call_ && result.state() == v1::TASK_STATE_SUCCEEDED;
-    if (!session_.json && !has_answer && result.output_bytes() == 0) return;
-    const auto terminal = report_.hide_progress();
     if (session_.json) return print_json(result);
     if (result.output_bytes() > 0 && result.output().empty()) {
       v1::ReadOutputRequest request;
@@ -133,10 +170,10 @@ class BatchRun {
       relay_output(session_, request);
     } else {
       write_chunks(result.output());
-      write_all(STDOUT_FILENO, result.result(), "cannot write the result");
+      write_output(result.result());
     }
-    if (has_answer && (options_.null || !result.result().ends_with('\n'))) {
-      write_all(STDOUT_FILENO, {options_.null ? "" : "\n", 1}, "cannot write the result");
+    if (has_answer(result) && (options_.null || !result.result().ends_with('\n'))) {
+      write_output({options_.null ? "" : "\n", 1});
     }
   }
 
@@ -163,7 +200,7 @@ class BatchRun {
   void print_label() {
     google::protobuf::Struct object;
     (*object.mutable_fields())["label"].set_string_value(report_.label());
-    session_.json ? print_json(object) : fmt::print("{}\n", report_.label());
+    write([&] { session_.json ? print_json(object) : write_output(report_.label() + "\n"); });
   }
 
   Session& session_;
@@ -172,9 +209,11 @@ class BatchRun {
   const ItemTemplate template_;
   const Fd input_;
   const std::uint64_t longest_item_;
+  const Renewals renewals_;
   BatchReport report_;
   client::Batch batch_;
   std::atomic<bool> is_interrupted_{false};
+  bool is_output_lost_ = false;
   std::mutex mutex_;
   std::exception_ptr cause_;  // Guarded by mutex_.
 };
@@ -183,6 +222,7 @@ int run_batch(Session& session, const BatchOptions& options) {
   if (options.file == "-" && options.task.reads_standard_input()) {
     throw std::invalid_argument("the items and --stdin cannot both come from standard input");
   }
+  survive_broken_pipe();
   static std::atomic<BatchRun*> running{nullptr};
   on_interrupt([](int count) {
     count == 1 && running != nullptr ? running.load()->interrupt() : leave(kFailure);

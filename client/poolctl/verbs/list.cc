@@ -6,7 +6,7 @@
 namespace poold::ctl {
 namespace {
 
-constexpr std::size_t kWidestWork = 100;
+constexpr std::size_t kWidestWorkOnTerminal = 100;
 constexpr std::uint64_t kRowsPerFlush = 1000;
 
 struct ListOptions {
@@ -14,21 +14,22 @@ struct ListOptions {
   std::uint32_t limit = UINT32_MAX;
 };
 
-std::vector<std::string> row_for(const v1::Task& task) {
+std::vector<std::string> row_for(const v1::Task& task, std::size_t widest_work) {
   const std::string exit = task.has_exit_code() ? std::to_string(task.exit_code())
                            : task.has_signal()  ? fmt::format("sig {}", task.signal())
                                                 : "";
   return {std::to_string(task.id()), task.pool(),
           word_for(task.state()),    exit,
-          describe_run_time(task),   shortened(describe_work(task.spec()), kWidestWork)};
+          describe_run_time(task),   shortened(describe_work(task.spec()), widest_work)};
 }
 
 int list(Session& session, ListOptions& options) {
   Table table;
   table.add({"ID", "POOL", "STATE", "EXIT", "TIME", "WORK"});
+  const std::size_t widest_work = isatty(STDOUT_FILENO) != 0 ? kWidestWorkOnTerminal : SIZE_MAX;
   std::uint64_t printed = 0;
   const auto print = [&](const v1::Task& task) {
-    session.json ? print_json(task) : table.add(row_for(task));
+    session.json ? print_json(task) : table.add(row_for(task, widest_work));
     if (++printed % kRowsPerFlush == 0 && !session.json) table.flush();
   };
 

@@ -2,6 +2,7 @@
 
 #include "api/values.h"
 #include "poolctl/format.h"
+#include "poolctl/streams.h"
 #include "poolctl/task_options.h"
 #include "poolctl/task_output.h"
 #include "poolctl/verbs.h"
@@ -25,13 +26,29 @@ int status_of(const v1::TaskResult& result) {
   return result.has_signal() ? kSignalBase + result.signal() : kFailure;
 }
 
+void cancel(Session& session, std::uint64_t id) {
+  v1::CancelTasksRequest request;
+  request.add_ids(id);
+  session.daemon().call(request);
+}
+
+// A broken pipe would have ended the command in a shell, so it cancels the task, as Ctrl-C does.
+void account_for(Session& session, std::uint64_t id, const OutputError& error) {
+  warn("{}", error.what());
+  if (error.code() != std::errc::broken_pipe) return warn("task {} was not cancelled", id);
+  cancel(session, id);
+  session.daemon().wait({id}, [](const v1::Task& task) {
+    warn(
+        "task {} {}", task.id(),
+        task.reason().empty() ? word_for(task.state()) : describe_end(task.state(), task.reason()));
+  });
+}
+
 void cancel_on_interrupt(Session& session, const std::shared_future<std::uint64_t>& id) {
   on_interrupt([&session, id](int count) {
     if (count > 1 || id.wait_for(kPatienceForId) != std::future_status::ready) leave(kRunFailure);
     try {
-      v1::CancelTasksRequest request;
-      request.add_ids(id.get());
-      session.daemon().call(request);
+      cancel(session, id.get());
     } catch (const std::exception& error) {
       report(error);
       leave(kRunFailure);
@@ -40,6 +57,7 @@ void cancel_on_interrupt(Session& session, const std::shared_future<std::uint64_
 }
 
 int run(Session& session, const TaskOptions& options) {
+  survive_broken_pipe();
   std::promise<std::uint64_t> accepted;
   cancel_on_interrupt(session, accepted.get_future().share());
   v1::ReadOutputRequest request;
@@ -48,9 +66,14 @@ int run(Session& session, const TaskOptions& options) {
 
   request.set_attempt(1);
   request.set_follow(true);
-  const Relayed relayed = relay_output(session, request);
-  const int status = status_of(relayed.result.value());
-  return relayed.missed_output ? kRunFailure : status;
+  try {
+    const Relayed relayed = relay_output(session, request);
+    const int status = status_of(relayed.result.value());
+    return relayed.missed_output ? kRunFailure : status;
+  } catch (const OutputError& error) {
+    account_for(session, request.id(), error);
+    return kRunFailure;
+  }
 }
 
 }  // namespace

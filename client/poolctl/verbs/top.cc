@@ -5,6 +5,7 @@
 #include "api/values.h"
 #include "common/cleanup.h"
 #include "poolctl/format.h"
+#include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 
 // Last, and without the macros that would capture names such as erase and move.
@@ -168,7 +169,7 @@ class Screen {
 
 int show(Session& session, const v1::WatchStatsRequest& request) {
   std::setlocale(LC_CTYPE, "");
-  if (newterm(nullptr, stdout, stdin) == nullptr)
+  if (newterm(nullptr, terminal_stream(), stdin) == nullptr)
     throw std::runtime_error("this terminal is unknown; check TERM");
   const Cleanup restore([] { endwin(); });
   cbreak();

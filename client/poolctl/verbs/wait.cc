@@ -8,6 +8,10 @@
 namespace poold::ctl {
 namespace {
 
+// Even the shortest timeout leaves this long to ask which tasks have ended already.
+constexpr auto kLeastTimeToAsk = std::chrono::seconds(1);
+constexpr const char* kTimeoutMessage = "timed out; the tasks that have not ended carry on";
+
 struct WaitOptions {
   Selection selection;
   client::Client::Deadline deadline;
@@ -20,6 +24,10 @@ class Waiter {
   int wait() {
     const Selection& selection = options_.selection;
     selection.check();
+    if (options_.deadline) {
+      leave_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk),
+               kTimedOut, kTimeoutMessage);
+    }
     if (selection.ids.empty()) warn_of_standstills();
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
@@ -41,15 +49,20 @@ class Waiter {
         return kNotFound;
       }
     }
-    if (selection.ids.empty() && !session_.json) {
-      fmt::print("{} ended, {} of them without success{}\n", count_of(ended_, "task"),
-                 unsuccessful_.size(),
-                 retried_ > 0 ? fmt::format(", not counting {} that had a retry", retried_) : "");
-    }
+    if (selection.ids.empty() && !session_.json) print_summary();
     return unsuccessful_.empty() ? kSuccess : kFailure;
   }
 
  private:
+  void print_summary() const {
+    std::string line = fmt::format("{} ended: {} succeeded", count_of(ended_, "task"),
+                                   ended_ - unsuccessful_.size() - retried_);
+    if (!unsuccessful_.empty()) line += fmt::format(", {} did not", unsuccessful_.size());
+    if (retried_ > 0)
+      line += fmt::format(", {} {} retried", retried_, retried_ == 1 ? "was" : "were");
+    fmt::print("{}\n", line);
+  }
+
   void warn_of_standstills() {
     const std::string& only = options_.selection.filter.pool();
     const v1::GetStatsResponse stats = session_.daemon().call(v1::GetStatsRequest());
@@ -86,7 +99,7 @@ class Waiter {
       if (!options_.deadline ||
           std::chrono::steady_clock::now() < *options_.deadline - std::chrono::milliseconds(5))
         throw;
-      warn("timed out; the tasks that have not ended carry on");
+      warn("{}", kTimeoutMessage);
       leave(kTimedOut);
     }
   }

@@ -90,10 +90,11 @@ ItemTemplate::ItemTemplate(v1::TaskSpec spec) : spec_(std::move(spec)) {
   if (spec_.has_call()) return;
   v1::Command& command = *spec_.mutable_command();
   if (!command.shell().empty()) {
-    for (const std::string& word :
-         std::initializer_list<std::string>{"/bin/sh", "-c", "--", command.shell(), "sh"})
+    for (const std::string& word : std::initializer_list<std::string>{
+             command.bash() ? "/bin/bash" : "/bin/sh", "-c", "--", command.shell(), "sh"})
       command.add_argv(word);
     command.clear_shell();
+    command.clear_bash();
   }
   if (command.argv().empty()) return;
   if (std::none_of(command.argv().begin(), command.argv().end(), &has_placeholder))

@@ -12,8 +12,9 @@ Writer::Writer(std::filesystem::path folder, std::uint64_t limit)
 
 void Writer::append(Stream stream, std::string_view data) {
   if (data.empty()) return;
+  const bool outgrows_small = small_ && !stays_small(data.size());
   size_ += data.size();
-  if (small_ && (size_ > limit_ || small_log_.size() + data.size() > kSmallLogSize)) {
+  if (outgrows_small) {
     persist();
     small_ = false;
     small_log_ = std::string();
@@ -32,6 +33,23 @@ void Writer::finish() {
   segment_ = Fd();
   std::error_code ignored;
   if (small_ && on_disk_) std::filesystem::remove_all(folder_, ignored);
+}
+
+void Writer::sync(const std::filesystem::path& folder, std::uint64_t offset) {
+  const auto sync_file = [](const std::filesystem::path& path) {
+    if (const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC)); file) fdatasync(file.get());
+  };
+  std::error_code error;
+  std::filesystem::directory_iterator segment(folder, error);
+  if (error) return;
+  for (; segment != std::filesystem::directory_iterator(); segment.increment(error)) {
+    const std::uint64_t start = std::strtoull(segment->path().filename().c_str(), nullptr, 10);
+    if (start + kLargestSegment > offset) sync_file(segment->path());
+  }
+  sync_file(folder);
+  if (offset > 0) return;
+  sync_file(folder.parent_path());
+  sync_file(folder.parent_path().parent_path());
 }
 
 void Writer::write_to_segments(Stream stream, std::string_view data) {

@@ -18,11 +18,18 @@ class Writer {
 
   void append(Stream stream, std::string_view data);
 
+  // Whether appending this many bytes would leave the disk alone.
+  bool stays_in_memory(std::size_t bytes) const { return !on_disk_ && stays_small(bytes); }
+
   // From now on writes even a small log to disk, so that it outlives this process.
   void persist();
 
   // Leaves files behind only if the log is not small.
   void finish();
+
+  // Makes what has been written to `folder` from `offset` on survive a power cut, as far as the
+  // disk allows. It may run beside the folder's writer, and does not throw.
+  static void sync(const std::filesystem::path& folder, std::uint64_t offset);
 
   std::uint64_t size() const { return size_; }
   // The whole log while it is small, and empty after that.
@@ -37,6 +44,9 @@ class Writer {
   static constexpr std::size_t kSmallLogSize = 16 << 10;
   static constexpr std::uint64_t kLargestSegment = 512 << 10;
 
+  bool stays_small(std::size_t bytes) const {
+    return small_ && size_ + bytes <= limit_ && small_log_.size() + bytes <= kSmallLogSize;
+  }
   void write_to_segments(Stream stream, std::string_view data);
   void start_segment();
   void drop_oldest_segment();

@@ -4,23 +4,38 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "common/posix.h"
 
 namespace poold::keeper {
 
 // The cgroup v2 of one command. Does not remove itself.
 class Cgroup {
  public:
-  explicit Cgroup(std::filesystem::path path) : path_(std::move(path)) {}
+  explicit Cgroup(std::string path) : path_(std::move(path)) {}
 
-  const std::filesystem::path& path() const { return path_; }
+  const std::string& path() const { return path_; }
+  // The folder's descriptor, for a new one and until retire().
+  int folder() const { return folder_.get(); }
+  // Closes its descriptors, and rules out its use by another command.
+  void retire();
+
   void signal(int signal) const;
-  void kill() const;
+  void kill();
+  // Cheap, but counts a process that is still on its way out.
+  bool is_populated() const;
+  bool has_live_processes() const;
   bool ran_out_of_memory() const;
   // Fails while a process is left in it.
   bool try_remove() const;
 
  private:
-  std::filesystem::path path_;
+  friend class CgroupTree;
+
+  std::string path_;
+  Fd folder_;
+  Fd events_;  // Open if it may be used again.
 };
 
 // The part of the cgroup v2 tree that is delegated to the daemon.
@@ -32,8 +47,12 @@ class CgroupTree {
 
   bool limits_memory() const { return limits_memory_; }
 
-  // A `memory_limit` of zero means none. Throws std::system_error.
-  Cgroup create(const std::string& name, std::uint64_t memory_limit) const;
+  // An empty cgroup. A `memory_limit` of zero means none. Throws std::system_error.
+  Cgroup take(std::uint64_t memory_limit);
+  // Removes it, unless it can serve again: making and removing one costs a good part of what a
+  // short command does. Retire any that may not be empty.
+  void give_back(Cgroup cgroup);
+  void remove_spares();
 
  private:
   CgroupTree(std::filesystem::path root, bool limits_memory)
@@ -41,6 +60,8 @@ class CgroupTree {
 
   std::filesystem::path root_;
   bool limits_memory_;
+  std::uint64_t made_ = 0;
+  std::vector<Cgroup> spares_;
 };
 
 }  // namespace poold::keeper

@@ -14,6 +14,7 @@ using Length = std::uint32_t;
 
 constexpr Length kLargestMessage = 1U << 30;
 constexpr std::size_t kMostDescriptors = 2;
+constexpr std::size_t kUsualCapacity = 256 << 10;
 
 struct Control {
   alignas(cmsghdr) std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> bytes{};
@@ -82,9 +83,7 @@ bool Inbox::receive(int socket) {
 }
 
 void Inbox::feed(std::string_view bytes) {
-  constexpr std::size_t kUsualCapacity = 256 << 10;
   buffer_.erase(0, std::exchange(consumed_, 0));
-  if (buffer_.empty() && buffer_.capacity() > kUsualCapacity) buffer_.shrink_to_fit();
   buffer_ += bytes;
 }
 
@@ -100,6 +99,7 @@ bool Inbox::next(google::protobuf::MessageLite& message) {
   if (!message.ParseFromArray(unread.data() + sizeof length, static_cast<int>(length))) {
     throw std::runtime_error("malformed message on the keeper channel");
   }
+  if (length > kUsualCapacity) buffer_.substr(std::exchange(consumed_, 0)).swap(buffer_);
   return true;
 }
 

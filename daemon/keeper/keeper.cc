@@ -1,5 +1,6 @@
 #include "keeper/keeper.h"
 
+#include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -9,16 +10,26 @@
 #include <csignal>
 #include <random>
 
+#include "common/text.h"
+#include "keeper/log_sink.h"
+
 namespace poold::keeper {
 namespace {
 
 // The server exits at once on the third, unless it is hung.
 constexpr std::uint32_t kMostStopRequests = 3;
+// Several times what the shortest commands take, and too little for a full pipe to be noticed.
+constexpr auto kSettleAfter = std::chrono::milliseconds(4);
+// A child that has not reached its program by then is left as it is.
+constexpr auto kLongestSettling = std::chrono::seconds(2);
+// What is not cleaned up by then is left to the next start.
+constexpr auto kLongestCleanUp = std::chrono::seconds(10);
 
-// Returns the limit as it was.
-rlimit raise_descriptor_limit() {
+// Returns the limit as it was, if that was lower.
+std::optional<rlimit> raise_descriptor_limit() {
   rlimit original{};
   getrlimit(RLIMIT_NOFILE, &original);
+  if (original.rlim_cur == original.rlim_max) return std::nullopt;
   const rlimit raised{original.rlim_max, original.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
   return original;
@@ -29,89 +40,147 @@ std::uint64_t random_id() {
   return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
+// Signals are read from a descriptor, so that a child has no handlers to undo. Blocking SIGPIPE and
+// SIGXFSZ makes a failed write an error.
+int open_signal_descriptor() {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : {SIGTERM, SIGINT, SIGHUP, SIGCHLD}) sigaddset(&signals, signal);
+  const int fd = check(signalfd(-1, &signals, SFD_CLOEXEC), "cannot watch for signals");
+  for (const int signal : {SIGPIPE, SIGXFSZ}) sigaddset(&signals, signal);
+  sigprocmask(SIG_BLOCK, &signals, nullptr);
+  return fd;
+}
+
 }  // namespace
 
-Keeper::Keeper(std::vector<std::string> server_argv)
-    : signals_(io_, SIGTERM, SIGINT, SIGHUP),
-      watchdog_(io_),
+Keeper::Keeper(std::vector<std::string> argv)
+    : signals_(io_),
       descriptor_limit_(raise_descriptor_limit()),
       id_(random_id()),
-      server_(io_, std::move(server_argv),
-              {[this](const ToKeeper& message, Inbox& inbox) { handle(message, inbox); },
-               [this] { on_server_lost(); }, [this](int status) { on_server_ended(status); }}) {
-  signals_.add(SIGCHLD);
+      server_(io_, std::move(argv),
+              {.message = [this](ToKeeper& message, Inbox& inbox) { handle(message, inbox); },
+               .lost = [this] { on_server_lost(); },
+               .cannot_start = [this](const std::string& failure) { on_no_server(failure); },
+               .ended = [this](int status) { on_server_ended(status); }}) {
+  signals_.assign(open_signal_descriptor());
 }
 
 int Keeper::run() {
   // Orphans come here rather than to init, so the end of a tree can be seen.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
-  await_signal();
+  await_signals();
   if (std::uint64_t period = 0; sd_watchdog_enabled(0, &period) > 0) {
     feed_watchdog(std::chrono::microseconds(period));
   }
   server_.start();
-  while (!exit_status_ || !abandoned_.empty()) {
+  while (!exit_status_) {
     io_.run_one();
-    std::erase_if(abandoned_, [](const auto& process) { return process->has_ended(); });
+    server_.flush();
   }
+  if (surroundings_) clean_up();
   return *exit_status_;
 }
 
-void Keeper::await_signal() {
-  signals_.async_wait([this](const asio::error_code&, int signal) {
-    if (signal == SIGCHLD) {
-      reap_children();
-    } else if (signal == SIGHUP) {
-      ToServer message;
-      message.mutable_reload();
-      tell_server(message);
-    } else {
-      ++stop_requests_ > kMostStopRequests ? server_.give_up() : forward_stop_requests();
-    }
-    await_signal();
-  });
+void Keeper::clean_up() {
+  const auto give_up = Process::Clock::now() + kLongestCleanUp;
+  const auto is_busy = [this] {
+    while (!killed_at_exit_.empty() && killed_at_exit_.back()->has_ended())
+      killed_at_exit_.pop_back();
+    return !killed_at_exit_.empty() || !unreaped_.empty() || surroundings_->writing.backlog() > 0 ||
+           surroundings_->removing.backlog() > 0 || surroundings_->removing_large.backlog() > 0;
+  };
+  while (is_busy()) {
+    if (io_.run_one_until(give_up) == 0) return;
+  }
+  if (surroundings_->cgroups) surroundings_->cgroups->remove_spares();
+  surroundings_->ledger.clear();
 }
 
+void Keeper::await_signals() {
+  signals_.async_read_some(
+      asio::buffer(received_signals_), [this](const asio::error_code&, std::size_t bytes) {
+        for (std::size_t i = 0; i < bytes / sizeof(signalfd_siginfo); ++i) {
+          on_signal(static_cast<int>(received_signals_[i].ssi_signo));
+        }
+        server_.flush();  // Before the next read, as a slot may be idle until the server hears.
+        await_signals();
+      });
+}
+
+void Keeper::on_signal(int signal) {
+  if (signal == SIGCHLD) return reap_children();
+  ToServer message;
+  if (signal == SIGHUP) {
+    message.mutable_reload();
+  } else {
+    if (++stop_requests_ > kMostStopRequests) return server_.give_up();
+    message.set_stop_requests(stop_requests_);
+  }
+  tell_server(message);
+}
+
+// All are reaped first, as a zombie orphan would pass for a leftover of its process group.
 void Keeper::reap_children() {
-  const auto for_each_process = [this](const auto& visit) {
-    for (const auto& [id, process] : processes_) visit(*process);
-    for (const auto& process : abandoned_) visit(*process);
+  struct Reaped {
+    std::shared_ptr<Process> process;
+    int status = 0;
+    rusage usage{};
   };
-  bool reaped_an_orphan = false;
-  for (;;) {
-    siginfo_t child{};
-    if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0 || child.si_pid == 0) break;
-    Process* owner = nullptr;
-    for_each_process([&](Process& process) {
-      if (process.pid() == child.si_pid) owner = &process;
-    });
-    if (owner != nullptr) {
-      owner->reap();
-    } else if (child.si_pid == server_.pid()) {
-      server_.reap();
-    } else {
-      waitpid(child.si_pid, nullptr, 0);
-      reaped_an_orphan = true;
+  std::vector<Reaped> reaped;
+  std::optional<int> server_status;
+  for (Reaped child;;) {
+    const pid_t pid = wait4(-1, &child.status, WNOHANG, &child.usage);
+    if (pid <= 0) break;
+    if (pid == server_.pid()) server_status = child.status;
+    if (auto entry = unreaped_.extract(pid)) {
+      reaped.push_back({std::move(entry.mapped()), child.status, child.usage});
     }
   }
-  if (reaped_an_orphan) for_each_process([](Process& process) { process.end_if_tree_is_gone(); });
+  for (const Reaped& child : reaped) child.process->reaped(child.status, child.usage);
+  if (server_status) server_.reaped(*server_status);
+}
+
+// One timer serves all new processes. It is waiting whenever unsettled_ is not empty.
+void Keeper::settle_processes() {
+  settle_timer_.expires_after(kSettleAfter);
+  settle_timer_.async_wait([this](const asio::error_code&) {
+    const auto now = Process::Clock::now();
+    std::erase_if(unsettled_, [now](const std::weak_ptr<Process>& entry) {
+      const std::shared_ptr<Process> process = entry.lock();
+      if (!process) return true;
+      const auto age = now - process->started();
+      return age >= kSettleAfter && (process->settle() || age > kLongestSettling);
+    });
+    if (!unsettled_.empty()) settle_processes();
+  });
 }
 
 // A hung server is replaced here, which commands survive. systemd would end them too.
 void Keeper::feed_watchdog(std::chrono::microseconds period) {
-  sd_notify(0, "WATCHDOG=1");
+  notify("WATCHDOG=1");
   server_.check_pulse(period);
   watchdog_.expires_after(period / 4);
   watchdog_.async_wait([this, period](const asio::error_code&) { feed_watchdog(period); });
 }
 
-void Keeper::handle(const ToKeeper& message, Inbox& inbox) {
+// sd_notify() blocks if the service manager is not reading.
+void Keeper::notify(std::string lines) {
+  constexpr std::size_t kMostWaiting = 1000;
+  if (environment_or("NOTIFY_SOCKET").empty() || notifying_.backlog() > kMostWaiting) return;
+  notifying_.run([lines = std::move(lines)] { sd_notify(0, lines.c_str()); });
+}
+
+void Keeper::handle(ToKeeper& message, Inbox& inbox) {
   if (message.has_hello()) return welcome(message.hello());
   if (!welcomed_) return;
   switch (message.message_case()) {
-    case ToKeeper::kReady: sd_notify(0, "READY=1"); break;
-    case ToKeeper::kNotify: sd_notify(0, message.notify().c_str()); break;
-    case ToKeeper::kSpawn: spawn(message.spawn(), inbox); break;
+    case ToKeeper::kReady:
+      notify("READY=1");
+      post_notice("");
+      break;
+    case ToKeeper::kNotify: notify(message.notify()); break;
+    case ToKeeper::kSpawn: spawn(*message.mutable_spawn(), inbox); break;
     case ToKeeper::kPeek: peek(message.peek()); break;
     case ToKeeper::kRelease: release(ProcessId::of(message.release())); break;
     case ToKeeper::kStop:
@@ -151,27 +220,43 @@ void Keeper::move_in(const Hello& hello) {
     throw std::runtime_error("state_dir cannot change in a restart; stop the daemon and start it");
   }
   for (const std::string& path : hello.lock_files()) {
-    Fd& lock = locks_[path];
-    if (!lock) lock = try_lock_file(path);
+    // One that has been removed, as with its folder at a logout, locks nothing.
+    if (struct stat status{};
+        locks_.contains(path) && fstat(locks_[path].get(), &status) == 0 && status.st_nlink > 0) {
+      continue;
+    }
+    Fd lock = try_lock_file(path);
     if (!lock) {
       throw std::runtime_error("another poold is running: it holds " + path +
                                "; stop it, or give this one its own --state-dir and --listen");
     }
     fchmod(lock.get(), 0644);  // Clients look at it.
+    std::ignore = ftruncate(lock.get(), 0);
+    locks_[path] = std::move(lock);
   }
   if (surroundings_) return;
-  surroundings_.emplace(Surroundings{io_, hello.state_dir(), Ledger(hello.state_dir()),
-                                     CgroupTree::claim(server_.pid()), descriptor_limit_,
-                                     [this](const ToServer& message) { tell_server(message); }});
+  // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved.
+  surroundings_.reset(new Surroundings{io_, hello.state_dir(), Ledger(hello.state_dir()),
+                                       CgroupTree::claim(server_.pid()), descriptor_limit_,
+                                       [this](const ToServer& message) { tell_server(message); },
+                                       open_file("/dev/null", O_RDONLY)});
 }
 
-void Keeper::spawn(const Spawn& request, Inbox& inbox) {
+void Keeper::spawn(Spawn& request, Inbox& inbox) {
   const ProcessId id = ProcessId::of(request.key());
   const std::vector<Fd> descriptors = id.is_worker() ? inbox.take_descriptors() : std::vector<Fd>();
   const auto [entry, is_new] = processes_.try_emplace(id);
   if (!is_new) return;
-  entry->second = std::make_shared<Process>(*surroundings_, request);
-  entry->second->start(request, descriptors);
+  const auto& process = entry->second = std::make_shared<Process>(*surroundings_, request);
+  if (process->started() - forgot_peak_at_ > std::chrono::milliseconds(250)) {
+    forgot_peak_at_ = process->started();
+    forget_peak_memory();
+  }
+  process->start(request, descriptors);
+  if (process->pid() == 0) return;
+  unreaped_[process->pid()] = process;
+  if (unsettled_.empty()) settle_processes();
+  unsettled_.push_back(process);
 }
 
 void Keeper::peek(const Peek& request) {
@@ -180,25 +265,17 @@ void Keeper::peek(const Peek& request) {
   } else if (!request.has_larger_than()) {
     ToServer nothing;
     *nothing.mutable_output()->mutable_key() = request.key();
+    nothing.mutable_output()->set_dropped_log_lines(dropped_log_lines());
     tell_server(nothing);
   }
 }
 
 void Keeper::release(ProcessId id) {
-  auto entry = processes_.extract(id);
-  if (!entry || entry.mapped()->has_ended()) return;
-  entry.mapped()->kill_tree();
-  abandoned_.push_back(std::move(entry.mapped()));
+  if (const auto entry = processes_.extract(id)) entry.mapped()->release();
 }
 
 void Keeper::tell_server(const ToServer& message) {
   if (welcomed_) server_.send(message);
-}
-
-void Keeper::forward_stop_requests() {
-  ToServer message;
-  message.set_stop_requests(stop_requests_);
-  tell_server(message);
 }
 
 // Warm workers talked to that server alone. Their ids sort first.
@@ -209,10 +286,34 @@ void Keeper::on_server_lost() {
   }
 }
 
+// With no server to carry out a stop, the commands get until they end, or until a second signal.
+void Keeper::on_no_server(const std::string& failure) {
+  const std::string notice = "no server can start, though running commands carry on: " + failure;
+  post_notice(notice);
+  notify("STATUS=" + printable(notice));
+  if (stop_requests_ > 1 || (stop_requests_ == 1 && unreaped_.empty())) server_.give_up();
+}
+
+// The files of output that nobody stored are kept, for the next start to find.
 void Keeper::on_server_ended(int status) {
   welcomed_ = false;
-  while (!processes_.empty()) release(processes_.begin()->first);
+  for (const auto& [id, process] : processes_) {
+    process->kill_tree();
+    killed_at_exit_.push_back(process);
+  }
   exit_status_ = status;
+}
+
+// Puts it in the lock files, where poolctl looks when nothing answers.
+void Keeper::post_notice(const std::string& notice) {
+  if (std::exchange(notice_, notice) == notice) return;
+  for (const auto& [path, lock] : locks_) {
+    const auto file = std::make_shared<Fd>(fcntl(lock.get(), F_DUPFD_CLOEXEC, 0));
+    surroundings_->writing.run([file, notice] {
+      std::ignore = pwrite(file->get(), notice.data(), notice.size(), 0);
+      std::ignore = ftruncate(file->get(), static_cast<off_t>(notice.size()));
+    });
+  }
 }
 
 }  // namespace poold::keeper

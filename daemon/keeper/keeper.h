@@ -1,11 +1,14 @@
 #pragma once
 
+#include <sys/signalfd.h>
+
 #include <asio/io_context.hpp>
-#include <asio/signal_set.hpp>
+#include <deque>
 #include <map>
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "keeper/process.h"
@@ -14,46 +17,62 @@
 namespace poold::keeper {
 
 // The daemon's first process. It runs the server, spawns what the server asks for, and holds each
-// result until a server has stored it. It reads no configuration, and has a single thread.
+// result until a server has stored it. It reads no configuration. One thread does all of this, and
+// leaves whatever can block to the child concerned or to a Background.
 class Keeper {
  public:
-  explicit Keeper(std::vector<std::string> server_argv);
+  // `argv` starts with the keeper's own absolute path. Call prepare_to_spawn() first.
+  explicit Keeper(std::vector<std::string> argv);
 
-  // Returns the daemon's exit status.
+  // Returns the daemon's exit status. Exit without destroying this, which threads may be using.
   int run();
 
  private:
-  void await_signal();
+  void await_signals();
+  void on_signal(int signal);
   void reap_children();
+  void settle_processes();
   void feed_watchdog(std::chrono::microseconds period);
+  void notify(std::string lines);
+  void clean_up();
 
-  void handle(const ToKeeper& message, Inbox& inbox);
+  void handle(ToKeeper& message, Inbox& inbox);
   void welcome(const Hello& hello);
   void move_in(const Hello& hello);
-  void spawn(const Spawn& request, Inbox& inbox);
+  void spawn(Spawn& request, Inbox& inbox);
   void peek(const Peek& request);
   void release(ProcessId id);
   void tell_server(const ToServer& message);
-  void forward_stop_requests();
 
   void on_server_lost();
+  void on_no_server(const std::string& failure);
   void on_server_ended(int status);
+  void post_notice(const std::string& notice);
 
+  // These take the descriptors below 7, so none that a child is given is below its place.
   asio::io_context io_{1};
-  asio::signal_set signals_;
-  asio::steady_timer watchdog_;
-  const rlimit descriptor_limit_;
+  asio::posix::stream_descriptor signals_;
+
+  std::array<signalfd_siginfo, 4> received_signals_{};
+  asio::steady_timer watchdog_{io_};
+  asio::steady_timer settle_timer_{io_};
+  Background notifying_{io_, "notify"};
+  const std::optional<rlimit> descriptor_limit_;
   const std::uint64_t id_;
   ServerProcess server_;
 
   std::map<std::string, Fd> locks_;
-  std::optional<Surroundings> surroundings_;  // From the first Hello on.
-  std::map<ProcessId, std::shared_ptr<Process>> processes_;
-  std::vector<std::shared_ptr<Process>> abandoned_;  // Killed, and wanted by nobody.
+  std::string notice_;                                            // What the lock files say.
+  std::unique_ptr<Surroundings> surroundings_;                    // From the first Hello on.
+  std::map<ProcessId, std::shared_ptr<Process>> processes_;       // Until released.
+  std::unordered_map<pid_t, std::shared_ptr<Process>> unreaped_;  // Released or not.
+  std::deque<std::weak_ptr<Process>> unsettled_;
+  Process::Clock::time_point forgot_peak_at_;
 
   bool welcomed_ = false;  // Whether the present server has had its Welcome.
   std::uint32_t stop_requests_ = 0;
   std::optional<int> exit_status_;
+  std::vector<std::shared_ptr<Process>> killed_at_exit_;
 };
 
 }  // namespace poold::keeper

@@ -2,26 +2,31 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <csignal>
-#include <ctime>
 #include <iomanip>
 #include <map>
 #include <sstream>
 #include <thread>
 
 #include "keeper/cgroup.h"
+#include "keeper/channel.h"
+#include "keeper/scratch.h"
 
 namespace poold::keeper {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Each slot is one padded line: boot id, session, start time, marker, cgroup, scratch folder.
+// Each slot is one padded line: boot id, session, start time, marker, cgroup, scratch folder,
+// and, except from release 1.0, the identity of the file that it was written to.
 constexpr std::size_t kSlotSize = 1024;
+constexpr std::size_t kSessionDigits = 10;
+constexpr std::size_t kTimeDigits = 16;
 
-struct Entry {
+struct Listed {
   Traces traces;
   std::uint64_t recorded_at = 0;  // In clock ticks since boot; its leader started no later.
 };
@@ -36,33 +41,50 @@ const std::string& boot_id() {
   return kId;
 }
 
-std::uint64_t ticks_since_boot() {
-  timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
-  const long per_second = sysconf(_SC_CLK_TCK);
-  return now.tv_sec * per_second + now.tv_nsec / (1'000'000'000 / per_second);
+// A copy of the file has another.
+std::string identity_of(const fs::path& file) {
+  struct stat status {};
+  stat(file.c_str(), &status);
+  return fmt::format("{}:{}", status.st_dev, status.st_ino);
 }
 
-void write_slot(int file, std::size_t slot, std::string line) {
-  if (line.size() >= kSlotSize) line.clear();
-  line.resize(kSlotSize - 1, ' ');
-  line += '\n';
-  std::ignore = pwrite(file, line.data(), line.size(), static_cast<off_t>(slot * kSlotSize));
+// As std::quoted does, without a stream.
+void append_quoted(std::string& line, std::string_view text) {
+  line += " \"";
+  for (const char c : text) {
+    if (c == '"' || c == '\\') line += '\\';
+    line += c;
+  }
+  line += '"';
+}
+
+// The fields of /proc/PID/stat that follow the name.
+std::vector<std::string> status_fields(const fs::path& process) {
+  const std::string stat = try_read_file(process / "stat").value_or("");
+  std::istringstream after_name(stat.substr(stat.rfind(')') + 1));
+  return {std::istream_iterator<std::string>(after_name), {}};
+}
+
+// For entries without an identity: a leader whose keeper lives, and is not this server's, belongs
+// to the daemon that the folder was copied from.
+bool has_another_keeper(pid_t session) {
+  constexpr std::size_t kParent = 1;
+  const std::vector<std::string> fields = status_fields(fmt::format("/proc/{}", session));
+  return fields.size() > kParent && fields[kParent] != environment_or(kKeeperPidVariable) &&
+         try_read_file("/proc/" + fields[kParent] + "/comm") == "poold\n";
 }
 
 // A process that merely reuses a listed pid started after the entry was made, and has no marker.
-bool belongs_to(const std::map<pid_t, Entry>& sessions, const fs::path& process) {
+bool belongs_to(const std::map<pid_t, Listed>& sessions, const fs::path& process) {
   constexpr std::size_t kState = 0;
   constexpr std::size_t kSession = 3;
   constexpr std::size_t kStartTime = 19;
-  const std::string stat = try_read_file(process / "stat").value_or("");
-  std::istringstream after_name(stat.substr(stat.rfind(')') + 1));
-  const std::vector<std::string> fields(std::istream_iterator<std::string>(after_name), {});
+  const std::vector<std::string> fields = status_fields(process);
   if (fields.size() <= kStartTime || fields[kState] == "Z") return false;
 
   const auto session = sessions.find(std::stoi(fields[kSession]));
   if (session == sessions.end()) return false;
-  const Entry& entry = session->second;
+  const Listed& entry = session->second;
   if (process.filename() == fields[kSession]) {
     const std::uint64_t started = std::stoull(fields[kStartTime]);
     const auto longest_spawn = static_cast<std::uint64_t>(sysconf(_SC_CLK_TCK));
@@ -73,11 +95,11 @@ bool belongs_to(const std::map<pid_t, Entry>& sessions, const fs::path& process)
 }
 
 // Returns whether anything was still alive.
-bool kill_survivors(const std::map<pid_t, Entry>& sessions) {
+bool kill_survivors(const std::map<pid_t, Listed>& sessions) {
   bool alive = false;
   for (const auto& [session, entry] : sessions) {
     if (entry.traces.cgroup.empty()) continue;
-    const Cgroup cgroup(entry.traces.cgroup);
+    Cgroup cgroup(entry.traces.cgroup);
     cgroup.kill();
     alive |= !cgroup.try_remove();
   }
@@ -92,37 +114,61 @@ bool kill_survivors(const std::map<pid_t, Entry>& sessions) {
 
 }  // namespace
 
+void Ledger::Entry::fill_in(pid_t session, const timespec& since_boot) {
+  const auto write_digits = [this](std::size_t at, std::size_t digits, std::uint64_t number) {
+    for (; digits > 0; number /= 10) line[at + --digits] = static_cast<char>('0' + number % 10);
+  };
+  if (blanks_at == 0) return;
+  write_digits(blanks_at, kSessionDigits, session);
+  write_digits(blanks_at + kSessionDigits + 1, kTimeDigits,
+               since_boot.tv_sec * ticks_per_second +
+                   since_boot.tv_nsec / (1'000'000'000 / ticks_per_second));
+}
+
 Ledger::Ledger(const fs::path& state_dir) {
   sweep(state_dir);
   file_ = open_file(ledger_in(state_dir), O_WRONLY | O_CREAT | O_TRUNC);
+  identity_ = identity_of(ledger_in(state_dir));
 }
 
-Cleanup Ledger::record(const Traces& traces) {
-  const auto slot = static_cast<std::size_t>(
-      std::find(slot_in_use_.begin(), slot_in_use_.end(), false) - slot_in_use_.begin());
-  slot_in_use_.resize(std::max(slot_in_use_.size(), slot + 1));
-  slot_in_use_[slot] = true;
-  std::ostringstream line;
-  line << boot_id() << ' ' << traces.session << ' ' << ticks_since_boot() << ' '
-       << std::quoted(traces.marker) << ' ' << traces.cgroup << ' ' << traces.scratch;
-  write_slot(file_.get(), slot, line.str());
-  return Cleanup([this, slot] {
-    write_slot(file_.get(), slot, "");
-    slot_in_use_[slot] = false;
-  });
+Ledger::Entry Ledger::take_slot(const Traces& traces) {
+  if (free_slots_.empty()) free_slots_.push_back(slot_count_++);
+  Entry entry{free_slots_.back(), {}, boot_id().size() + 1, sysconf(_SC_CLK_TCK)};
+  free_slots_.pop_back();
+  std::string& line = entry.line;
+  line.reserve(kSlotSize);
+  line.append(boot_id()).append(1 + kSessionDigits + 1 + kTimeDigits, ' ');
+  for (const std::string* text : {&traces.marker, &traces.cgroup, &traces.scratch}) {
+    append_quoted(line, *text);
+  }
+  line.append(" ").append(identity_);
+  if (line.size() >= kSlotSize) {
+    line.clear();
+    entry.blanks_at = 0;
+  }
+  line.resize(kSlotSize - 1, ' ');
+  line += '\n';
+  return entry;
 }
+
+void Ledger::clear() const { std::ignore = ftruncate(file_.get(), 0); }
 
 void Ledger::sweep(const fs::path& state_dir) {
-  std::map<pid_t, Entry> sessions;
+  const std::string own_identity = identity_of(ledger_in(state_dir));
+  std::map<pid_t, Listed> sessions;
   std::istringstream lines(try_read_file(ledger_in(state_dir)).value_or(""));
   for (std::string line; std::getline(lines, line);) {
-    std::istringstream fields(line);
+    // A slot whose process never got to write it reads as NULs.
+    std::istringstream fields(line.substr(line.rfind('\0') + 1));
     std::string boot;
-    Entry entry;
-    Traces& traces = entry.traces;
-    fields >> boot >> traces.session >> entry.recorded_at >> std::quoted(traces.marker) >>
-        traces.cgroup >> traces.scratch;
-    if (fields && boot == boot_id()) sessions[traces.session] = entry;
+    pid_t session = 0;
+    Listed entry;
+    fields >> boot >> session >> entry.recorded_at >> std::quoted(entry.traces.marker) >>
+        std::quoted(entry.traces.cgroup) >> std::quoted(entry.traces.scratch);
+    if (!fields || boot != boot_id()) continue;
+    std::string identity;
+    if (fields >> identity ? identity != own_identity : has_another_keeper(session)) return;
+    if (entry.recorded_at >= sessions[session].recorded_at) sessions[session] = entry;
   }
   if (sessions.empty()) return;
 
@@ -131,8 +177,9 @@ void Ledger::sweep(const fs::path& state_dir) {
   for (int round = 0; round < kMostRounds && kill_survivors(sessions); ++round) {
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
-  std::error_code ignored;
-  for (const auto& [session, entry] : sessions) fs::remove_all(entry.traces.scratch, ignored);
+  for (const auto& [session, entry] : sessions) {
+    if (!entry.traces.scratch.empty()) remove_scratch(entry.traces.scratch);
+  }
 }
 
 }  // namespace poold::keeper

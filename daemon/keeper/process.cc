@@ -1,36 +1,36 @@
 #include "keeper/process.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
-#include "keeper/spawn.h"
+#include "keeper/scratch.h"
 
 namespace poold::keeper {
 namespace {
 
-using namespace std::chrono_literals;
-
-// Output of a command that runs this long goes to disk, to survive the loss of the keeper.
-constexpr auto kPersistDelay = 1s;
+// Looks at a lingering tree start often, as most are gone at once, and then thin out.
+constexpr std::chrono::nanoseconds kFirstPollInterval = std::chrono::microseconds(100);
+constexpr std::chrono::nanoseconds kLongestPollInterval = std::chrono::milliseconds(50);
 // A killed tree is gone in microseconds, unless a process is stuck in the kernel.
-constexpr auto kTreePollInterval = 2ms;
-constexpr auto kLongestWaitForTree = 2s;
+constexpr auto kLongestWaitForTree = std::chrono::seconds(2);
+// The exit waits for the removal of the scratch folder, unless that is larger or slower than this.
+constexpr std::uint64_t kSmallScratchEntries = 1000;
+constexpr auto kLongestWaitForScratch = std::chrono::seconds(1);
 
-Fd input_from(const std::string& bytes) {
-  if (bytes.empty()) return open_file("/dev/null", O_RDONLY);
+// Frees the bytes, which would otherwise count in the command's peak memory.
+Fd input_from(std::string& bytes) {
+  constexpr std::size_t kLarge = 256 << 10;
   Fd file(check(memfd_create("stdin", MFD_CLOEXEC), "cannot hold the standard input"));
   write_all(file.get(), bytes, "cannot hold the standard input");
   lseek(file.get(), 0, SEEK_SET);
+  if (bytes.size() > kLarge) {
+    std::string().swap(bytes);
+    forget_peak_memory();
+  }
   return file;
-}
-
-bool has_home(const Spawn& request) {
-  return std::any_of(request.env().begin(), request.env().end(),
-                     [](const std::string& variable) { return variable.starts_with("HOME="); });
 }
 
 std::int64_t nanoseconds_in(const timeval& time) {
@@ -43,16 +43,20 @@ Process::Process(Surroundings& surroundings, const Spawn& request)
     : surroundings_(surroundings),
       id_(ProcessId::of(request.key())),
       kill_grace_(request.kill_grace_ns()),
-      pipes_{Pipe{output::Stream::kStdout, asio::posix::stream_descriptor(surroundings.io)},
-             Pipe{output::Stream::kStderr, asio::posix::stream_descriptor(surroundings.io)}},
-      output_(output::folder_of(surroundings.state_dir, id_.task, id_.attempt),
-              request.output_limit()),
-      deadline_(surroundings.io),
-      persist_timer_(surroundings.io) {
+      linger_(request.linger_ns()),
+      timeout_at_(request.timeout_ns() > 0 ? started_ + Clock::duration(request.timeout_ns())
+                                           : Clock::time_point::max()),
+      timer_(surroundings.io) {
   id_.copy_to(exit_.mutable_key());
 }
 
-void Process::start(const Spawn& request, const std::vector<Fd>& descriptors) {
+void Process::start(Spawn& request, const std::vector<Fd>& descriptors) {
+  // A process outlives its capture's last write, so the capture cannot call a dead one.
+  capture_ = std::make_shared<Capture>(surroundings_, id_, request.output_limit(),
+                                       [this](const std::string& failure) {
+                                         fail(FAILURE_OUTPUT, failure);
+                                         kill_tree();
+                                       });
   try {
     launch(request, descriptors);
   } catch (const SpawnError& error) {
@@ -60,124 +64,80 @@ void Process::start(const Spawn& request, const std::vector<Fd>& descriptors) {
   } catch (const std::system_error& error) {
     fail(FAILURE_SETUP, error.what());
   }
-  if (pid_ == 0) return end();
-  for (Pipe& pipe : pipes_) {
-    if (pipe.end.is_open()) watch(pipe);
-  }
-  if (request.timeout_ns() > 0) {
-    after(deadline_, Clock::duration(request.timeout_ns()), &Process::time_out);
-  }
+  if (pid_ == 0) return clean_up();
+  if (request.timeout_ns() > 0) after(timeout_at_ - Clock::now(), &Process::time_out);
 }
 
-void Process::launch(const Spawn& request, const std::vector<Fd>& descriptors) {
+Launch Process::launch_for(Spawn& request) {
   Launch launch;
-  launch.argv.assign(request.argv().begin(), request.argv().end());
-  launch.env.assign(request.env().begin(), request.env().end());
-  launch.user = request.has_user() ? &request.user() : nullptr;
+  for (std::string& word : *request.mutable_argv()) launch.argv.push_back(std::move(word));
+  bool has_home = false;
+  launch.env.reserve(request.env_size() + 2);
+  for (std::string& variable : *request.mutable_env()) {
+    has_home |= variable.starts_with("HOME=");
+    launch.env.push_back(std::move(variable));
+  }
+  if (request.cwd().empty() || !has_home) launch.scratch = scratch_ = new_scratch_path();
+  if (!has_home) launch.env.push_back("HOME=" + scratch_);
+  launch.cwd = request.cwd().empty() ? scratch_ : request.cwd();
+  if (request.has_user()) launch.user = request.user();
+  if (request.has_umask()) launch.umask = request.umask();
   launch.descriptor_limit = surroundings_.descriptor_limit;
-  const std::string marker = id_.is_worker() ? fmt::format("POOLD_WORKER_ID={}", id_.attempt)
-                                             : fmt::format("POOLD_TASK_ID={}", id_.task);
-  launch.env.push_back(marker);
 
-  if (request.cwd().empty() || !has_home(request)) make_scratch(request);
-  launch.cwd = request.cwd().empty() ? scratch_.string() : request.cwd();
-  if (!has_home(request)) launch.env.push_back("HOME=" + scratch_.string());
-
-  const Fd input = input_from(request.input());
-  launch.descriptors = {input.get()};
-  std::vector<Fd> writing_ends;
-  if (id_.is_worker()) {
-    if (descriptors.size() != 2) throw std::system_error(EMFILE, std::generic_category());
-    launch.descriptors.insert(launch.descriptors.end(),
-                              {descriptors[1].get(), descriptors[1].get(), descriptors[0].get()});
-  } else {
-    for (Pipe& pipe : pipes_) {
-      FdPair ends = make_pipe();
-      pipe.end.assign(ends.ours.release());
-      launch.descriptors.push_back(writing_ends.emplace_back(std::move(ends.theirs)).get());
-    }
-  }
-  // Opening /dev/stdout needs the pipe's ownership.
-  for (const int target : {STDOUT_FILENO, STDERR_FILENO}) {
-    if (launch.user == nullptr) break;
-    std::ignore = fchown(launch.descriptors[target], launch.user->uid(), launch.user->gid());
-  }
-
-  Fd cgroup;
+  launch.has_memory_limit = request.memory_limit() > 0;
   if (surroundings_.cgroups) {
-    cgroup_ = surroundings_.cgroups->create(fmt::format("task-{}.{}", id_.task, id_.attempt),
-                                            request.memory_limit());
-    cgroup = open_file(cgroup_->path(), O_RDONLY | O_DIRECTORY);
-    launch.cgroup = cgroup.get();
-  } else if (request.memory_limit() > 0) {
+    cgroup_ = surroundings_.cgroups->take(request.memory_limit());
+    launch.cgroup = cgroup_->folder();
+  } else if (launch.has_memory_limit) {
     throw SpawnError(FAILURE_SETUP, "the memory limit cannot be enforced without a cgroup");
   }
 
-  pid_ = spawn(launch);
-  ledger_entry_ =
-      surroundings_.ledger.record({pid_, marker, cgroup_ ? cgroup_->path() : "", scratch_});
+  launch.env.push_back(id_.is_worker() ? fmt::format("POOLD_WORKER_ID={}", id_.attempt)
+                                       : fmt::format("POOLD_TASK_ID={}", id_.task));
+  launch.ledger_entry =
+      surroundings_.ledger.take_slot({launch.env.back(), cgroup_ ? cgroup_->path() : "", scratch_});
+  launch.private_descriptor = surroundings_.ledger.file();
+  ledger_slot_ = launch.ledger_entry->slot;
+  return launch;
 }
 
-void Process::make_scratch(const Spawn& request) {
-  std::string path = environment_or("TMPDIR", "/tmp") + "/poold-task-XXXXXX";
-  check(mkdtemp(path.data()) == nullptr ? -1 : 0, "cannot make a scratch folder");
-  scratch_ = path;
-  if (request.has_user()) {
-    check(chown(path.c_str(), request.user().uid(), request.user().gid()),
-          "cannot give the scratch folder to the pool's user");
+void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
+  Launch launch = launch_for(request);
+  const Fd input = request.input().empty() ? Fd() : input_from(*request.mutable_input());
+  const int input_fd = input ? input.get() : surroundings_.no_input.get();
+  std::array<Fd, 2> pipes;
+  if (id_.is_worker()) {
+    if (descriptors.size() != 2) throw std::system_error(EMFILE, std::generic_category());
+    launch.descriptors = {input_fd, descriptors[1].get(), descriptors[1].get(),
+                          descriptors[0].get()};
+  } else {
+    pipes = capture_->open_pipes();
+    launch.descriptors = {input_fd, pipes[0].get(), pipes[1].get()};
   }
+  // Opening /dev/stdout needs the pipe's ownership.
+  for (const int target : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (!launch.user) break;
+    std::ignore = fchown(launch.descriptors[target], launch.user->uid(), launch.user->gid());
+  }
+  spawning_ = std::make_unique<Spawning>(std::move(launch));
+  pid_ = group_ = spawning_->pid();
 }
 
-void Process::after(asio::steady_timer& timer, Clock::duration delay, void (Process::*action)()) {
-  timer.expires_after(delay);
-  timer.async_wait([self = shared_from_this(), action](const asio::error_code& cancelled) {
-    if (!cancelled && !self->ended_) (*self.*action)();
+bool Process::settle() {
+  if (phase_ != Phase::kRunning) return true;
+  capture_->watch();
+  if (cgroup_) cgroup_->retire();
+  if (spawning_ && spawning_->is_running_its_program()) spawning_.reset();
+  return !spawning_ || !spawning_->shares_memory();
+}
+
+void Process::after(Clock::duration delay, void (Process::*action)()) {
+  timer_.expires_after(delay);
+  // A wait that has already expired cannot be cancelled, so the handler checks that it is current.
+  timer_.async_wait([self = shared_from_this(), action, phase = phase_,
+                     expiry = timer_.expiry()](const asio::error_code& cancelled) {
+    if (!cancelled && self->phase_ == phase && self->timer_.expiry() == expiry) (*self.*action)();
   });
-}
-
-void Process::watch(Pipe& pipe) {
-  pipe.end.async_wait(asio::posix::descriptor_base::wait_read,
-                      [self = shared_from_this(), &pipe](const asio::error_code& closed) {
-                        if (!closed && !self->ended_ && self->collect(pipe) != 0) self->watch(pipe);
-                      });
-}
-
-ssize_t Process::collect(Pipe& pipe) {
-  static std::array<char, 65536> buffer;
-  const ssize_t size = read(pipe.end.native_handle(), buffer.data(), buffer.size());
-  if (size <= 0 || exit_.failure() == FAILURE_OUTPUT) return size;
-  if (output_.size() == 0) after(persist_timer_, kPersistDelay, &Process::persist_output);
-  try {
-    output_.append(pipe.stream, {buffer.data(), static_cast<std::size_t>(size)});
-  } catch (const std::system_error& error) {
-    fail(FAILURE_OUTPUT, error.what());
-    kill_tree();
-  }
-  if (report_output_above_ && output_.size() > *report_output_above_) report_output();
-  return size;
-}
-
-void Process::persist_output() {
-  try {
-    output_.persist();
-  } catch (const std::system_error& error) {
-    fail(FAILURE_OUTPUT, error.what());
-    kill_tree();
-  }
-}
-
-void Process::peek(const Peek& request) {
-  if (!request.has_larger_than() || output_.size() > request.larger_than()) return report_output();
-  report_output_above_ = output_.size();
-}
-
-void Process::report_output() {
-  report_output_above_.reset();
-  ToServer message;
-  id_.copy_to(message.mutable_output()->mutable_key());
-  message.mutable_output()->set_size(output_.size());
-  message.mutable_output()->set_small_log(output_.small_log());
-  surroundings_.tell_server(message);
 }
 
 void Process::fail(Failure failure, const std::string& text) {
@@ -186,80 +146,135 @@ void Process::fail(Failure failure, const std::string& text) {
 }
 
 void Process::stop(StopCause cause) {
-  if (pid_ == 0) return;
-  exit_.set_stop_cause(std::max(exit_.stop_cause(), cause));
-  if (std::exchange(stopping_, true)) return;
-  for (const int signal : {SIGTERM, SIGCONT}) {
-    if (cgroup_) {
-      cgroup_->signal(signal);
-    } else {
-      kill(-pid_, signal);
-    }
+  if (phase_ > Phase::kLingering) return;
+  // A stop that finds the main process exited has stopped nothing. It only cuts the linger short.
+  siginfo_t zombie{};
+  if (phase_ == Phase::kRunning && !is_stopping_) {
+    waitid(P_PID, pid_, &zombie, WEXITED | WNOHANG | WNOWAIT);
   }
-  after(deadline_, kill_grace_, &Process::kill_tree);
+  if (zombie.si_pid != 0 || (phase_ == Phase::kLingering && !is_stopping_)) {
+    linger_until_ = Clock::now();
+    return;
+  }
+  exit_.set_stop_cause(std::max(exit_.stop_cause(), cause));
+  if (std::exchange(is_stopping_, true) || killed_at_) return;
+  for (const int signal : {SIGTERM, SIGCONT}) {
+    // Until it runs its program, the main process may be outside its cgroup.
+    const bool has_cgroup = cgroup_ && cgroup_->has_live_processes();
+    has_cgroup ? cgroup_->signal(signal) : signal_group(signal);
+  }
+  after(kill_grace_, &Process::kill_tree);
+}
+
+// A child that has only just been made leads no group yet.
+void Process::signal_group(int signal) const {
+  if (group_ != 0 && kill(-group_, signal) != 0 && pid_ != 0) kill(pid_, signal);
 }
 
 void Process::kill_tree() {
-  if (pid_ == 0) return;
-  kill(-pid_, SIGKILL);
+  if (phase_ > Phase::kLingering) return;
+  signal_group(SIGKILL);
   if (cgroup_) cgroup_->kill();
+  killed_at_ = Clock::now();
+  poll_interval_ = kFirstPollInterval;
+  if (phase_ == Phase::kRunning) after(kLongestWaitForTree, &Process::give_up_on_main_process);
 }
 
-void Process::reap() {
-  kill_tree();
-  int status = 0;
-  rusage usage{};
-  wait4(pid_, &status, 0, &usage);
-  dying_group_ = std::exchange(pid_, 0);
-  reaped_ = Clock::now();
+// It is stuck in the kernel, as on a hung mount, and will run no more of its own code.
+void Process::give_up_on_main_process() {
+  exit_.set_signal(SIGKILL);
+  exit_.set_run_time_ns((Clock::now() - started_).count());
+  clean_up();
+}
 
-  if (WIFEXITED(status)) exit_.set_code(WEXITSTATUS(status));
-  if (WIFSIGNALED(status)) exit_.set_signal(WTERMSIG(status));
-  exit_.set_run_time_ns((reaped_ - started_).count());
-  exit_.set_cpu_time_ns(nanoseconds_in(usage.ru_utime) + nanoseconds_in(usage.ru_stime));
-  exit_.set_peak_memory(static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+void Process::reaped(int status, const rusage& usage) {
+  pid_ = 0;
+  const std::optional<SpawnError> error = spawning_ ? spawning_->failure() : std::nullopt;
+  spawning_.reset();
+  if (phase_ != Phase::kRunning) return;
+  phase_ = Phase::kLingering;
+  const Clock::time_point now = Clock::now();
+  if (error) {
+    fail(error->failure(), error->what());
+  } else {
+    if (WIFEXITED(status)) exit_.set_code(WEXITSTATUS(status));
+    if (WIFSIGNALED(status)) exit_.set_signal(WTERMSIG(status));
+    exit_.set_run_time_ns((now - started_).count());
+    exit_.set_cpu_time_ns(nanoseconds_in(usage.ru_utime) + nanoseconds_in(usage.ru_stime));
+    exit_.set_peak_memory(static_cast<std::uint64_t>(usage.ru_maxrss) * 1024);
+  }
   if (status != 0 && cgroup_ && cgroup_->ran_out_of_memory()) {
     fail(FAILURE_OUT_OF_MEMORY, "out of memory");
+    cgroup_->retire();
   }
-  end_if_tree_is_gone();
+  const bool was_cut_short = is_stopping_ || killed_at_ || linger_until_ != Clock::time_point();
+  linger_until_ = was_cut_short ? now : std::min(now + linger_, timeout_at_);
+  poll_interval_ = kFirstPollInterval;
+  await_tree();
 }
 
-void Process::end_if_tree_is_gone() {
-  if (dying_group_ == 0) return;
-  const bool gone = kill(-dying_group_, 0) != 0 && (!cgroup_ || cgroup_->try_remove());
-  if (gone || Clock::now() - reaped_ > kLongestWaitForTree) return end();
-  after(deadline_, kTreePollInterval, &Process::end_if_tree_is_gone);
+void Process::await_tree() {
+  if (group_ != 0 && kill(-group_, 0) != 0 && errno == ESRCH) group_ = 0;
+  const bool is_gone = group_ == 0 && !(cgroup_ && cgroup_->is_populated());
+  const Clock::time_point now = Clock::now();
+  // Without a cgroup, a process that has left the group shows only by holding a pipe.
+  if (is_gone && (now >= linger_until_ || capture_->has_reached_end())) return clean_up();
+  if (killed_at_ && now - *killed_at_ > kLongestWaitForTree) return clean_up();
+  if (!killed_at_ && now >= linger_until_) {
+    exit_.set_leftovers_killed(!is_stopping_ && !id_.is_worker() &&
+                               (group_ != 0 || cgroup_->has_live_processes()));
+    kill_tree();
+  }
+  capture_->watch();
+  after(poll_interval_, &Process::await_tree);
+  poll_interval_ = std::min(2 * poll_interval_, kLongestPollInterval);
+}
+
+void Process::clean_up() {
+  phase_ = Phase::kCleaningUp;
+  timer_.cancel();
+  if (cgroup_) surroundings_.cgroups->give_back(*std::exchange(cgroup_, std::nullopt));
+  capture_->finish([self = shared_from_this()](const output::Writer& log) {
+    self->exit_.set_output_size(log.size());
+    if (!log.small_log().empty()) self->exit_.set_small_log(log.small_log());
+    self->remove_scratch_folder();
+  });
+}
+
+void Process::remove_scratch_folder() {
+  const auto free_ledger_slot = [&ledger = surroundings_.ledger, slot = ledger_slot_] {
+    if (slot) ledger.free_slot(*slot);
+  };
+  if (scratch_.empty()) {
+    free_ledger_slot();
+    return end();
+  }
+  after(kLongestWaitForScratch, &Process::end);
+  const auto is_gone = std::make_shared<bool>();
+  surroundings_.removing.run(
+      [is_gone, folder = scratch_] { *is_gone = remove_scratch(folder, kSmallScratchEntries); },
+      [is_gone, free_ledger_slot, self = shared_from_this()] {
+        if (*is_gone) {
+          free_ledger_slot();
+        } else {
+          self->surroundings_.removing_large.run(
+              [folder = self->scratch_] { remove_scratch(folder); }, free_ledger_slot);
+        }
+        self->end();
+      });
 }
 
 void Process::end() {
-  dying_group_ = 0;
-  for (Pipe& pipe : pipes_) {
-    if (!pipe.end.is_open()) continue;
-    // Bounded, because a process that escaped the kill could write for ever.
-    ssize_t left = fcntl(pipe.end.native_handle(), F_GETPIPE_SZ);
-    for (ssize_t size = 0; left > 0 && (size = collect(pipe)) > 0;) left -= size;
-    pipe.end.close();
-  }
-  ended_ = true;
-  deadline_.cancel();
-  persist_timer_.cancel();
-  output_.finish();
-  if (cgroup_) cgroup_->try_remove();
-  exit_.set_output_size(output_.size());
-  exit_.set_small_log(output_.small_log());
-
-  std::error_code ignored;
-  if (!scratch_.empty() && rmdir(scratch_.c_str()) != 0) {
-    std::filesystem::remove_all(scratch_, ignored);
-  }
-  ledger_entry_ = {};
-  report_exit();
+  if (std::exchange(phase_, Phase::kEnded) == Phase::kEnded) return;
+  timer_.cancel();
+  is_released_ ? capture_->release() : report_exit();
 }
 
-void Process::report_exit() const {
-  ToServer message;
-  *message.mutable_exit() = exit_;
-  surroundings_.tell_server(message);
+void Process::report_exit() const { surroundings_.tell_server(exit_message_); }
+
+void Process::release() {
+  is_released_ = true;
+  has_ended() ? capture_->release() : kill_tree();
 }
 
 }  // namespace poold::keeper

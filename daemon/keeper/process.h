@@ -2,97 +2,86 @@
 
 #include <sys/resource.h>
 
-#include <array>
-#include <asio/io_context.hpp>
-#include <asio/posix/stream_descriptor.hpp>
 #include <asio/steady_timer.hpp>
-#include <functional>
 #include <memory>
 #include <optional>
 
-#include "keeper/cgroup.h"
-#include "keeper/channel.h"
-#include "keeper/ledger.h"
-#include "output/writer.h"
+#include "keeper/capture.h"
+#include "keeper/spawn.h"
 
 namespace poold::keeper {
 
-// What all of a keeper's processes share.
-struct Surroundings {
-  asio::io_context& io;
-  std::filesystem::path state_dir;
-  Ledger ledger;
-  std::optional<CgroupTree> cgroups;
-  rlimit descriptor_limit;  // As it was before the keeper raised its own.
-  std::function<void(const ToServer&)> tell_server;
-};
-
-// One command or warm worker, from its start until its exit is released.
+// One command or warm worker, from its start until its exit is released:
+//
+//   the main process runs -> the rest of the tree lingers, and is killed -> the output is written
+//   -> the scratch folder is removed -> the exit is reported
 class Process : public std::enable_shared_from_this<Process> {
  public:
+  using Clock = std::chrono::steady_clock;
+
   Process(Surroundings& surroundings, const Spawn& request);
 
-  // A failure to start is reported like any exit. `descriptors` are those of a warm worker.
-  void start(const Spawn& request, const std::vector<Fd>& descriptors);
+  // Takes the request's contents. A failure to start is reported like any exit. `descriptors` are
+  // those of a warm worker.
+  void start(Spawn& request, const std::vector<Fd>& descriptors);
+  // Call once it has run for a few milliseconds: sets it up for a long life, at a cost that a short
+  // one is spared. Returns false if it has yet to reach its program, and a later call would help.
+  bool settle();
 
   // Zero unless the main process has yet to be reaped.
   pid_t pid() const { return pid_; }
-  bool has_ended() const { return ended_; }
+  Clock::time_point started() const { return started_; }
+  bool has_ended() const { return phase_ == Phase::kEnded; }
 
   void stop(StopCause cause);
   void kill_tree();
-  void peek(const Peek& request);
-
-  // Call when the main process is a zombie, whose pid still protects its group from reuse.
-  void reap();
-  // Call after other children were reaped, as they may have been the last of this tree.
-  void end_if_tree_is_gone();
-
+  void peek(const Peek& request) { capture_->peek(request); }
+  // The main process has been reaped, and so has every other zombie.
+  void reaped(int status, const rusage& usage);
   void report_exit() const;
+  // Nobody wants its exit any more. Kills it if it still runs.
+  void release();
 
  private:
-  using Clock = std::chrono::steady_clock;
+  enum class Phase { kRunning, kLingering, kCleaningUp, kEnded };
 
-  struct Pipe {
-    output::Stream stream;
-    asio::posix::stream_descriptor end;
-  };
-
-  void launch(const Spawn& request, const std::vector<Fd>& descriptors);
-  void make_scratch(const Spawn& request);
-  void after(asio::steady_timer& timer, Clock::duration delay, void (Process::*action)());
-
-  void watch(Pipe& pipe);
-  // Bytes read; zero at the end; negative if there is nothing yet.
-  ssize_t collect(Pipe& pipe);
-  void persist_output();
-  void report_output();
+  void launch(Spawn& request, const std::vector<Fd>& descriptors);
+  Launch launch_for(Spawn& request);
+  void after(Clock::duration delay, void (Process::*action)());
   void fail(Failure failure, const std::string& text);
 
   void time_out() { stop(STOP_CAUSE_TIMEOUT); }
+  void signal_group(int signal) const;
+  void give_up_on_main_process();
+  void await_tree();
+  void clean_up();
+  void remove_scratch_folder();
   void end();
 
   Surroundings& surroundings_;
   const ProcessId id_;
   const Clock::duration kill_grace_;
+  const Clock::duration linger_;
   const Clock::time_point started_ = Clock::now();
+  const Clock::time_point timeout_at_;
 
+  Phase phase_ = Phase::kRunning;
+  std::unique_ptr<Spawning> spawning_;
   pid_t pid_ = 0;
-  pid_t dying_group_ = 0;  // From the reaping of the main process until the end.
-  Clock::time_point reaped_;
+  pid_t group_ = 0;  // Zero once it has been seen empty, after which the number can be reused.
   std::optional<Cgroup> cgroup_;
-  std::filesystem::path scratch_;
-  Cleanup ledger_entry_;
+  std::string scratch_;
+  std::optional<std::size_t> ledger_slot_;
+  std::shared_ptr<Capture> capture_;
 
-  std::array<Pipe, 2> pipes_;
-  output::Writer output_;
-  std::optional<std::uint64_t> report_output_above_;
-
-  asio::steady_timer deadline_;  // The timeout, then the kill grace, then the wait for the tree.
-  asio::steady_timer persist_timer_;
-  bool stopping_ = false;
-  bool ended_ = false;
-  Exit exit_;
+  asio::steady_timer timer_;  // For whatever the phase is waiting for.
+  Clock::time_point linger_until_;
+  Clock::duration poll_interval_{};
+  std::optional<Clock::time_point> killed_at_;
+  bool is_stopping_ = false;
+  bool is_released_ = false;
+  ToServer exit_message_;
+  Exit& exit_ = *exit_message_.mutable_exit();
 };
 
 }  // namespace poold::keeper

@@ -2,51 +2,30 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <link.h>
 #include <linux/sched.h>
+#include <malloc.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <array>
 #include <csignal>
 #include <cstring>
+#include <span>
 
 #include "common/posix.h"
+#include "keeper/raw_syscall.h"
 
 namespace poold::keeper {
 namespace {
 
-enum class Step { kNone, kDescriptors, kUser, kDirectory, kProgram };
-
-// Written by a child that could not start.
-struct Report {
-  Step failed_step;
-  int error;
-};
-
-// Everything the child needs, prepared beforehand because it must not allocate.
-struct Plan {
-  const Launch& launch;
-  std::vector<char*> argv;
-  std::vector<char*> env;
-  std::vector<std::string> candidates;
-  pid_t keeper;
-  Report* report;
-};
-
-std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (const std::string& text : strings) pointers.push_back(const_cast<char*>(text.c_str()));
-  pointers.push_back(nullptr);
+std::vector<char*> pointers_to(std::vector<std::string>& strings, std::size_t spare_places) {
+  std::vector<char*> pointers(spare_places + strings.size() + 1);
+  for (std::string& text : strings) pointers[spare_places++] = text.data();
   return pointers;
 }
 
-// execvp() would search the keeper's PATH instead of the command's.
 std::vector<std::string> candidates_for(const Launch& launch) {
-  const std::string& program = launch.argv.front();
+  const std::string& program = launch.program.empty() ? launch.argv.front() : launch.program;
   if (program.find('/') != std::string::npos) return {program};
   std::vector<std::string> candidates;
   for (std::string_view path : launch.env) {
@@ -61,117 +40,162 @@ std::vector<std::string> candidates_for(const Launch& launch) {
   return candidates;
 }
 
-Report* shared_report() {
-  static void* const kPage =
-      mmap(nullptr, sizeof(Report), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-  return new (kPage) Report{Step::kNone, 0};
+// What to add to "cannot run PROGRAM" when the fault is not in the program's own file.
+std::string blame_interpreter(const LaunchReport& report) {
+  if (!report.program_is_executable) return {};
+  std::string_view line = report.program_start.data();
+  if (!line.starts_with("#!")) return report.error == ENOENT ? ": its dynamic loader" : "";
+  line = line.substr(2, line.find('\n') - 2);
+  line.remove_prefix(std::min(line.find_first_not_of(" \t"), line.size()));
+  line = line.substr(0, line.find_first_of(" \t"));
+  if (!line.ends_with('\r')) return fmt::format(": its interpreter {}", line);
+  line.remove_suffix(1);
+  return fmt::format(": its lines end in CRLF, which makes its interpreter {}\\r", line);
 }
 
-// The system calls are raw where glibc's wrappers would skip signals or touch the keeper's state.
-Step enter_program(const Plan& plan) {
-  const Launch& launch = plan.launch;
-  const std::array<std::uint64_t, 4> default_action{};
-  for (int signal = 1; signal < NSIG; ++signal) {
-    syscall(SYS_rt_sigaction, signal, default_action.data(), nullptr, sizeof(std::uint64_t));
-  }
-  setsid();
-
-  int next = 0;
-  for (const int fd : launch.descriptors) {
-    if ((fd == next ? fcntl(fd, F_SETFD, 0) : dup2(fd, next)) < 0) return Step::kDescriptors;
-    ++next;
-  }
-  closefrom(next);
-  if (launch.descriptor_limit) setrlimit(RLIMIT_NOFILE, &*launch.descriptor_limit);
-
-  if (const User* user = launch.user;
-      user != nullptr &&
-      (syscall(SYS_setgroups, user->groups_size(), user->groups().data()) != 0 ||
-       syscall(SYS_setgid, user->gid()) != 0 || syscall(SYS_setuid, user->uid()) != 0)) {
-    return Step::kUser;
-  }
-  // After the change of user, which clears it.
-  if (launch.dies_with_keeper) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != plan.keeper) _exit(1);
-  if (!launch.cwd.empty() && chdir(launch.cwd.c_str()) != 0) return Step::kDirectory;
-
-  sigset_t none;
-  sigemptyset(&none);
-  sigprocmask(SIG_SETMASK, &none, nullptr);
-  int error = ENOENT;
-  for (const std::string& candidate : plan.candidates) {
-    execve(candidate.c_str(), plan.argv.data(), plan.env.data());
-    if (errno == ENOENT || errno == ENOTDIR) continue;
-    // A folder in PATH that this user may not search says nothing about the program.
-    if (errno == EACCES && plan.candidates.size() > 1 && access(candidate.c_str(), F_OK) != 0) {
-      continue;
-    }
-    error = errno;
-    if (error != EACCES) break;
-  }
-  errno = error;
-  return Step::kProgram;
-}
-
-[[noreturn]] void run_child(const Plan& plan) {
-  plan.report->failed_step = enter_program(plan);
-  plan.report->error = errno;
-  _exit(1);
-}
-
-// Both ways suspend the keeper until the child has called execve(). vfork() is the cheaper, but
-// only clone3() can start a child inside a cgroup, before it has a chance to fork.
-[[gnu::noinline]] pid_t start_child(const Plan& plan) {
-  pid_t pid = 0;
-  if (plan.launch.cgroup < 0) {
-    pid = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-  } else {
-    clone_args arguments{};
-    arguments.flags = CLONE_VFORK | CLONE_INTO_CGROUP;
-    arguments.exit_signal = SIGCHLD;
-    arguments.cgroup = plan.launch.cgroup;
-    pid = static_cast<pid_t>(syscall(SYS_clone3, &arguments, sizeof arguments));
-  }
-  if (pid == 0) run_child(plan);  // NOLINT(clang-analyzer-unix.Vfork)
-  return pid;
-}
-
-SpawnError explain(const Launch& launch, Report report) {
+SpawnError explain(const Launch& launch, const LaunchReport& report) {
+  using Step = LaunchReport::Step;
   const auto because = [&](Failure failure, const std::string& what) {
     return SpawnError(failure, what + ": " + std::strerror(report.error));
   };
   switch (report.failed_step) {
+    case Step::kCgroup: return because(FAILURE_SETUP, "cannot enter a cgroup");
+    case Step::kScratch: return because(FAILURE_SETUP, "cannot make a scratch folder");
     case Step::kUser: return because(FAILURE_SETUP, "cannot become the pool's user");
     case Step::kDirectory:
       return because(FAILURE_SETUP, "cannot enter the working directory " + launch.cwd);
     case Step::kProgram:
       return because(report.error == ENOENT ? FAILURE_PROGRAM_NOT_FOUND : FAILURE_NOT_EXECUTABLE,
-                     "cannot run " + launch.argv.front());
+                     "cannot run " + launch.argv.front() + blame_interpreter(report));
     default: return because(FAILURE_SETUP, "cannot start a process");
   }
 }
 
+// Most of the code that a program maps while it starts is never run again. What is comes back from
+// the page cache.
+int unmap_read_only_pages(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
+  const auto page = static_cast<std::uintptr_t>(getpagesize());
+  for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {
+    if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
+    const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
+    const std::uintptr_t first = (start + page - 1) / page * page;
+    const std::uintptr_t end = (start + segment.p_memsz) / page * page;
+    if (first < end) raw_syscall(SYS_madvise, first, end - first, MADV_DONTNEED);
+  }
+  return 0;
+}
+
 }  // namespace
 
-pid_t spawn(const Launch& launch) {
-  if (launch.argv.empty()) throw SpawnError(FAILURE_SETUP, "there is no program to run");
-  const Plan plan{
-      launch,   pointers_to(launch.argv), pointers_to(launch.env), candidates_for(launch),
-      getpid(), shared_report()};
+Spawning::Spawning(Launch launch) : plan_{std::move(launch)} {
+  static const pid_t kKeeper = getpid();
+  static bool has_clone3 = true;
+  Launch& kept = plan_.launch;
+  if (kept.argv.empty()) throw SpawnError(FAILURE_SETUP, "there is no program to run");
+  plan_.argv = pointers_to(kept.argv, 1);
+  plan_.env = pointers_to(kept.env, 0);
+  plan_.candidates = candidates_for(kept);
+  plan_.keeper = kKeeper;
+  plan_.report = &report_;
 
-  // The keeper's handlers must not run in the child, which may share its memory.
-  sigset_t all;
-  sigset_t usual;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, &usual);
-  const pid_t pid = start_child(plan);
-  const int error = errno;
-  sigprocmask(SIG_SETMASK, &usual, nullptr);
+  // Sharing saves copying page tables. But another user must never run in the keeper's memory, and
+  // the OOM killer kills all who share memory with its victim.
+  const bool may_share = POOLD_CHILD_CAN_SHARE_MEMORY && !kept.user && !kept.has_memory_limit;
+  if (!may_share) {
+    void* page =
+        mmap(nullptr, sizeof report_, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (page == MAP_FAILED) throw explain(kept, {.error = errno});
+    plan_.report = new (page) LaunchReport;
+  }
 
-  if (pid < 0) throw explain(launch, {Step::kNone, error});
-  if (plan.report->failed_step == Step::kNone) return pid;
-  waitpid(pid, nullptr, 0);
-  throw explain(launch, *plan.report);
+  long result = 0;
+  if (kept.cgroup >= 0 && has_clone3) {
+    result = clone_with(may_share, /*into_cgroup=*/true);
+    // As under systemd's RestrictNamespaces=, or an old container runtime.
+    has_clone3 = result != -ENOSYS && result != -EPERM;
+  }
+  if (kept.cgroup < 0 || !has_clone3) {
+    plan_.must_join_cgroup = kept.cgroup >= 0;
+    result = clone_with(may_share, /*into_cgroup=*/false);
+  }
+  if (result < 0) {
+    if (!may_share) munmap(plan_.report, sizeof report_);
+    throw explain(kept, {.error = static_cast<int>(-result)});
+  }
+  // Later children need no copy of this mapping.
+  if (!may_share) madvise(plan_.report, sizeof report_, MADV_DONTFORK);
+  pid_ = static_cast<pid_t>(result);
+}
+
+Spawning::~Spawning() {
+  if (!shares_memory()) munmap(plan_.report, sizeof report_);
+}
+
+long Spawning::clone_with([[maybe_unused]] bool may_share, bool into_cgroup) {
+  clone_args arguments{.exit_signal = SIGCHLD};
+  if (into_cgroup) {
+    arguments.flags = CLONE_INTO_CGROUP;
+    arguments.cgroup = plan_.launch.cgroup;
+  }
+#if POOLD_CHILD_CAN_SHARE_MEMORY
+  if (may_share) {
+    constexpr long kFlags = CLONE_VM | CLONE_CHILD_CLEARTID;
+    const long in_use = as_word(&memory_is_in_use_);
+    if (!into_cgroup) {
+      return clone_onto_stack(SYS_clone, kFlags | SIGCHLD, as_word(stack_.data() + stack_.size()),
+                              in_use, &run_child, &plan_);
+    }
+    arguments.flags |= kFlags;
+    arguments.child_tid = in_use;
+    arguments.stack = as_word(stack_.data());
+    arguments.stack_size = stack_.size();
+    return clone_onto_stack(SYS_clone3, as_word(&arguments), sizeof arguments, 0, &run_child,
+                            &plan_);
+  }
+#endif
+  const long pid = into_cgroup ? syscall(SYS_clone3, &arguments, sizeof arguments) : _Fork();
+  if (pid == 0) run_child(&plan_);
+  return pid < 0 ? -errno : pid;
+}
+
+bool Spawning::is_running_its_program() const {
+  return memory_is_in_use_ == 0 && report_.failed_step == LaunchReport::Step::kNone;
+}
+
+std::optional<SpawnError> Spawning::failure() const {
+  if (plan_.report->failed_step == LaunchReport::Step::kNone) return std::nullopt;
+  return explain(plan_.launch, *plan_.report);
+}
+
+void prepare_to_spawn() {
+  // Raw, because glibc hides two signals of its own. All zero is SIG_DFL.
+  std::uint64_t ignored = 0;
+  for (int signal = 1; signal < NSIG; ++signal) {
+    std::array<std::uint64_t, 4> action{};
+    raw_syscall(SYS_rt_sigaction, signal, 0, action.data(), sizeof ignored);
+    if (action[0] != reinterpret_cast<std::uint64_t>(SIG_IGN)) continue;
+    ignored |= std::uint64_t{1} << (signal - 1);
+    raw_syscall(SYS_rt_sigprocmask, SIG_BLOCK, &ignored, 0, sizeof ignored);
+    action = {};
+    raw_syscall(SYS_rt_sigaction, signal, action.data(), 0, sizeof ignored);
+  }
+  std::error_code unreadable;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd", unreadable)) {
+    const int fd = std::stoi(entry.path().filename());
+    if (fd > STDERR_FILENO) fcntl(fd, F_SETFD, FD_CLOEXEC);
+  }
+  // Large buffers then go back to the system as soon as they are freed.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  mallopt(M_TRIM_THRESHOLD, 1 << 20);
+  mallopt(M_ARENA_MAX, 1);
+}
+
+void forget_peak_memory() {
+  static bool is_first = true;
+  if (std::exchange(is_first, false)) dl_iterate_phdr(&unmap_read_only_pages, nullptr);
+  malloc_trim(0);
+  const Fd file(open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC));
+  std::ignore = write(file.get(), "5", 1);
 }
 
 }  // namespace poold::keeper

@@ -72,7 +72,7 @@ void WriteConnection::write(Purpose purpose, const std::function<void()>& body) 
   try {
     if (log_pages_ >= next_checkpoint_) checkpoint();
   } catch (const SqliteError&) {
-    if (purpose == Purpose::kNewWork) throw;  // Nothing else would bound the log.
+    if (purpose >= Purpose::kNewWork) throw;  // Nothing else would bound the log.
   }
   try {
     write_once(purpose, body);
@@ -127,7 +127,9 @@ void WriteConnection::recover_from(const SqliteError& error) noexcept {
 void WriteConnection::require_room(Purpose purpose) {
   if (purpose == Purpose::kFreeSpace) return;
   const std::int64_t size = database_.scalar("PRAGMA page_count") * page_size_;
-  std::int64_t headroom = purpose == Purpose::kNewWork ? kHeadroomBytes : 0;
+  std::int64_t headroom = purpose >= Purpose::kNewWork ? kHeadroomBytes : 0;
+  // More than is ever allocated ahead, so that on a full disk a probe cannot pass by luck.
+  if (purpose == Purpose::kProbe) headroom += 2 * kAllocationStep;
   if (size + headroom <= allocated_bytes_) return;
   headroom -= std::min(headroom, database_.scalar("PRAGMA freelist_count") * page_size_);
   if (!allocate_database(size + headroom)) {

@@ -18,9 +18,10 @@ class WriteConnection {
  public:
   // What a transaction may take of the disk.
   enum class Purpose {
-    kNewWork,    // It must leave some headroom,
-    kProgress,   // which is for the work that has been accepted.
-    kFreeSpace,  // It needs none.
+    kFreeSpace,  // Nothing.
+    kProgress,   // All there is. It is for work that has been accepted.
+    kNewWork,    // It leaves headroom for that.
+    kProbe,      // It leaves room for new work too.
   };
 
   explicit WriteConnection(const std::filesystem::path& file);

@@ -12,8 +12,7 @@ using Purpose = WriteConnection::Purpose;
 
 // Starting a statement costs as much as inserting a row, so many rows share one.
 constexpr std::size_t kRowsPerInsert = 32;
-// More than the database is ever allocated ahead, so that on a full disk it cannot fit by luck.
-constexpr std::int64_t kProbeBytes = 512 << 10;
+constexpr std::int64_t kProbeBytes = 64 << 10;
 // Each of these takes a few milliseconds, for which commits wait.
 constexpr std::size_t kTasksPerErase = 500;
 constexpr std::uint64_t kBytesPerErase = 4 << 20;
@@ -59,8 +58,8 @@ CommitResult Writer::commit(const Changes& changes) {
       requests_.add(
           new_requests.emplace_back(RequestFilter::key(change.row.owner, change.request_id)));
     }
-    const bool is_new_work = changes.empty() || !new_tasks.empty();
-    database_.write(is_new_work ? Purpose::kNewWork : Purpose::kProgress, [&] {
+    const Purpose purpose = new_tasks.empty() ? Purpose::kProgress : Purpose::kNewWork;
+    database_.write(changes.empty() ? Purpose::kProbe : purpose, [&] {
       if (changes.empty()) probe();
       insert(new_tasks);
       for (const TaskChange& change : changes.tasks) {

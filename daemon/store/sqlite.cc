@@ -5,6 +5,8 @@
 
 #include <cstring>
 
+#include "store/sqlite_vfs.h"
+
 namespace poold::store {
 
 Query::~Query() {
@@ -51,10 +53,8 @@ Connection::Connection(std::filesystem::path file)
   std::ignore = kConfigured;
 
   sqlite3* handle = nullptr;
-  // "unix-excl" keeps the log's index in memory, not in a file that is made anew at each start. So
-  // a store opens on a full disk, and a transaction takes its locks without a system call.
   const int result = sqlite3_open_v2(file_.c_str(), &handle,
-                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-excl");
+                                     SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, sqlite_vfs());
   handle_.reset(handle);
   if (result != SQLITE_OK) fail();
   // So that looking at a store and refusing it writes nothing.
@@ -84,13 +84,14 @@ void Connection::roll_back() { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, 
 
 void Connection::fail() const {
   using enum SqliteError::Cause;
+  // sqlite3_system_errno() misses the errors of a commit.
+  const int system_error = errno;
   const int code = sqlite3_errcode(handle());
   std::string message = sqlite3_errmsg(handle());
   if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB) {
     throw SqliteError(kDamaged, fmt::format("{} is damaged: {}", file_.string(), message));
   }
-  const int system_error = sqlite3_system_errno(handle());
-  if ((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && system_error != 0) {
+  if (code == SQLITE_IOERR || code == SQLITE_CANTOPEN) {
     message += fmt::format(" ({})", std::strerror(system_error));
   }
   SqliteError::Cause cause = code == SQLITE_FULL ? kDiskFull : kOther;

@@ -58,7 +58,7 @@ TEST_F(SqliteFiles, ACommitWhoseSyncFailedIsUndoneBeforeItIsRefused) {
   syncs_to_fail = 1;
   const CommitResult result = store->commit({.tasks = {queued({2})}});
   EXPECT_EQ(result.outcome, Outcome::kRefused);
-  EXPECT_THAT(result.reason, ::testing::HasSubstr("I/O error"));
+  EXPECT_THAT(result.reason, ::testing::HasSubstr("Input/output error"));
   EXPECT_THAT(ids_after_a_crash(), ::testing::ElementsAre(1));
 }
 

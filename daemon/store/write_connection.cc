@@ -13,8 +13,11 @@ namespace {
 
 using Cause = SqliteError::Cause;
 
-// A checkpoint costs three syncs, and the commit behind it waits while it copies this much.
-constexpr int kPagesPerCheckpoint = 768;
+// A checkpoint costs three syncs, and the commit behind it waits while it copies each page that has
+// changed. Small commits change the same few pages again and again, so more of them can go by.
+constexpr int kPagesPerCheckpoint = 256;
+constexpr int kPagesOfSmallCommit = 12;
+constexpr int kPagesPerCheckpointIfAllSmall = 1000;
 // A busy log keeps this size, as a sync that need not record a new size takes half the time.
 constexpr std::int64_t kBusyLogBytes = 8 << 20;
 constexpr std::int64_t kIdleLogBytes = 512 << 10;
@@ -104,6 +107,9 @@ void WriteConnection::write_once(Purpose purpose, const std::function<void()>& b
   }
   // What reaches the log takes the failed transaction's place there, and breaks its checksums.
   if (log_pages_ != log_pages_before) is_in_doubt_ = false;
+  if (log_pages_ - log_pages_before > kPagesOfSmallCommit) {
+    next_checkpoint_ = std::min(next_checkpoint_, log_pages_before + kPagesPerCheckpoint);
+  }
 }
 
 // The smallest transaction that reaches the log: the first page, as it is.
@@ -159,7 +165,8 @@ bool WriteConnection::checkpoint() {
                                                SQLITE_CHECKPOINT_RESTART, nullptr, nullptr);
   if (result != SQLITE_OK && result != SQLITE_BUSY) database_.fail();
   if (result == SQLITE_OK) log_pages_ = 0;
-  next_checkpoint_ = log_pages_ + kPagesPerCheckpoint / (result == SQLITE_OK ? 1 : 4);
+  next_checkpoint_ =
+      log_pages_ + (result == SQLITE_OK ? kPagesPerCheckpointIfAllSmall : kPagesPerCheckpoint);
   return result == SQLITE_OK;
 }
 

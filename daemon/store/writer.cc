@@ -23,13 +23,29 @@ std::optional<std::int64_t> unless_zero(std::int64_t value) {
   return value != 0 ? std::optional(value) : std::nullopt;
 }
 
-// OR FAIL spares SQLite a journal for undoing the one statement: the transaction is undone anyway.
-std::string insert_statement(std::size_t rows) {
-  std::string sql = "INSERT OR FAIL INTO tasks VALUES ";
-  for (std::size_t row = 0; row < rows; ++row) sql += "(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?),";
-  sql.pop_back();
-  return sql;
-}
+// Inserts rows into one table, many to a statement.
+class Inserter {
+ public:
+  Inserter(const std::string& head, const std::string& row) : one_(head + row), many_(one_) {
+    for (std::size_t i = 1; i < kRowsPerInsert; ++i) many_.append(",").append(row);
+  }
+
+  // bind(query, row) binds the values of one row.
+  template <class Row, class Bind>
+  void run(WriteConnection& database, std::span<Row> rows, Bind bind) const {
+    while (!rows.empty()) {
+      const std::size_t count = rows.size() >= kRowsPerInsert ? kRowsPerInsert : 1;
+      Query statement = database->query((count == 1 ? one_ : many_).c_str());
+      for (const Row& row : rows.first(count)) bind(statement, row);
+      statement.next();
+      rows = rows.subspan(count);
+    }
+  }
+
+ private:
+  std::string one_;
+  std::string many_;
+};
 
 }  // namespace
 
@@ -88,29 +104,29 @@ void Writer::probe() {
 }
 
 void Writer::insert(std::span<const TaskChange* const> tasks) {
-  static const std::string kInsertOne = insert_statement(1);
-  static const std::string kInsertMany = insert_statement(kRowsPerInsert);
-  for (auto rest = tasks; !rest.empty();) {
-    const std::size_t count = rest.size() >= kRowsPerInsert ? kRowsPerInsert : 1;
-    Query statement = database_->query((count == 1 ? kInsertOne : kInsertMany).c_str());
-    for (const TaskChange* change : rest.first(count)) {
-      const TaskRow& row = change->row;
-      std::optional<std::string_view> request_id;
-      if (!change->request_id.empty()) request_id = change->request_id;
-      statement.bind_more(row.id, change->pool, row.state, row.owner, request_id, row.submit_time,
-                          unless_zero(change->end_time), unless_zero(change->bytes),
-                          unless_zero(change->retry_of), unless_zero(change->cancelled_by),
-                          Blob{row.spec}, Blob{row.progress});
-    }
-    statement.next();
-    rest = rest.subspan(count);
-  }
+  // OR FAIL spares SQLite a journal for undoing the one statement: the transaction is undone
+  // anyway.
+  static const Inserter kTasks("INSERT OR FAIL INTO tasks VALUES ", "(?,?,?,?,?,?,?,?,?,?,?,?)");
+  static const Inserter kLabels("INSERT OR IGNORE INTO labels VALUES ", "(?,?)");
+  kTasks.run(database_, tasks, [](Query& statement, const TaskChange* change) {
+    const TaskRow& row = change->row;
+    std::optional<std::string_view> request_id;
+    if (!change->request_id.empty()) request_id = change->request_id;
+    statement.bind_more(row.id, change->pool, row.state, row.owner, request_id, row.submit_time,
+                        unless_zero(change->end_time), unless_zero(change->bytes),
+                        unless_zero(change->retry_of), unless_zero(change->cancelled_by),
+                        Blob{row.spec}, Blob{row.progress});
+  });
+  std::vector<std::pair<std::string, TaskId>> labels;
   for (const TaskChange* change : tasks) {
     if (!change->has_labels) continue;
-    for (const std::string& label : labels_in(change->row.spec)) {
-      database_->run("INSERT OR IGNORE INTO labels VALUES (?, ?)", label, change->row.id);
+    for (std::string& label : labels_in(change->row.spec)) {
+      labels.emplace_back(std::move(label), change->row.id);
     }
   }
+  kLabels.run(database_, std::span(labels), [](Query& statement, const auto& label) {
+    statement.bind_more(label.first, label.second);
+  });
 }
 
 void Writer::update(const TaskChange& change) {

@@ -14,10 +14,10 @@ using Purpose = WriteConnection::Purpose;
 constexpr std::size_t kRowsPerInsert = 32;
 constexpr std::int64_t kProbeBytes = 64 << 10;
 // Each of these takes a few milliseconds, for which commits wait.
-constexpr std::size_t kTasksPerErase = 500;
+constexpr std::size_t kTasksPerErase = 250;
 constexpr std::uint64_t kBytesPerErase = 4 << 20;
-constexpr int kPagesPerVacuum = 256;
-constexpr auto kTimePerVacuum = std::chrono::milliseconds(3);
+constexpr int kPagesPerVacuum = 128;
+constexpr auto kTimePerVacuum = std::chrono::milliseconds(2);
 
 std::optional<std::int64_t> unless_zero(std::int64_t value) {
   return value != 0 ? std::optional(value) : std::nullopt;

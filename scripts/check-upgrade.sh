@@ -41,7 +41,7 @@ unpack_release
 [[ -d $release/bin ]] || build_release
 
 step "upgrading release 1.0"
-POOLD_OLD_RELEASE=$release run_pytest tests/e2e/test_upgrade.py "$@"
+POOLD_OLD_RELEASE=$release run_pytest tests/e2e/test_upgrade.py tests/e2e/test_old_keeper.py "$@"
 
 step "release 1.0's poolctl and tests, against today's daemon"
 "$python" tests/upgrade/apply_exceptions.py "$release/source/tests/e2e"

@@ -118,7 +118,7 @@ Cgroup CgroupTree::take(std::uint64_t memory_limit) {
   Cgroup cgroup("");
   int result = 0;
   do {  // A keeper that was killed may have left some.
-    cgroup.path_ = fmt::format("{}/command-{}", root_.native(), ++made_);
+    cgroup.path_ = fmt::format("{}/command-{}.{}", root_.native(), getpid(), ++made_);
     result = mkdir(cgroup.path_.c_str(), 0755);
   } while (result != 0 && errno == EEXIST);
   check(result, "cannot make a cgroup");

@@ -157,7 +157,7 @@ bool ServerProcess::receive() {
       if (message.has_pong()) pinged_at_.reset();
       events_.message(message, inbox_);
     }
-  } catch (const std::runtime_error& error) {
+  } catch (const std::exception& error) {
     spdlog::error("replacing the server: {}", error.what());
     if (pid_ != 0) kill(pid_, SIGKILL);
     return false;

@@ -22,6 +22,7 @@ void Capture::Pipe::close() {
   watched.reset();
   unwatched = Fd();
   is_paused = false;
+  counted_as_distant = {};
 }
 
 Capture::Capture(Surroundings& surroundings, ProcessId id, std::uint64_t limit,
@@ -47,6 +48,7 @@ std::array<Fd, 2> Capture::open_pipes() {
 void Capture::watch() {
   for (Pipe& pipe : pipes_) {
     if (!pipe.unwatched) continue;
+    if (pipe.unwatched.get() >= kManyDescriptors) move_far_up(pipe);
     asio::error_code error;
     pipe.watched.emplace(surroundings_.io).assign(pipe.unwatched.get(), error);
     if (error) {
@@ -57,6 +59,14 @@ void Capture::watch() {
     pipe.watched->native_non_blocking(true, error);
     await(pipe);
   }
+}
+
+void Capture::move_far_up(Pipe& pipe) {
+  Fd moved(fcntl(pipe.unwatched.get(), F_DUPFD_CLOEXEC, kFirstDistantDescriptor));
+  if (!moved) return;
+  pipe.unwatched = std::move(moved);
+  std::size_t& count = ++surroundings_.distant_descriptors;
+  pipe.counted_as_distant = Cleanup([&count] { --count; });
 }
 
 void Capture::await(Pipe& pipe) {
@@ -167,7 +177,8 @@ void Capture::sync_soon() {
 }
 
 void Capture::peek(const Peek& request) {
-  const std::uint64_t size = request.has_larger_than() ? request.larger_than() + 1 : 0;
+  const std::uint64_t size =
+      request.has_larger_than() ? std::min(request.larger_than(), UINT64_MAX - 1) + 1 : 0;
   peek_wants_size_ = std::min(size, peek_wants_size_.value_or(size));
   if (!is_writing_) answer_peek();
 }

@@ -5,6 +5,7 @@
 #include <asio/steady_timer.hpp>
 #include <memory>
 
+#include "common/cleanup.h"
 #include "keeper/channel.h"
 #include "keeper/surroundings.h"
 #include "output/writer.h"
@@ -38,11 +39,13 @@ class Capture : public std::enable_shared_from_this<Capture> {
     Fd unwatched;
     std::optional<asio::posix::stream_descriptor> watched;
     bool is_paused = false;
+    Cleanup counted_as_distant;
 
     int fd() { return watched ? watched->native_handle() : unwatched.get(); }
     void close();
   };
 
+  void move_far_up(Pipe& pipe);
   void await(Pipe& pipe);
   // Bytes read; zero at the end; negative if there is nothing yet.
   ssize_t collect(Pipe& pipe);

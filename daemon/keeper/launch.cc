@@ -1,6 +1,7 @@
 #include "keeper/launch.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -21,6 +22,13 @@ namespace {
 long must(const LaunchPlan& plan, LaunchReport::Step step, long result) {
   if (result < 0) abandon_launch(plan, step, result);
   return result;
+}
+
+void unshare_descriptors(const LaunchPlan& plan) {
+  int highest = plan.launch.private_descriptor;
+  for (const int fd : plan.launch.descriptors) highest = fd > highest ? fd : highest;
+  if (raw_syscall(SYS_close_range, highest + 1, ~0U, CLOSE_RANGE_UNSHARE) == 0) return;
+  must(plan, LaunchReport::Step::kDescriptors, raw_syscall(SYS_unshare, CLONE_FILES));
 }
 
 void join_cgroup(const LaunchPlan& plan) {
@@ -137,6 +145,7 @@ void run_child(void* plan_address) {
   const std::uint64_t no_signals = 0;
   raw_syscall(SYS_rt_sigprocmask, SIG_SETMASK, &no_signals, 0, sizeof no_signals);
 
+  if (plan.shares_descriptors) unshare_descriptors(plan);
   if (plan.must_join_cgroup) join_cgroup(plan);
   arrange_descriptors(plan);
   if (launch.ledger_entry) write_ledger_entry(launch, pid);

@@ -23,7 +23,11 @@ struct Launch {
   std::string scratch;           // A folder to make first, if any.
   // Become 0, 1, 2 and so on. None may be below its own place.
   std::vector<int> descriptors;
-  // Follows those, and is closed when the program starts: the ledger, or the program itself.
+  // If not empty, the child starts on the keeper's own table of descriptors, and copies only the
+  // part up to the highest that it needs. These stay open until it has.
+  std::vector<Fd> lent_descriptors;
+  // Follows `descriptors`, and is closed when the program starts: the ledger, or the program
+  // itself.
   int private_descriptor = -1;
   std::optional<Ledger::Entry> ledger_entry;
   std::optional<User> user;
@@ -54,6 +58,7 @@ struct LaunchPlan {
   std::vector<std::string> candidates;
   pid_t keeper = 0;
   bool must_join_cgroup = false;
+  bool shares_descriptors = false;
   LaunchReport* report = nullptr;
 };
 

@@ -103,7 +103,7 @@ Launch Process::launch_for(Spawn& request) {
 
 void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
   Launch launch = launch_for(request);
-  const Fd input = request.input().empty() ? Fd() : input_from(*request.mutable_input());
+  Fd input = request.input().empty() ? Fd() : input_from(*request.mutable_input());
   const int input_fd = input ? input.get() : surroundings_.no_input.get();
   std::array<Fd, 2> pipes;
   if (id_.is_worker()) {
@@ -118,6 +118,9 @@ void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
   for (const int target : {STDOUT_FILENO, STDERR_FILENO}) {
     if (!launch.user) break;
     std::ignore = fchown(launch.descriptors[target], launch.user->uid(), launch.user->gid());
+  }
+  if (surroundings_.distant_descriptors > 0 && !id_.is_worker()) {
+    for (Fd* fd : {&input, &pipes[0], &pipes[1]}) launch.lent_descriptors.push_back(std::move(*fd));
   }
   spawning_ = std::make_unique<Spawning>(std::move(launch));
   pid_ = group_ = spawning_->pid();

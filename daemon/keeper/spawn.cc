@@ -124,6 +124,7 @@ Spawning::Spawning(Launch launch) : plan_{std::move(launch)} {
   }
   // Later children need no copy of this mapping.
   if (!may_share) madvise(plan_.report, sizeof report_, MADV_DONTFORK);
+  if (!plan_.shares_descriptors) kept.lent_descriptors.clear();
   pid_ = static_cast<pid_t>(result);
 }
 
@@ -139,13 +140,15 @@ long Spawning::clone_with([[maybe_unused]] bool may_share, bool into_cgroup) {
   }
 #if POOLD_CHILD_CAN_SHARE_MEMORY
   if (may_share) {
-    constexpr long kFlags = CLONE_VM | CLONE_CHILD_CLEARTID;
+    plan_.shares_descriptors = !plan_.launch.lent_descriptors.empty() && !plan_.must_join_cgroup;
+    const long flags =
+        CLONE_VM | CLONE_CHILD_CLEARTID | (plan_.shares_descriptors ? CLONE_FILES : 0);
     const long in_use = as_word(&memory_is_in_use_);
     if (!into_cgroup) {
-      return clone_onto_stack(SYS_clone, kFlags | SIGCHLD, as_word(stack_.data() + stack_.size()),
+      return clone_onto_stack(SYS_clone, flags | SIGCHLD, as_word(stack_.data() + stack_.size()),
                               in_use, &run_child, &plan_);
     }
-    arguments.flags |= kFlags;
+    arguments.flags |= flags;
     arguments.child_tid = in_use;
     arguments.stack = as_word(stack_.data());
     arguments.stack_size = stack_.size();

@@ -13,6 +13,12 @@
 
 namespace poold::keeper {
 
+// A new process copies the keeper's descriptors, which with thousands of commands running costs
+// several times what the rest of its start does. So once there are this many, the pipes of running
+// commands move far up, and a child copies only what lies below.
+inline constexpr int kManyDescriptors = 128;
+inline constexpr int kFirstDistantDescriptor = 4096;
+
 // What all of a keeper's processes share.
 struct Surroundings {
   asio::io_context& io;
@@ -22,6 +28,7 @@ struct Surroundings {
   std::optional<rlimit> descriptor_limit;  // As it was, if the keeper raised its own.
   std::function<void(const ToServer&)> tell_server;
   Fd no_input;
+  std::size_t distant_descriptors = 0;
 
   // Apart, so that none waits for a slower one.
   Background writing{io, "output"};

@@ -124,3 +124,16 @@ def test_streams_that_the_command_joins_are_in_order(daemon):
     script = "exec 2>&1; for n in $(seq 200); do echo out $n; echo err $n >&2; done"
     expected = "".join(f"out {n}\nerr {n}\n" for n in range(1, 201))
     assert daemon.ctl("run", "--shell", script).out == expected
+
+
+def test_commands_that_start_beside_many_others_get_their_own_descriptors(start, gate):
+    daemon = start("", "--core", 104, "--max", 104)
+    daemon.ctl("batch", "--detach", "-", input=f"echo started; {gate.wait}; echo $POOLD_TASK_ID\n".encode() * 100)
+    eventually(lambda: daemon.logs(100))
+    items = "".join(f"{n}\n" for n in range(50))
+    assert daemon.ctl("batch", "-k", "-", "--", "echo", input=items.encode()).out == items
+    assert daemon.ctl("run", "--stdin", "-", "--", "cat", input=b"input").out == "input"
+    assert daemon.ctl("run", "--", "ls", "/proc/self/fd").out.split() == ["0", "1", "2", "3"]  # 3 is ls's own.
+    gate.open()
+    daemon.ctl("wait", "--all")
+    assert daemon.logs(100) == "started\n100\n"

@@ -76,8 +76,21 @@ systemctl start poold
 is TASK_STATE_SUCCEEDED state show "$id"
 journalctl -u poold --no-pager -o cat
 
-step "Remove"
+step "Remove and install again, enabled and then disabled"
+dpkg --remove poold
+pgrep -x poold && false
+dpkg -i poold.deb
+[[ $(unit UnitFileState) == enabled && $(unit ActiveState) == active ]]
+test -s /usr/share/doc/poold/copyright
+systemctl disable --now poold
+dpkg --remove poold
+dpkg -i poold.deb
+[[ $(unit UnitFileState) == disabled && $(unit ActiveState) == inactive ]]
+systemctl enable --now poold
+
+step "Purge"
 dpkg --purge poold
 pgrep -x poold && false
+[[ ! -L /etc/systemd/system/multi-user.target.wants/poold.service ]]
 touch passed
 echo "The package works under systemd."

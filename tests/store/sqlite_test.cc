@@ -1,4 +1,4 @@
-// The SQLite store's files, and what it does when they cannot be synced.
+// The SQLite store's files, and what it does when they cannot grow or be synced.
 
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
@@ -12,6 +12,7 @@ namespace {
 
 int syncs = 0;
 int syncs_to_fail = 0;
+off64_t room_for_log = 0;  // Zero means plenty.
 
 int sync_or_fail(int fd) {
   ++syncs;
@@ -26,6 +27,15 @@ int sync_or_fail(int fd) {
 // These replace libc's, for SQLite too.
 extern "C" int fsync(int fd) { return sync_or_fail(fd); }
 extern "C" int fdatasync(int fd) { return sync_or_fail(fd); }
+extern "C" ssize_t pwrite64(int fd, const void* data, size_t size, off64_t offset) {
+  if (room_for_log > 0 && offset + static_cast<off64_t>(size) > room_for_log &&
+      std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(fd)).extension() ==
+          ".db-wal") {
+    errno = ENOSPC;
+    return -1;
+  }
+  return syscall(SYS_pwrite64, fd, data, size, offset);
+}
 
 namespace poold::store::test {
 namespace {
@@ -33,7 +43,7 @@ namespace {
 class SqliteFiles : public ::testing::Test {
  protected:
   void SetUp() override { commit(*store, {.tasks = {queued({1})}}); }
-  void TearDown() override { syncs_to_fail = 0; }
+  void TearDown() override { room_for_log = syncs_to_fail = 0; }
 
   // What the next server would find if this one were killed now.
   std::vector<TaskId> ids_after_a_crash() const {
@@ -77,6 +87,28 @@ TEST_F(SqliteFiles, AProbeFailsWhileSyncsDo) {
   commit(*store, {});
   syncs_to_fail = 1;
   EXPECT_EQ(store->commit({}).outcome, Outcome::kRefused);
+}
+
+TEST_F(SqliteFiles, ALogThatCannotGrowIsEnoughToFreeSpace) {
+  // The request ids are scattered, so that a slice touches many pages of their index.
+  commit_each(*store, 2, 3000, [](TaskId id) {
+    return succeeded(
+        {.id = id, .request_id = std::to_string(id * 7919 % 3001) + std::string(200, '.')});
+  });
+  commit(*store, {.tasks = {queued({.id = 3001, .payload_bytes = 500'000})}});
+  room_for_log = 256 << 10;
+  const CommitResult result =
+      store->commit({.tasks = {queued({.id = 3002, .payload_bytes = 300'000})}});
+  EXPECT_EQ(result.outcome, Outcome::kRefused);
+  EXPECT_THAT(result.reason, ::testing::HasSubstr("full"));
+
+  prune(*store, kKeepNone);
+  while (store->shrink()) {
+  }
+  EXPECT_LT(size_of("poold.db"), 600'000);
+  EXPECT_EQ(store->ended_counts("default"), StateCounts{});
+  room_for_log = 0;
+  EXPECT_THAT(ids_after_a_crash(), ::testing::ElementsAre(1, 3001));
 }
 
 TEST_F(SqliteFiles, TheLogStaysSmallAndPrunedSpaceIsGivenBack) {

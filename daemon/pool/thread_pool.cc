@@ -60,25 +60,15 @@ Admission ThreadPool::offer_under_lock(Job& job, Placement placement) {
   const Lock lock(mutex_);
   const Control control = control_.load();
   if (control.reached(RunState::kShutdown)) return Admission::kShutDown;
-  const bool may_grow = !control.paused && control.workers < config_.max;
-
-  // With a core of zero, the first worker is still needed at once.
-  const bool below_core = control.workers < std::max<std::size_t>(config_.core, 1);
-  const bool grow_first = may_grow && (below_core || config_.growth == Growth::kThreadsFirst);
-  if (grow_first) {
-    if (!below_core && queue_.hand_off(job, placement)) {
-      lot_.wake_one();
-      return Admission::kAccepted;
-    }
-    if (start_worker(job)) return Admission::kAccepted;
-    if (control.workers == 0) return Admission::kNoThread;
-  }
-  if (queue_.push(job, placement) == Push::kQueued) {
-    lot_.wake_one();
-    return Admission::kAccepted;
-  }
-  if (!may_grow) return Admission::kSaturated;
-  return !grow_first && start_worker(job) ? Admission::kAccepted : Admission::kNoThread;
+  const auto waking_a_worker = [this](bool is_queued) {
+    if (is_queued) lot_.wake_one();
+    return is_queued;
+  };
+  return detail::admit(
+      config_, control.workers, control.paused,
+      [&] { return waking_a_worker(queue_.hand_off(job, placement)); },
+      [&] { return start_worker(job); },
+      [&] { return waking_a_worker(queue_.push(job, placement) == Push::kQueued); });
 }
 
 Admission ThreadPool::announce_queued_job() {
@@ -224,9 +214,8 @@ PoolStats ThreadPool::stats() const {
 void ThreadPool::apply(const PoolConfig& config) {
   config_ = config;
   queue_.set_capacity(config.queue);
-  eager_workers_ =
-      config.growth == Growth::kThreadsFirst ? config.max : std::max<std::size_t>(config.core, 1);
-  lasting_workers_ = config.allow_core_timeout ? 0 : config.core;
+  eager_workers_ = detail::eager_workers(config);
+  lasting_workers_ = detail::lasting_workers(config);
   max_workers_ = config.max;
   keep_alive_ = std::min(config.keep_alive, kLongestWait);
 }

@@ -16,6 +16,7 @@
 #include <thread>
 #include <vector>
 
+#include "admission.h"
 #include "job.h"
 #include "job_queue.h"
 #include "parking_lot.h"
@@ -33,9 +34,6 @@ enum class RunState {
   kTidying,   // No workers are left; the `terminated` hook is running.
   kTerminated,
 };
-
-// The pool's answer to a job, before any policy.
-enum class Admission { kAccepted, kSaturated, kShutDown, kNoThread };
 
 // What execute() did with a job.
 enum class Outcome { kAccepted, kRanOnCaller, kDiscarded, kPassedToHandler };

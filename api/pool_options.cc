@@ -33,6 +33,8 @@ constexpr PoolOption kOptions[] = {
      [](Config& c, Text text) { c.set_growth(parse_word<v1::Growth>(text)); }},
     {"durable", "true|false", "Whether tasks are stored on disk",
      [](Config& c, Text text) { c.set_durable(parse_bool(text)); }},
+    {"start_ahead", "N", "Starts to store in advance for each worker; a power cut interrupts them",
+     [](Config& c, Text text) { c.set_start_ahead(parse_count(text)); }},
     {"timeout", "DURATION", "Default time limit of an attempt; 0 is none",
      [](Config& c, Text text) { set_time(c.mutable_timeout(), parse_duration(text)); }},
     {"retries", "N", "Default number of retries",

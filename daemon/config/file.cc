@@ -172,7 +172,7 @@ class FileReader {
   }
 
   void read_handler(const std::string& name, const Node& node) {
-    if (name == "echo" || name == "sleep") throw std::invalid_argument("that handler is built in");
+    if (is_built_in(name)) throw std::invalid_argument("that handler is built in");
     HandlerSettings& handler = settings_.handlers[name];
     handler.cwd = folder_;
     read_keys(node, {{"worker", [&](const Node& argv) { handler.worker = list_of(argv); }},
@@ -181,6 +181,7 @@ class FileReader {
                      {"cwd", path(handler.cwd)},
                      {"env", [&](const Node& env) { read_variables(env, handler.env); }},
                      {"max_tasks", count(handler.max_tasks)},
+                     {"start_grace", into(handler.start_grace, &parse_duration)},
                      {"start_timeout", into(handler.start_timeout, &parse_duration)}});
     if (handler.worker.empty() == handler.plugin.empty()) {
       throw std::invalid_argument("give either worker or plugin");

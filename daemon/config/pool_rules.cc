@@ -61,6 +61,8 @@ void validate(const v1::PoolConfig& config, const Limits& limits) {
   require(is_valid(config.keep_alive()), "keep_alive must be from zero to 100 years");
   require(is_valid(config.timeout()), "timeout must be from zero to 100 years");
   require(config.retries() <= kMostRetries, fmt::format("retries is above {}", kMostRetries));
+  require(config.start_ahead() <= kMostStartsAhead,
+          fmt::format("start_ahead is above {}", kMostStartsAhead));
   require(config.growth() == v1::GROWTH_QUEUE_FIRST || config.growth() == v1::GROWTH_THREADS_FIRST,
           "growth is not a known one");
   const std::string& cwd = config.cwd();

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,9 @@
 namespace poold::config {
 
 inline constexpr const char* kDefaultPool = "default";
+// The built-in handlers.
+inline constexpr std::string_view kEcho = "echo";
+inline constexpr std::string_view kSleep = "sleep";
 
 struct PoolSettings {
   v1::PoolConfig config;  // Only what was written, so that a change can be recognised.
@@ -29,6 +33,7 @@ struct HandlerSettings {
   std::map<std::string, std::string> env;
   std::uint64_t max_tasks = 0;  // Zero never recycles.
   Duration start_timeout = std::chrono::minutes(5);
+  Duration start_grace{};
 
   bool operator==(const HandlerSettings&) const = default;
 };
@@ -79,5 +84,19 @@ struct Settings {
   Retention retention;
   Limits limits;
 };
+
+inline bool is_built_in(std::string_view handler) { return handler == kEcho || handler == kSleep; }
+
+inline bool has_workers(const Settings& settings, const std::string& handler) {
+  const auto found = settings.handlers.find(handler);
+  return found != settings.handlers.end() && !found->second.worker.empty();
+}
+
+// With the built-in ones.
+inline std::set<std::string_view> handler_names(const Settings& settings) {
+  std::set<std::string_view> names{kEcho, kSleep};
+  for (const auto& [name, handler] : settings.handlers) names.insert(name);
+  return names;
+}
 
 }  // namespace poold::config

@@ -57,7 +57,7 @@ def test_reload_is_whole_or_nothing_and_names_what_it_cannot_do(start):
     daemon.ctl("pool", "set", "default", "--queue", 1)
     daemon.configure('pools.a.core = 2\nmetrics.listen = "127.0.0.1:0"')
     assert daemon.json("reload") == {"needs_restart": ["metrics.listen"], "differing_pools": ["default"],
-                                     "pools_not_in_file": []}
+                                     "pools_not_in_file": [], "warnings": []}
     assert daemon.pool("a")["config"]["core"] == 2
     daemon.ctl("stats", "--pool", "b", status=4)
     daemon.ctl("restart")

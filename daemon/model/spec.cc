@@ -1,0 +1,139 @@
+#include "model/spec.h"
+
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+
+#include "api/values.h"
+
+namespace poold::model {
+namespace {
+
+using google::protobuf::io::CodedOutputStream;
+
+Spec::Options options_of(const v1::TaskSpec& message) {
+  Spec::Options options;
+  if (message.has_timeout()) options.timeout = to_duration(message.timeout());
+  if (message.has_retry_backoff()) options.retry_backoff = to_duration(message.retry_backoff());
+  if (message.has_retries()) options.retries = message.retries();
+  if (message.has_output_limit()) options.output_limit = message.output_limit();
+  return options;
+}
+
+std::string take_surroundings(v1::TaskSpec& message) {
+  const v1::Command& command = message.command();
+  if (message.labels().empty() && command.cwd().empty() && command.env().empty()) return {};
+  v1::TaskSpec taken;
+  taken.mutable_labels()->swap(*message.mutable_labels());
+  if (message.has_command()) {
+    taken.mutable_command()->mutable_cwd()->swap(*message.mutable_command()->mutable_cwd());
+    taken.mutable_command()->mutable_env()->swap(*message.mutable_command()->mutable_env());
+  }
+  std::string bytes;
+  {
+    google::protobuf::io::StringOutputStream sink(&bytes);
+    CodedOutputStream stream(&sink);
+    // Maps are otherwise written in an order that differs from one message to the next.
+    stream.SetSerializationDeterministic(true);
+    taken.SerializeToCodedStream(&stream);
+  }
+  return bytes;
+}
+
+// The same object as for this thread's previous spec, if they agree.
+std::shared_ptr<const Spec::Shared> take_shared(v1::TaskSpec& message, const Owner& owner) {
+  thread_local std::shared_ptr<const Spec::Shared> latest;
+  const bool has_labels = !message.labels().empty();
+  const Spec::Options options = options_of(message);
+  std::string surroundings = take_surroundings(message);
+  const bool agrees =
+      latest && latest->pool == message.pool() && latest->owner == owner &&
+      (message.has_call() ? latest->handler == message.call().handler() : !latest->handler) &&
+      latest->options == options && latest->surroundings == surroundings;
+  if (!agrees) {
+    latest = std::make_shared<Spec::Shared>(Spec::Shared{
+        message.pool(), message.has_call() ? std::optional(message.call().handler()) : std::nullopt,
+        owner, options, has_labels, std::move(surroundings)});
+  }
+  message.clear_pool();
+  return latest;
+}
+
+// The tag and length of a string or message field.
+std::string field_header(std::uint32_t number, std::size_t size) {
+  constexpr std::uint32_t kLengthDelimited = 2;
+  std::array<std::uint8_t, 10> header;
+  std::uint8_t* end =
+      CodedOutputStream::WriteTagToArray(number << 3 | kLengthDelimited, &header[0]);
+  end = CodedOutputStream::WriteVarint32ToArray(size, end);
+  return {&header[0], end};
+}
+
+void append_field(std::string& bytes, std::uint32_t number, std::string_view value) {
+  if (!value.empty()) (bytes += field_header(number, value.size())) += value;
+}
+
+}  // namespace
+
+Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
+  Spec spec;
+  spec.shared_ = take_shared(message, owner);
+  std::string request_id;
+  std::string data;
+  if (!message.request_id().empty()) request_id.swap(*message.mutable_request_id());
+  if (message.has_call()) {
+    data.swap(*message.mutable_call()->mutable_payload());
+    message.clear_call();
+  } else if (!message.command().input().empty()) {
+    data.swap(*message.mutable_command()->mutable_input());
+  }
+  spec.rest_size_ = message.ByteSizeLong();
+  spec.request_id_size_ = request_id.size();
+  spec.data_size_ = data.size();
+  spec.own_ =
+      std::make_unique_for_overwrite<char[]>(spec.rest_size_ + request_id.size() + data.size());
+  if (spec.rest_size_ > 0) {
+    message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(spec.own_.get()));
+  }
+  std::ranges::copy(data, std::ranges::copy(request_id, spec.own_.get() + spec.rest_size_).out);
+  return spec;
+}
+
+std::size_t Spec::size() const {
+  return pool().size() + (is_call() ? handler().size() : 0) + shared_->surroundings.size() +
+         rest_size_ + request_id_size_ + data_size_;
+}
+
+// To parse serialized messages one after the other is to merge them.
+std::string Spec::serialized() const {
+  constexpr std::size_t kRoomForHeaders = 32;
+  std::string bytes;
+  bytes.reserve(size() + kRoomForHeaders);
+  bytes.append(own_.get(), rest_size_).append(shared_->surroundings);
+  append_field(bytes, v1::TaskSpec::kPoolFieldNumber, pool());
+  append_field(bytes, v1::TaskSpec::kRequestIdFieldNumber, request_id());
+
+  std::string work;  // All of the Call or Command that comes before the data's bytes.
+  if (is_call()) append_field(work, v1::Call::kHandlerFieldNumber, handler());
+  if (data_size_ > 0) {
+    work += field_header(
+        is_call() ? +v1::Call::kPayloadFieldNumber : +v1::Command::kInputFieldNumber, data_size_);
+  }
+  bytes +=
+      field_header(is_call() ? v1::TaskSpec::kCallFieldNumber : v1::TaskSpec::kCommandFieldNumber,
+                   work.size() + data_size_);
+  bytes.append(work).append(data());
+  return bytes;
+}
+
+void Spec::unpack(v1::TaskSpec& message, bool with_data) const {
+  message.ParseFromArray(own_.get(), static_cast<int>(rest_size_));
+  if (!shared_->surroundings.empty()) message.MergeFromString(shared_->surroundings);
+  message.set_pool(pool());
+  if (request_id_size_ > 0) message.set_request_id(std::string(request_id()));
+  if (is_call()) message.mutable_call()->set_handler(handler());
+  if (!with_data || data_size_ == 0) return;
+  *(is_call() ? message.mutable_call()->mutable_payload()
+              : message.mutable_command()->mutable_input()) = data();
+}
+
+}  // namespace poold::model

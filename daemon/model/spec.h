@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "common/units.h"
+#include "poold/v1/task.pb.h"
+
+namespace poold::model {
+
+// Who submitted a task.
+struct Owner {
+  std::uint64_t id = 0;  // Zero for the Unix socket.
+  std::string name;
+  bool untrusted = false;  // The task is a submitter's command, which must never run as root.
+
+  bool operator==(const Owner&) const = default;
+};
+
+// A submitted v1::TaskSpec, in a tenth of the message's memory, and with what the engine and the
+// nodes ask of every task at hand without parsing. Immutable.
+class Spec {
+ public:
+  // Where one is absent, the pool's setting applies.
+  struct Options {
+    std::optional<Duration> timeout;
+    std::optional<Duration> retry_backoff;
+    std::optional<std::uint32_t> retries;
+    std::optional<std::uint64_t> output_limit;
+
+    bool operator==(const Options&) const = default;
+  };
+
+  // What the tasks of a batch have in common, of which they share one copy.
+  struct Shared {
+    std::string pool;
+    std::optional<std::string> handler;
+    Owner owner;
+    Options options;
+    bool has_labels = false;
+    std::string surroundings;  // A v1::TaskSpec with the labels, directory and environment.
+  };
+
+  // Takes the fields that it needs out of `message`.
+  static Spec pack(v1::TaskSpec& message, const Owner& owner);
+
+  const std::string& pool() const { return shared_->pool; }
+  bool is_call() const { return shared_->handler.has_value(); }
+  const std::string& handler() const { return *shared_->handler; }
+  const Owner& owner() const { return shared_->owner; }
+  const Options& options() const { return shared_->options; }
+  const std::shared_ptr<const Shared>& shared() const { return shared_; }
+  std::string_view request_id() const { return {own_.get() + rest_size_, request_id_size_}; }
+  // The payload of a call, or the standard input of a command.
+  std::string_view data() const { return {own_.get() + rest_size_ + request_id_size_, data_size_}; }
+
+  // About the size of serialized().
+  std::size_t size() const;
+  std::string serialized() const;
+  // Without `with_data`, leaves out what data() gives.
+  void unpack(v1::TaskSpec& message, bool with_data = true) const;
+
+ private:
+  Spec() = default;
+
+  std::shared_ptr<const Shared> shared_;
+  // A v1::TaskSpec with all the other fields, then the request id, then the data.
+  std::unique_ptr<char[]> own_;
+  std::uint32_t rest_size_ : 23 = 0;  // limits.max_spec_bytes is at most 2 MiB.
+  std::uint32_t request_id_size_ : 9 = 0;
+  std::uint32_t data_size_ = 0;
+};
+
+}  // namespace poold::model

@@ -1,0 +1,92 @@
+#include "model/spec_check.h"
+
+#include "api/values.h"
+#include "config/pool_rules.h"
+#include "model/refusal.h"
+
+namespace poold::model {
+namespace {
+
+constexpr std::size_t kLongestRequestId = 256;
+// Linux's MAX_ARG_STRLEN with 4 KiB pages, less the terminating NUL.
+constexpr std::size_t kLongestArgument = (128 << 10) - 1;
+
+void require(bool holds, std::string_view complaint) {
+  if (!holds) refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", complaint);
+}
+
+void require_no_nul(const std::string& text, std::string_view field) {
+  if (text.find('\0') == std::string::npos) return;
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "{} contains NUL", field);
+}
+
+void require_size(std::uint64_t size, std::uint64_t limit, std::string_view what,
+                  std::string_view setting) {
+  if (size <= limit) return;
+  refuse(v1::ERROR_REASON_TOO_LARGE, "{} is {} bytes, above limits.{} ({})", what, size, setting,
+         format_size(limit));
+}
+
+void require_passable(std::size_t size, std::string_view what) {
+  if (size <= kLongestArgument) return;
+  refuse(v1::ERROR_REASON_TOO_LARGE,
+         "{} is {} bytes, and Linux passes a program at most {}; use the standard input or a file",
+         what, size, kLongestArgument);
+}
+
+void check_command(const v1::Command& command) {
+  require(command.argv().empty() != command.shell().empty(),
+          "a command needs either argv or a shell string");
+  require(command.argv().empty() || !command.argv(0).empty(), "the program's name is empty");
+  for (const std::string& word : command.argv()) require_no_nul(word, "an argument");
+  require_no_nul(command.shell(), "the shell string");
+  require_no_nul(command.cwd(), "the working directory");
+  require(command.cwd().empty() || command.cwd()[0] == '/',
+          "the working directory must be an absolute path");
+  require(!command.bash() || command.argv().empty(), "bash is for a shell string, not for argv");
+  require(is_valid(command.linger()), "the linger must be from zero to 100 years");
+  require(command.umask() <= 0777, "the umask must be at most 0777");
+  for (const std::string& word : command.argv()) require_passable(word.size(), "an argument");
+  require_passable(command.shell().size(), "the shell string");
+  for (const auto& [name, value] : command.env()) {
+    require_passable(name.size() + 1 + value.size(), "a variable with its name");
+  }
+  try {
+    for (const auto& [name, value] : command.env()) config::validate_variable(name, value);
+  } catch (const std::invalid_argument& error) {
+    require(false, error.what());
+  }
+}
+
+}  // namespace
+
+void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
+  require(spec.has_command() || spec.has_call(), "a task needs a command or a call");
+  const std::size_t data =
+      spec.has_call() ? spec.call().payload().size() : spec.command().input().size();
+  require_size(data, limits.max_payload_bytes,
+               spec.has_call() ? "the payload" : "the standard input", "max_payload_bytes");
+  if (static_cast<std::uint64_t>(spec.after_size()) > limits.max_dependencies) {
+    refuse(v1::ERROR_REASON_TOO_LARGE,
+           "the task has {} dependencies, above limits.max_dependencies ({})", spec.after_size(),
+           limits.max_dependencies);
+  }
+  require_size(spec.ByteSizeLong() - data, limits.max_spec_bytes,
+               "the task, without its payload or input,", "max_spec_bytes");
+  if (spec.has_command()) check_command(spec.command());
+
+  require(spec.request_id().size() <= kLongestRequestId, "the request id is longer than 256 bytes");
+  require_no_nul(spec.request_id(), "the request id");
+  for (const auto& [key, value] : spec.labels()) {
+    require(!key.empty() && key.find('=') == std::string::npos,
+            "a label's key must not be empty or contain '='");
+    require_no_nul(key, "a label");
+    require_no_nul(value, "a label");
+  }
+  require(is_valid(spec.timeout()), "the timeout must be from zero to 100 years");
+  require(is_valid(spec.delay()), "the delay must be from zero to 100 years");
+  require(is_valid(spec.retry_backoff()), "the retry back-off must be from zero to 100 years");
+  require(spec.retries() <= config::kMostRetries, "a task can have at most 1000 retries");
+}
+
+}  // namespace poold::model

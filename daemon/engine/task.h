@@ -1,0 +1,146 @@
+#pragma once
+
+#include <absl/container/inlined_vector.h>
+
+#include <atomic>
+#include <memory>
+#include <utility>
+#include <vector>
+
+#include "api/values.h"
+#include "model/assignment.h"
+#include "store/rows.h"
+
+namespace poold::engine {
+
+using model::Progress;
+using model::StopCause;
+using model::TaskId;
+using model::Time;
+
+// Numbers the commits to the store.
+using Ticket = std::uint64_t;
+
+class Mailbox;
+struct Claim;
+struct Pool;
+struct Submission;
+
+// What refers to a task, and what it refers to. Most queued tasks have none of this.
+struct Links {
+  absl::InlinedVector<std::shared_ptr<Mailbox>, 1> watchers;
+  std::vector<TaskId> dependents;
+  std::vector<TaskId> dependencies;  // Pinned until it ends.
+  std::uint32_t obstacles = 0;       // Dependencies and delay that it is still WAITING for.
+  Time deadline;                     // Of its delay, back-off or timeout, if it has one.
+  Claim* claim = nullptr;
+  std::shared_ptr<Submission> blocked_submission;  // Under caller_runs, goes on when this ends.
+};
+
+// Which of its scheduler's lists a task is in.
+enum class Place : std::uint8_t { kNone, kDue, kQueue, kSetAside, kReserved };
+
+// A million of these may be queued, so it is 128 bytes, and the rest is allocated on demand.
+//
+// Part of the engine's state, except that any thread may read the first group of members once the
+// task has an id, and `state` and progress() once the state is final.
+class Task {
+ public:
+  explicit Task(model::Spec submitted) : spec(std::move(submitted)) {}
+
+  const Progress& progress() const;
+  Progress& mutable_progress();
+  Links& links();
+  // Frees the links if nothing is left in them.
+  void trim_links();
+  model::AttemptId latest_attempt() const;
+  // What it counts against retention, apart from output files.
+  std::uint64_t bytes() const { return spec.size() + progress().bytes(); }
+
+  TaskId id = 0;
+  const model::Spec spec;
+  model::WallTime submit_time = 0;
+  std::int32_t priority = 0;
+  bool durable = true;
+
+  Place place = Place::kNone;
+  StopCause stop_cause = StopCause::kNone;  // Asked of the running attempt.
+  bool evictable : 1 = false;               // By discard_oldest.
+  bool on_caller : 1 = false;
+  bool at_node : 1 = false;     // Its node has been told to start the running attempt.
+  bool has_row : 1 = false;     // The store has it.
+  bool withdrawn : 1 = false;   // It could not be stored, and its submitter is told so.
+  bool recovered : 1 = false;   // An earlier server accepted it.
+  bool in_cascade : 1 = false;  // It failed its dependents, or a dependency failed it.
+  bool published : 1 = false;   // Its end has been announced.
+  v1::TaskState state = v1::TASK_STATE_UNSPECIFIED;
+
+ private:
+  friend class TaskPtr;
+  std::atomic<std::uint32_t> references_{0};
+  std::unique_ptr<Progress> progress_;
+
+ public:
+  std::unique_ptr<Links> maybe_links;
+  Pool* pool = nullptr;  // Until it ends.
+  Ticket ticket = 0;     // The commit after which its state may be reported.
+  Time queued_at;
+  Task* previous = nullptr;  // In a ReadyQueue.
+  Task* next = nullptr;
+};
+
+// Like std::shared_ptr<Task>, but half the size, and can be made from a task that has an owner.
+class TaskPtr {
+ public:
+  TaskPtr() = default;
+  explicit TaskPtr(Task& task) : task_(&task) {
+    task_->references_.fetch_add(1, std::memory_order_relaxed);
+  }
+  TaskPtr(const TaskPtr& other) : TaskPtr(other ? TaskPtr(*other) : TaskPtr()) {}
+  TaskPtr(TaskPtr&& other) noexcept : task_(std::exchange(other.task_, nullptr)) {}
+  TaskPtr& operator=(TaskPtr other) noexcept {
+    std::swap(task_, other.task_);
+    return *this;
+  }
+  ~TaskPtr() {
+    if (task_ != nullptr && task_->references_.fetch_sub(1, std::memory_order_acq_rel) == 1) {
+      delete task_;
+    }
+  }
+
+  explicit operator bool() const { return task_ != nullptr; }
+  Task& operator*() const { return *task_; }
+  Task* operator->() const { return task_; }
+
+ private:
+  Task* task_ = nullptr;
+};
+
+// Takes the fields that it needs out of `spec`.
+TaskPtr make_task(v1::TaskSpec& spec, const model::Owner& owner);
+// Leaves the spec's dependencies in `spec`, which is otherwise scratch space. Throws a StoreError
+// if the row is damaged.
+TaskPtr task_from_row(const store::TaskRow& row, v1::TaskSpec& spec);
+
+// A task at one moment, which any thread can read.
+class Snapshot {
+ public:
+  Snapshot() = default;
+  explicit Snapshot(Task& task);
+
+  explicit operator bool() const { return static_cast<bool>(task_); }
+  TaskId id() const { return task_->id; }
+  const model::Spec& spec() const { return task_->spec; }
+  model::WallTime submit_time() const { return task_->submit_time; }
+  v1::TaskState state() const { return state_; }
+  const Progress& progress() const;
+  // The task as it is now, which is the engine's.
+  const TaskPtr& live() const { return task_; }
+
+ private:
+  TaskPtr task_;
+  v1::TaskState state_ = v1::TASK_STATE_UNSPECIFIED;
+  std::shared_ptr<const Progress> unfinished_progress_;
+};
+
+}  // namespace poold::engine

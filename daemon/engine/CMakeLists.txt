@@ -1,7 +1,7 @@
 poold_library(poold_engine
-  SOURCES
-          ready_queue.cc
-          scheduler.cc task.cc
+  SOURCES claims.cc
+          journal.cc mailbox.cc ready_queue.cc
+          scheduler.cc state.cc submission.cc task.cc
   USES poold_model poold_store)
 # As one unit, so that the small steps of a task's path are inlined into each other.
 set_target_properties(poold_engine PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

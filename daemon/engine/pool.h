@@ -1,0 +1,55 @@
+#pragma once
+
+#include <list>
+#include <optional>
+#include <string>
+
+#include "engine/scheduler.h"
+#include "engine/submission.h"
+#include "model/histogram.h"
+
+namespace poold::engine {
+
+struct Pool {
+  explicit Pool(const std::string& its_name) : name(its_name), scheduler(its_name) {}
+
+  const v1::PoolConfig& config() const { return profile->config; }
+  std::uint64_t started_or_queued() const {
+    return tasks_in[v1::TASK_STATE_QUEUED] + tasks_in[v1::TASK_STATE_RUNNING];
+  }
+  std::uint64_t unfinished() const {
+    return started_or_queued() + tasks_in[v1::TASK_STATE_WAITING];
+  }
+
+  const std::string name;
+  model::ProfilePtr profile;
+  std::optional<v1::PoolConfig> configured;  // What the file said when it was last applied.
+  v1::PoolState state = v1::POOL_STATE_RUNNING;
+  bool paused = false;
+  bool dormant = false;  // Gone from the file, and here only to keep its tasks.
+
+  Scheduler scheduler;
+  // Submissions that wait for room, in order of arrival. Due tasks go before them.
+  std::list<SubmissionPtr> wait_queue;
+  std::uint64_t wait_queue_bytes = 0;
+
+  // See reservations.h.
+  std::size_t reserved_at_node = 0;
+  bool is_recalling = false;
+  std::optional<Duration> typical_run_time;
+  Time latest_end;
+
+  bool needs_dispatch = false;
+  std::optional<Time> timer;
+  std::size_t slots_at_node = 0;  // The most that the node may be keeping warm workers for.
+
+  // How many tasks are in each state now, or for a final state, have reached it.
+  std::array<std::uint64_t, v1::TaskState_ARRAYSIZE> tasks_in{};
+  std::uint64_t completed = 0;
+  std::uint64_t rejected = 0;
+  std::uint64_t caller_runs = 0;
+  model::Histogram queue_wait;
+  model::Histogram run_time;
+};
+
+}  // namespace poold::engine

@@ -1,0 +1,29 @@
+#include "engine/state.h"
+
+namespace poold::engine {
+
+State::State(std::shared_ptr<const config::Settings> initial, model::NodeFacts facts,
+             std::uint32_t seed, Pace its_pace)
+    : pace(its_pace), random(seed), settings(std::move(initial)), node(facts) {}
+
+// A task and the mailbox that holds its receipt can refer to each other.
+State::~State() {
+  for (const TaskTable* table : {&durable_tasks, &volatile_tasks}) {
+    for (const auto& [id, task] : *table) task->maybe_links.reset();
+  }
+}
+
+Task* State::find(TaskId id) const {
+  for (const TaskTable* table : {&durable_tasks, &volatile_tasks}) {
+    if (const auto found = table->find(id); found != table->end()) {
+      return found->second->withdrawn ? nullptr : &*found->second;
+    }
+  }
+  return nullptr;
+}
+
+void State::touch(Pool& pool) {
+  if (!std::exchange(pool.needs_dispatch, true)) touched_pools.push_back(&pool);
+}
+
+}  // namespace poold::engine

@@ -1,0 +1,140 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <deque>
+#include <map>
+#include <random>
+
+#include "engine/journal.h"
+#include "engine/pool.h"
+#include "engine/sweep.h"
+
+// The engine is this state, and the functions of this folder that change it. They do no I/O, read
+// no clock, take no lock and make no thread. Whoever drives them sets `now`, calls some, calls
+// step(), and carries out `effects`.
+namespace poold::engine {
+
+// What the engine wants done. Commits are fetched separately: see commits.h.
+struct Effects {
+  std::vector<model::Order> orders;
+  std::vector<WaiterPtr> to_wake;
+  std::vector<TaskPtr> forgotten;  // Ended tasks that are not durable, whose output is to go too.
+  bool exit = false;               // `shutdown --exit` is done.
+};
+
+// Tasks start only while serving, so that a start that fails costs none of them.
+enum class Phase { kStarting, kServing, kStopping, kRestarting };
+
+// What is held back until a commit has been tried, each with that commit's ticket.
+struct AfterCommit {
+  struct PendingReceipt {
+    Ticket ticket;
+    MailboxPtr mailbox;
+    Receipt receipt;
+    TaskPtr task;
+  };
+  struct PendingStart {
+    Ticket ticket;
+    TaskPtr task;
+    std::uint32_t attempt;
+  };
+
+  std::vector<PendingReceipt> receipts;
+  std::vector<PendingStart> starts;
+  std::vector<std::pair<Ticket, model::AttemptId>> releases;
+  std::vector<std::pair<Ticket, TaskPtr>> leases;  // Of the ids of tasks that are not durable.
+  std::vector<std::pair<Ticket, std::shared_ptr<CommitWaiter>>> waiters;
+};
+
+// Ended tasks that are not durable, and what must not be pruned anywhere.
+struct History {
+  std::deque<TaskPtr> tasks;  // Oldest first.
+  std::uint64_t bytes = 0;
+  std::uint64_t file_bytes = 0;
+  std::vector<TaskPtr> overdue;  // Beyond the bounds, but pinned.
+  absl::flat_hash_map<TaskId, std::uint32_t> pins;
+  absl::flat_hash_set<TaskId> being_pruned;  // From the store. They count as gone.
+};
+
+// A task that has ended, with the dependents that have not been told yet.
+struct EndedDependency {
+  TaskPtr task;
+  std::vector<TaskId> dependents;
+};
+
+using TaskTable = absl::btree_map<TaskId, TaskPtr>;
+
+// How big operations are sliced, so that nothing else waits long.
+struct Pace {
+  int tasks_per_step = 2000;           // About a millisecond under the lock.
+  std::size_t rows_per_commit = 1000;  // A few milliseconds of writing.
+};
+
+struct State {
+  State(std::shared_ptr<const config::Settings> initial, model::NodeFacts facts, std::uint32_t seed,
+        Pace its_pace = {});
+  ~State();
+
+  TaskTable& table_for(const Task& task) { return task.durable ? durable_tasks : volatile_tasks; }
+  // Null unless the task is in memory.
+  Task* find(TaskId id) const;
+  model::WallTime wall_time(Time time) const { return wall_now + Duration(time - now).count(); }
+
+  // Whether this step may deal with one more task, and with one that it would have to store.
+  bool can_work() const { return work_left > 0; }
+  bool can_write(bool durable) const { return can_work() && (!durable || journal.has_room()); }
+
+  // Has step() look at the pool. Whatever may let it start, admit or finish anything calls this.
+  void touch(Pool& pool);
+  void wake(WaiterPtr waiter) { effects.to_wake.push_back(std::move(waiter)); }
+
+  const Pace pace;
+  Time now;
+  model::WallTime wall_now = 0;
+  std::minstd_rand random;
+  Effects effects;
+
+  std::shared_ptr<const config::Settings> settings;
+  const model::NodeFacts node;
+  Phase phase = Phase::kStarting;
+  bool exit_when_terminated = false;
+  bool holds_worker_calls = false;  // So that a restart finds none in flight.
+
+  std::map<std::string, Pool, std::less<>> pools;
+  std::vector<MailboxPtr> termination_watchers;
+
+  TaskTable durable_tasks;   // Until their end is stored.
+  TaskTable volatile_tasks;  // Until they leave the history.
+  absl::flat_hash_map<TaskId, Task*> running;
+  History history;
+  Claims claims;
+  std::uint64_t unfinished_count = 0;
+  std::uint64_t unfinished_bytes = 0;
+  absl::flat_hash_map<std::string, std::uint64_t> unfinished_calls;  // By configured handler.
+  std::uint64_t on_caller = 0;
+  std::uint64_t caller_runs = 0;
+  std::uint64_t unread_bytes = 0;  // In mailboxes.
+
+  TaskId next_id = 1;
+  // The store knows that ids below this may have been used, once `lease_ticket` is committed.
+  TaskId leased_ids = 0;
+  Ticket lease_ticket = 0;
+  Journal journal{pace.rows_per_commit};
+  AfterCommit after_commit;
+
+  // What step() has to do.
+  int work_left = pace.tasks_per_step;
+  absl::btree_set<std::pair<Time, TaskId>> task_timers;
+  absl::btree_set<std::pair<Time, std::string>> pool_timers;
+  std::vector<SweepPtr> sweeps;
+  std::deque<EndedDependency> ended_dependencies;
+  std::deque<TaskPtr> ends_held_back;  // Until those are all told; see announce_end().
+  std::deque<SubmissionPtr> unfinished_submissions;
+  std::deque<Pool*> touched_pools;
+};
+
+}  // namespace poold::engine

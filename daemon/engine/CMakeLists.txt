@@ -1,6 +1,6 @@
 poold_library(poold_engine
-  SOURCES claims.cc
-          journal.cc mailbox.cc ready_queue.cc
+  SOURCES attempts.cc claims.cc dependencies.cc
+          history.cc journal.cc lifecycle.cc mailbox.cc ready_queue.cc reservations.cc
           scheduler.cc state.cc submission.cc task.cc
   USES poold_model poold_store)
 # As one unit, so that the small steps of a task's path are inlined into each other.

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <span>
+
+#include "engine/state.h"
+
+// What keeps a task WAITING: a delay or back-off, and its dependencies.
+namespace poold::engine {
+
+inline constexpr std::string_view kWaitingForRoom = "waiting for room in its pool";
+
+// Holds a WAITING task back for the delay, and for those dependencies that have not succeeded.
+void hold_back(State& state, Task& task, Duration delay, std::span<const TaskPtr> dependencies);
+// One of them is out of the way.
+void clear_obstacle(State& state, Task& task);
+
+// Frees or cancels the dependents of ended tasks, as many as this step may. What a crash cuts
+// short, recovery finds again from the dependencies' stored states.
+void release_dependents(State& state);
+
+}  // namespace poold::engine

@@ -1,0 +1,132 @@
+#include "engine/lifecycle.h"
+
+#include "engine/history.h"
+
+namespace poold::engine {
+namespace {
+
+bool has_configured_handler(const Task& task) {
+  return task.spec.is_call() && !config::is_built_in(task.spec.handler());
+}
+
+// A sweep that has not reached the task yet would find it gone.
+void show_to_sweeps(State& state, Task& task) {
+  for (const SweepPtr& sweep : state.sweeps) {
+    if (!sweep->is_ahead(task) || !sweep->selects(task)) continue;
+    if (sweep->watcher) task.links().watchers.push_back(sweep->watcher);
+    if (sweep->watcher || task.state != v1::TASK_STATE_RUNNING) sweep->others.push_back(task.id);
+  }
+}
+
+void remove_task(State& state, Task& task) {
+  Pool& pool = *std::exchange(task.pool, nullptr);
+  pool.scheduler.remove(task);
+  state.touch(pool);
+  --state.unfinished_count;
+  state.unfinished_bytes -= task.spec.size();
+  if (has_configured_handler(task)) --state.unfinished_calls[task.spec.handler()];
+  if (!task.maybe_links) return;
+  cancel_timer(state, task);
+  Links& links = task.links();
+  unpin(state, std::exchange(links.dependencies, {}));
+  if (!links.dependents.empty()) {
+    task.in_cascade |= task.state != v1::TASK_STATE_SUCCEEDED;
+    std::ranges::reverse(links.dependents);  // They are taken from the back.
+    state.ended_dependencies.push_back({TaskPtr(task), std::exchange(links.dependents, {})});
+  }
+}
+
+}  // namespace
+
+void add_task(State& state, Pool& pool, Task& task) {
+  task.pool = &pool;
+  ++pool.tasks_in[task.state];
+  ++state.unfinished_count;
+  state.unfinished_bytes += task.spec.size();
+  if (has_configured_handler(task)) ++state.unfinished_calls[task.spec.handler()];
+  TaskTable& table = state.table_for(task);
+  table.emplace_hint(table.end(), task.id, task);
+}
+
+void set_state(State& state, Task& task, v1::TaskState next) {
+  --task.pool->tasks_in[task.state];
+  ++task.pool->tasks_in[task.state = next];
+  state.journal.note(task);
+}
+
+void set_timer(State& state, Task& task, Time deadline) {
+  state.task_timers.insert({task.links().deadline = deadline, task.id});
+}
+
+void cancel_timer(State& state, Task& task) {
+  if (!task.maybe_links || task.links().deadline == Time()) return;
+  state.task_timers.erase({std::exchange(task.links().deadline, {}), task.id});
+}
+
+void finish(State& state, Task& task, v1::TaskState final_state, std::string reason) {
+  if (!task.withdrawn) show_to_sweeps(state, task);
+  Progress& progress = task.mutable_progress();
+  progress.reason = std::move(reason);
+  progress.end_time = std::max(state.wall_now, task.submit_time);
+  progress.reserved_by = 0;
+  set_state(state, task, final_state);
+  if (task.withdrawn) --task.pool->tasks_in[final_state];
+  // While the node has work in hand, ends come thick and fast, and can share a commit.
+  if (task.durable && task.pool->reserved_at_node == 0) state.journal.flush();
+  remove_task(state, task);
+
+  if (task.withdrawn) {
+    publish(state, task);
+    forget(state, task);
+  } else if (!task.durable) {
+    announce_end(state, task);
+    remember(state, task);
+  }
+}
+
+void announce_end(State& state, Task& task) {
+  if (task.in_cascade && !state.ended_dependencies.empty()) {
+    state.ends_held_back.emplace_back(task);
+    return;
+  }
+  publish(state, task);
+  if (task.durable) forget(state, task);
+}
+
+void publish(State& state, Task& task) {
+  task.published = true;
+  if (!task.maybe_links) return;
+  Links& links = task.links();
+  for (MailboxPtr& mailbox : links.watchers) {
+    if (mailbox->add(task, /*is_awaited=*/false, state.unread_bytes))
+      state.wake(std::move(mailbox));
+  }
+  links.watchers.clear();
+  if (links.blocked_submission) {
+    state.unfinished_submissions.push_back(std::move(links.blocked_submission));
+  }
+  task.trim_links();
+}
+
+void watch(State& state, Task& task, const MailboxPtr& mailbox, bool is_awaited) {
+  if (task.published) {
+    if (mailbox->add(task, is_awaited, state.unread_bytes)) state.wake(mailbox);
+    return;
+  }
+  auto& watchers = task.links().watchers;
+  // Only when it would have to grow, which keeps this constant time on average.
+  if (watchers.size() == watchers.capacity()) {
+    const auto is_closed = [](const MailboxPtr& other) { return other->is_closed(); };
+    watchers.erase(std::remove_if(watchers.begin(), watchers.end(), is_closed), watchers.end());
+  }
+  watchers.push_back(mailbox);
+}
+
+void announce_attempt(State& state, const Task& task) {
+  if (!task.maybe_links) return;
+  for (const MailboxPtr& mailbox : task.maybe_links->watchers) {
+    if (mailbox->interest() == Mailbox::Interest::kAttempts) state.wake(mailbox);
+  }
+}
+
+}  // namespace poold::engine

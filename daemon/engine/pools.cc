@@ -1,0 +1,193 @@
+#include "engine/pools.h"
+
+#include "config/pool_rules.h"
+#include "engine/reservations.h"
+#include "model/refusal.h"
+#include "store/records.pb.h"
+
+namespace poold::engine {
+namespace {
+
+using model::refuse;
+
+v1::PoolConfig checked(const State& state, v1::PoolConfig config) {
+  try {
+    config::validate(config, state.settings->limits);
+  } catch (const std::invalid_argument& error) {
+    refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", error.what());
+  }
+  return config;
+}
+
+void require_running(const Pool& pool) {
+  if (pool.state == v1::POOL_STATE_RUNNING) return;
+  refuse(v1::ERROR_REASON_SHUT_DOWN, "pool {} is shut down", pool.name);
+}
+
+// They are looked at again, and told that the pool is closed or gone.
+void empty_wait_queue(State& state, Pool& pool) {
+  for (SubmissionPtr& submission : std::exchange(pool.wait_queue, {})) {
+    submission->waits_at = nullptr;
+    state.unfinished_submissions.push_back(std::move(submission));
+  }
+  pool.wait_queue_bytes = 0;
+}
+
+}  // namespace
+
+Pool& find_pool(State& state, const std::string& name) {
+  const auto found = state.pools.find(name);
+  if (found != state.pools.end() && !found->second.dormant) return found->second;
+  refuse(v1::ERROR_REASON_NOT_FOUND, "there is no pool named '{}'", name);
+}
+
+std::vector<Pool*> select_pools(State& state, const model::Caller& caller,
+                                const std::string& name) {
+  if (!name.empty()) {
+    caller.require_pool(name);
+    return {&find_pool(state, name)};
+  }
+  std::vector<Pool*> pools;
+  for (auto& [pool_name, pool] : state.pools) {
+    if (!pool.dormant && caller.may_see(pool_name)) pools.push_back(&pool);
+  }
+  return pools;
+}
+
+Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& changes) {
+  if (!is_valid_name(name)) {
+    refuse(v1::ERROR_REASON_INVALID_REQUEST, "a pool's name is {}", kNameRule);
+  }
+  const auto found = state.pools.find(name);
+  if (found == state.pools.end() || found->second.dormant) {
+    if (const auto most = state.settings->limits.max_pools;
+        found == state.pools.end() && state.pools.size() >= most) {
+      refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_pools ({}) is reached", most);
+    }
+    Pool& pool = open_pool(state, name, checked(state, config::with_defaults(changes)));
+    store_pool(state, pool);
+    return pool;
+  }
+
+  Pool& pool = found->second;
+  if (pool.state != v1::POOL_STATE_TERMINATED) {
+    refuse(v1::ERROR_REASON_ALREADY_EXISTS, "pool {} exists{}", name,
+           pool.state == v1::POOL_STATE_RUNNING ? "" : ", and has not terminated yet");
+  }
+  v1::PoolConfig config = checked(state, config::overlaid(pool.config(), changes));
+  pool.state = v1::POOL_STATE_RUNNING;
+  pool.scheduler.forget_past_workers();
+  state.exit_when_terminated = false;
+  apply_config(state, pool, std::move(config));
+  for (const auto& [other_name, other] : state.pools) store_pool(state, other);
+  return pool;
+}
+
+void update_pool(State& state, Pool& pool, const v1::PoolConfig& changes) {
+  apply_config(state, pool, checked(state, config::overlaid(pool.config(), changes)));
+  store_pool(state, pool);
+}
+
+void set_paused(State& state, Pool& pool, bool paused) {
+  require_running(pool);
+  pool.paused = paused;
+  apply_config(state, pool, pool.config());
+  store_pool(state, pool);
+}
+
+std::size_t prestart_pool(State& state, Pool& pool) {
+  require_running(pool);
+  state.touch(pool);
+  state.effects.orders.emplace_back(model::order::Prestart{pool.name, pool.config().core()});
+  return pool.scheduler.prestart(state.now);
+}
+
+void require_removable(const Pool& pool) {
+  if (pool.unfinished() == 0 && !pool.is_recalling) return;
+  refuse(v1::ERROR_REASON_WRONG_STATE,
+         "pool {} has unfinished tasks ({}); wait for them or cancel them", pool.name,
+         pool.unfinished());
+}
+
+void delete_pool(State& state, Pool& pool) {
+  require_removable(pool);
+  empty_wait_queue(state, pool);
+  state.journal.note_record(store::RecordKind::kPool, pool.name, std::nullopt);
+  state.effects.orders.emplace_back(model::order::Shrink{pool.name, 0});
+  std::erase(state.touched_pools, &pool);
+  if (pool.timer) state.pool_timers.erase({*pool.timer, pool.name});
+  state.pools.erase(state.pools.find(pool.name));
+  announce_termination(state);
+}
+
+Pool& open_pool(State& state, const std::string& name, const v1::PoolConfig& config) {
+  Pool& pool = state.pools.try_emplace(name, name).first->second;
+  pool.dormant = false;
+  apply_config(state, pool, config);
+  return pool;
+}
+
+void apply_config(State& state, Pool& pool, v1::PoolConfig config) {
+  const bool is_held = pool.paused || pool.dormant || pool.state >= v1::POOL_STATE_STOP ||
+                       state.phase != Phase::kServing;
+  pool.scheduler.configure(config::to_thread_pool_config(config), is_held, state.now);
+  model::PoolProfile profile{
+      .name = pool.name, .config = std::move(config), .settings = state.settings};
+  if (const auto file = state.settings->pools.find(pool.name);
+      file != state.settings->pools.end()) {
+    profile.user = file->second.user;
+    profile.handlers_only = file->second.handlers_only;
+  }
+  pool.profile = std::make_shared<model::PoolProfile>(std::move(profile));
+  state.effects.orders.emplace_back(model::order::Configure{pool.profile});
+  recall(state, pool);
+  if (pool.state != v1::POOL_STATE_RUNNING || state.phase == Phase::kStopping) {
+    empty_wait_queue(state, pool);
+  }
+  state.touch(pool);
+}
+
+void store_pool(State& state, const Pool& pool) {
+  if (pool.dormant) return;
+  stored::Pool record;
+  *record.mutable_config() = pool.config();
+  if (pool.configured) *record.mutable_configured() = *pool.configured;
+  record.set_paused(pool.paused);
+  record.set_state(pool.state);
+  record.set_keeper_id(state.node.keeper_id);
+  record.set_exit_when_terminated(state.exit_when_terminated);
+  state.journal.note_record(store::RecordKind::kPool, pool.name, record.SerializeAsString());
+}
+
+void announce_termination(State& state) {
+  for (MailboxPtr& watcher : std::exchange(state.termination_watchers, {})) {
+    state.wake(std::move(watcher));
+  }
+  const auto is_over = [](const auto& entry) {
+    return entry.second.dormant || entry.second.state == v1::POOL_STATE_TERMINATED;
+  };
+  state.effects.exit |= state.exit_when_terminated && std::ranges::all_of(state.pools, is_over);
+}
+
+v1::PoolStats counts_of(const Pool& pool) {
+  const Scheduler& scheduler = pool.scheduler;
+  v1::PoolStats stats;
+  stats.set_pool_size(scheduler.workers());
+  stats.set_largest_pool_size(scheduler.largest());
+  stats.set_active_count(scheduler.active());
+  stats.set_queued_count(scheduler.queued());
+  stats.set_task_count(pool.completed + scheduler.active() + scheduler.queued());
+  stats.set_completed_task_count(pool.completed);
+  stats.set_rejected_count(pool.rejected);
+  stats.set_caller_runs_count(pool.caller_runs);
+  stats.set_waiting_count(pool.tasks_in[v1::TASK_STATE_WAITING]);
+  stats.set_succeeded_count(pool.tasks_in[v1::TASK_STATE_SUCCEEDED]);
+  stats.set_failed_count(pool.tasks_in[v1::TASK_STATE_FAILED]);
+  stats.set_timed_out_count(pool.tasks_in[v1::TASK_STATE_TIMED_OUT]);
+  stats.set_cancelled_count(pool.tasks_in[v1::TASK_STATE_CANCELLED]);
+  stats.set_discarded_count(pool.tasks_in[v1::TASK_STATE_DISCARDED]);
+  stats.set_interrupted_count(pool.tasks_in[v1::TASK_STATE_INTERRUPTED]);
+  return stats;
+}
+
+}  // namespace poold::engine

@@ -1,0 +1,91 @@
+#include "engine/step.h"
+
+#include "engine/admission.h"
+#include "engine/attempts.h"
+#include "engine/dependencies.h"
+#include "engine/dispatch.h"
+#include "engine/lifecycle.h"
+#include "engine/reservations.h"
+#include "engine/sweeps.h"
+
+namespace poold::engine {
+namespace {
+
+void on_report(State& state, const model::report::HandlerReady& ready) {
+  const auto pool = state.pools.find(ready.pool);
+  if (pool == state.pools.end()) return;
+  pool->second.scheduler.unblock(ready.handler);
+  state.touch(pool->second);
+}
+
+void fire_timers(State& state) {
+  while (!state.pool_timers.empty() && state.pool_timers.begin()->first <= state.now) {
+    Pool& pool = state.pools.at(state.pool_timers.begin()->second);
+    state.pool_timers.erase(state.pool_timers.begin());
+    pool.timer.reset();
+    state.touch(pool);
+  }
+  for (; !state.task_timers.empty() && state.task_timers.begin()->first <= state.now &&
+         state.can_work();
+       --state.work_left) {
+    const TaskId id = state.task_timers.begin()->second;
+    const auto running = state.running.find(id);
+    Task& task = running != state.running.end() ? *running->second : *state.find(id);
+    cancel_timer(state, task);
+    task.state == v1::TASK_STATE_RUNNING ? interrupt(state, task, StopCause::kTimeout)
+                                         : clear_obstacle(state, task);
+  }
+}
+
+// Each once. One that is touched again goes to the back.
+void dispatch_touched_pools(State& state) {
+  for (std::size_t left = state.touched_pools.size(); left > 0 && state.can_work(); --left) {
+    Pool& pool = *state.touched_pools.front();
+    state.touched_pools.pop_front();
+    pool.needs_dispatch = false;
+    dispatch(state, pool);
+  }
+}
+
+// Changes whenever a pass achieves anything.
+auto progress_of(const State& state) {
+  return std::tuple(state.work_left, state.unfinished_count, state.sweeps.size(),
+                    state.journal.latest(), state.effects.orders.size(),
+                    state.effects.to_wake.size());
+}
+
+}  // namespace
+
+void on_reports(State& state, std::span<model::Report> reports) {
+  for (model::Report& report : reports) {
+    std::visit([&](auto& event) { on_report(state, event); }, report);
+  }
+}
+
+std::optional<Time> step(State& state) {
+  bool is_out_of_time = !state.can_work();
+  // One kind of work can make more of another, so go round until all are still.
+  for (int still_passes = 0; still_passes < 2;) {
+    const auto before = progress_of(state);
+    for (const auto work : {&fire_timers, &advance_sweeps, &release_dependents, &resume_submissions,
+                            &dispatch_touched_pools}) {
+      // Each kind gets a share, so that none starves another.
+      if (!state.can_work()) state.work_left = state.pace.tasks_per_step / 4 + 1;
+      work(state);
+      is_out_of_time |= !state.can_work();
+    }
+    if (is_out_of_time) break;
+    still_passes = progress_of(state) == before ? still_passes + 1 : 0;
+  }
+  state.work_left = state.pace.tasks_per_step;
+
+  if (is_out_of_time) return state.now;
+  std::optional<Time> next;
+  if (!state.task_timers.empty()) next = state.task_timers.begin()->first;
+  if (!state.pool_timers.empty()) {
+    next = std::min(next.value_or(Time::max()), state.pool_timers.begin()->first);
+  }
+  return next;
+}
+
+}  // namespace poold::engine

@@ -1,0 +1,5 @@
+poold_library(poold_node
+  SOURCES accounts.cc commands.cc keeper_link.cc launch.cc
+          peeks.cc sleeps.cc
+  USES poold_model poold_keeper poold_output)
+set_target_properties(poold_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

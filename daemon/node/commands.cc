@@ -1,0 +1,130 @@
+#include "node/commands.h"
+
+#include "api/values.h"
+#include "model/refusal.h"
+
+namespace poold::node {
+namespace {
+
+using model::StopCause;
+
+static_assert(static_cast<int>(StopCause::kDaemonStop) == keeper::STOP_CAUSE_DAEMON_STOP &&
+              static_cast<int>(StopCause::kTimeout) == keeper::STOP_CAUSE_TIMEOUT &&
+              static_cast<int>(StopCause::kShutdownNow) == keeper::STOP_CAUSE_SHUTDOWN_NOW &&
+              static_cast<int>(StopCause::kCancel) == keeper::STOP_CAUSE_CANCEL);
+
+constexpr Duration kDefaultLinger = std::chrono::seconds(1);
+
+keeper::Spawn request_for(const model::Assignment& assignment, const Account& account) {
+  v1::TaskSpec spec;
+  assignment.spec->unpack(spec);
+  v1::Command& command = *spec.mutable_command();
+  const model::PoolProfile& pool = *assignment.pool;
+  keeper::Spawn request =
+      spawn_request(pool, account, {command.env().begin(), command.env().end()});
+  process_of(assignment.id).copy_to(request.mutable_key());
+  if (command.argv().empty()) {
+    for (const char* word : {command.bash() ? "/bin/bash" : "/bin/sh", "-c", "--"}) {
+      request.add_argv(word);
+    }
+    request.add_argv(command.shell());
+  } else {
+    request.mutable_argv()->Swap(command.mutable_argv());
+  }
+  request.set_cwd(command.cwd().empty() ? pool.config.cwd() : command.cwd());
+  request.set_input(std::move(*command.mutable_input()));
+  request.set_timeout_ns(pool.timeout_for(*assignment.spec).count());
+  request.set_output_limit(pool.output_limit_for(*assignment.spec));
+  request.set_memory_limit(command.memory_limit());
+  request.set_linger_ns(
+      (command.has_linger() ? to_duration(command.linger()) : kDefaultLinger).count());
+  if (command.has_umask()) request.set_umask(command.umask());
+  return request;
+}
+
+v1::StartFailure start_failure_of(const keeper::Exit& exit) {
+  switch (exit.failure()) {
+    case keeper::FAILURE_PROGRAM_NOT_FOUND: return v1::START_FAILURE_PROGRAM_NOT_FOUND;
+    case keeper::FAILURE_NOT_EXECUTABLE: return v1::START_FAILURE_NOT_EXECUTABLE;
+    case keeper::FAILURE_SETUP: return v1::START_FAILURE_SETUP;
+    default: return v1::START_FAILURE_UNSPECIFIED;
+  }
+}
+
+model::Outcome outcome_of(const model::Assignment& assignment, const keeper::Exit& exit) {
+  const bool succeeded =
+      exit.failure() == keeper::FAILURE_NONE && exit.has_code() && exit.code() == 0;
+  auto outcome = succeeded ? model::Outcome::success() : model::Outcome::failure(describe(exit));
+  outcome.leftovers_killed = exit.leftovers_killed();
+  if (succeeded && exit.leftovers_killed()) outcome.reason = describe(exit);
+  if (exit.has_code()) outcome.exit_code = exit.code();
+  if (exit.has_signal()) outcome.signal = exit.signal();
+  outcome.start_failure = start_failure_of(exit);
+  outcome.run_time = Duration(exit.run_time_ns());
+  outcome.cpu_time = Duration(exit.cpu_time_ns());
+  outcome.peak_memory = exit.peak_memory();
+  note_output(assignment, exit.output_size(), exit.small_log(), outcome);
+  return outcome;
+}
+
+}  // namespace
+
+void check_command(const v1::Command& command, const keeper::Welcome& keeper) {
+  if (keeper.version() < 2 && to_duration(command.linger()) > Duration::zero()) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "linger needs a newer keeper; {}",
+                  keeper::kHowToRenewKeeper);
+  }
+  if (command.memory_limit() > 0 && !keeper.memory_limits()) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE,
+                  "a memory limit cannot be enforced here: the daemon needs a delegated cgroup v2 "
+                  "with the memory controller, as its systemd unit gives it");
+  }
+}
+
+void Commands::start(const model::Assignment& assignment) {
+  const model::AttemptId id = assignment.id;
+  const bool is_held = keeper_.reattach(process_of(id), on_exit_of(id));
+  commands_[id] = {assignment, is_held};
+  if (is_held) return;
+  accounts_.find(assignment.pool->user, [this, id](const Account& account) { spawn(id, account); });
+}
+
+void Commands::spawn(model::AttemptId id, const Account& account) {
+  const auto found = commands_.find(id);
+  if (found == commands_.end()) return;
+  if (!account.error.empty()) return end(id, model::Outcome::failure(account.error), {});
+  found->second.is_spawned = true;
+  keeper_.spawn(request_for(found->second.assignment, account), on_exit_of(id));
+  // The keeper ignored whoever asked to follow this process before it existed.
+  if (peeks_.is_followed(id)) peek(id, 0);
+}
+
+KeeperLink::OnExit Commands::on_exit_of(model::AttemptId id) {
+  return [this, id](const keeper::Exit& exit) {
+    end(id, outcome_of(commands_.at(id).assignment, exit),
+        static_cast<StopCause>(exit.stop_cause()));
+  };
+}
+
+void Commands::stop(model::AttemptId id, StopCause cause) {
+  const auto found = commands_.find(id);
+  if (found == commands_.end()) return;
+  if (!found->second.is_spawned) return end(id, model::Outcome::failure({}), cause);
+  keeper_.stop(process_of(id), static_cast<keeper::StopCause>(cause));
+}
+
+void Commands::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
+  keeper::ToKeeper message;
+  process_of(id).copy_to(message.mutable_peek()->mutable_key());
+  if (larger_than) message.mutable_peek()->set_larger_than(*larger_than);
+  keeper_.send(message);
+}
+
+void Commands::end(model::AttemptId id, model::Outcome outcome, StopCause stopped_by) {
+  on_end_(commands_.extract(id).mapped().assignment, {.task = id.task,
+                                                      .time = model::Clock::now(),
+                                                      .outcome = std::move(outcome),
+                                                      .stopped_by = stopped_by});
+}
+
+}  // namespace poold::node

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <map>
+
+#include "node/keeper_link.h"
+#include "node/launch.h"
+#include "node/peeks.h"
+
+namespace poold::node {
+
+// Throws a Refusal if this keeper cannot run the command as it asks.
+void check_command(const v1::Command& command, const keeper::Welcome& keeper);
+
+// Has the keeper run commands, or picks up those that it is running already. For the node's thread.
+class Commands {
+ public:
+  Commands(KeeperLink& keeper, Accounts& accounts, Peeks& peeks, OnEnd on_end)
+      : keeper_(keeper), accounts_(accounts), peeks_(peeks), on_end_(std::move(on_end)) {}
+
+  void start(const model::Assignment& assignment);
+  void stop(model::AttemptId id, model::StopCause cause);
+  // The answer goes to the Peeks.
+  void peek(model::AttemptId id, std::optional<std::uint64_t> larger_than);
+
+ private:
+  struct Command {
+    model::Assignment assignment;
+    bool is_spawned = false;
+  };
+
+  void spawn(model::AttemptId id, const Account& account);
+  KeeperLink::OnExit on_exit_of(model::AttemptId id);
+  void end(model::AttemptId id, model::Outcome outcome, model::StopCause stopped_by);
+
+  KeeperLink& keeper_;
+  Accounts& accounts_;
+  Peeks& peeks_;
+  const OnEnd on_end_;
+  std::map<model::AttemptId, Command> commands_;
+};
+
+}  // namespace poold::node

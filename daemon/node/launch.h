@@ -1,0 +1,33 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "keeper/channel.h"
+#include "model/assignment.h"
+#include "node/accounts.h"
+
+// What commands and warm workers have in common.
+namespace poold::node {
+
+// A request with the account, the kill grace, and the whole environment: PATH, HOME, LANG, USER and
+// LOGNAME, then the pool's variables, then `own`.
+keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,
+                            std::map<std::string, std::string> own);
+
+// "exited with code 3", "killed by SIGSEGV", or the keeper's account of a failure.
+std::string describe(const keeper::Exit& exit);
+
+std::filesystem::path output_folder(const model::Assignment& assignment);
+// Notes in the outcome how large the output is, and where.
+void note_output(const model::Assignment& assignment, std::uint64_t size,
+                 const std::string& small_log, model::Outcome& outcome);
+
+// How the parts of a node hand in an attempt that has ended. The assignment's spec may be gone when
+// it returns.
+using OnEnd = std::function<void(const model::Assignment&, model::report::Ended)>;
+
+inline keeper::ProcessId process_of(model::AttemptId id) { return {id.task, id.number}; }
+
+}  // namespace poold::node

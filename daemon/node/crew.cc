@@ -1,0 +1,345 @@
+#include "node/crew.h"
+
+#include <absl/strings/ascii.h>
+#include <google/protobuf/util/message_differencer.h>
+#include <spdlog/spdlog.h>
+
+#include <asio/post.hpp>
+
+#include "common/text.h"
+
+namespace poold::node {
+namespace {
+
+using model::Outcome;
+
+// A call that has printed and is still running after this long has its output written to disk.
+constexpr auto kPersistDelay = std::chrono::milliseconds(10);
+constexpr std::size_t kMostPrintedBetweenCalls = 64 << 10;
+// More than this, and it is the call that ends them.
+constexpr int kMostWorkersLostByACall = 3;
+
+Duration back_off(int failed_starts) {
+  constexpr int kMostDoublings = 6;
+  return std::chrono::milliseconds(100) * (1 << std::min(failed_starts - 1, kMostDoublings));
+}
+
+std::string last_line(std::string_view text) {
+  std::string line(text);
+  absl::StripTrailingAsciiWhitespace(&line);
+  return printable(as_message(line.substr(line.rfind('\n') + 1)));
+}
+
+}  // namespace
+
+Crew::Crew(const Context& context, std::string handler, model::ProfilePtr pool)
+    : context_(context),
+      handler_(std::move(handler)),
+      pool_(std::move(pool)),
+      settings_(pool_->settings->handlers.at(handler_)),
+      back_off_(context.io),
+      grace_(context.io) {}
+
+void Crew::configure(model::ProfilePtr pool) {
+  const model::ProfilePtr old = std::exchange(pool_, std::move(pool));
+  const bool is_gone = !config::has_workers(*pool_->settings, handler_);
+  // A worker with another's rights or secrets must not serve on.
+  const bool is_unfit =
+      is_gone || old->user != pool_->user ||
+      !google::protobuf::util::MessageDifferencer::Equals(old->config.env(), pool_->config.env());
+  if (!is_unfit && old->settings == pool_->settings) return;
+  if (!is_gone) settings_ = pool_->settings->handlers.at(handler_);
+  for (Member& member : members_) {
+    member.is_outdated = true;
+    member.is_leaving |= is_unfit || !member.is_ready;
+  }
+  workers_to_warm_ = is_gone ? 0 : std::max<std::size_t>(!trouble_.empty(), starting());
+  failed_starts_ = 0;
+  is_backing_off_ = false;
+  back_off_.cancel();
+  if (is_gone) {
+    trouble_.clear();
+    stop_declining();
+  }
+  advance();
+}
+
+void Crew::prestart(std::size_t count) {
+  workers_to_warm_ = count - std::min(count, members_.size() + accounts_awaited_);
+  failed_starts_ = std::min(failed_starts_, 1);
+  advance();
+}
+
+void Crew::shrink(std::size_t count) {
+  workers_to_warm_ = std::min(workers_to_warm_, count - std::min(count, members_.size()));
+  const bool is_trying_new_code = std::ranges::any_of(members_, &Member::is_outdated);
+  if (is_trying_new_code && count > 0 && starting() > 0) ++count;
+  for (auto member = members_.begin(); member != members_.end() && members_.size() > count;) {
+    const bool is_spare = !member->call && (member->is_ready || starting() > waiting_.size());
+    is_spare ? remove(member++) : void(++member);
+  }
+  if (count == 0 && !is_declining_) trouble_.clear();
+  context_.on_start_decided();
+}
+
+void Crew::start(const model::Assignment& assignment) {
+  if (is_declining_) return context_.report(model::report::Declined{assignment.id.task});
+  waiting_.push_back({assignment, model::Clock::now()});
+  advance();
+}
+
+// A worker that is still starting is kept, so that a slow start is paid only once.
+void Crew::stop(model::AttemptId id, model::StopCause cause) {
+  for (Member& member : members_) {
+    if (!member.call || member.call->assignment.id != id) continue;
+    member.call->stop_cause = cause;
+    return member.process->terminate();
+  }
+  const auto is_the_call = [&](const Call& call) { return call.assignment.id == id; };
+  const auto found = std::ranges::find_if(waiting_, is_the_call);
+  if (found == waiting_.end()) return;
+  Call call = std::move(*found);
+  waiting_.erase(found);
+  call.stop_cause = cause;
+  end(std::move(call), Outcome::failure("the worker was not ready yet"));
+}
+
+bool Crew::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
+  for (auto member = members_.begin(); member != members_.end(); ++member) {
+    if (!member->call || member->call->assignment.id != id) continue;
+    const auto& log = member->call->log;
+    if (!larger_than || (log && log->size() > *larger_than)) on_printed(member, {});
+    return true;
+  }
+  return false;
+}
+
+void Crew::advance() {
+  for (auto member = members_.begin(); member != members_.end();) {
+    member->is_leaving && !member->call ? remove(member++) : void(++member);
+  }
+  while (!waiting_.empty()) {
+    const auto is_idle = [](const Member& member) { return member.is_ready && !member.call; };
+    const auto warmest = std::find_if(members_.rbegin(), members_.rend(), is_idle);
+    if (warmest == members_.rend()) break;
+    serve(std::prev(warmest.base()));
+  }
+  if (workers_missing() == 0 || is_backing_off_) return;
+  if (failed_starts_ == 0) return start_missing_workers();
+  is_backing_off_ = true;
+  back_off_.expires_after(back_off(failed_starts_));
+  back_off_.async_wait([this](const asio::error_code& cancelled) {
+    if (!cancelled && std::exchange(is_backing_off_, false)) start_missing_workers();
+  });
+}
+
+void Crew::serve(MemberRef member) {
+  members_.splice(members_.end(), members_, member);
+  const Call& call = member->call.emplace(std::move(waiting_.front()));
+  waiting_.pop_front();
+  member->is_leaving = ++member->calls == settings_.max_tasks;
+  member->process->call(call.assignment.id.task, call.assignment.spec->data(),
+                        pool_->settings->limits.max_payload_bytes);
+  if (!member->printed.empty()) on_printed(member, std::exchange(member->printed, {}));
+}
+
+std::size_t Crew::starting() const {
+  return std::ranges::count(members_, false, &Member::is_ready);
+}
+
+std::size_t Crew::workers_missing() const {
+  const auto serves_on = [](const Member& member) {
+    return member.is_outdated && !member.is_leaving;
+  };
+  // One at a time is enough to find out whether new code starts.
+  const bool is_trying = is_declining_ || std::ranges::any_of(members_, serves_on);
+  const std::size_t under_way = starting() + accounts_awaited_;
+  const std::size_t wanted =
+      is_trying ? 1 : std::max(waiting_.size(), under_way + workers_to_warm_);
+  return wanted - std::min(wanted, under_way);
+}
+
+void Crew::start_missing_workers() {
+  const std::size_t count = workers_missing();
+  workers_to_warm_ = 0;
+  accounts_awaited_ += count;
+  for (std::size_t i = 0; i < count; ++i) {
+    context_.accounts.find(pool_->user, [this, user = pool_->user](const Account& account) {
+      // Posted, since a failure changes the crew under whoever asked.
+      asio::post(context_.io, [this, user, account] {
+        --accounts_awaited_;
+        user == pool_->user ? start_worker(account) : advance();
+      });
+    });
+  }
+}
+
+void Crew::start_worker(const Account& account) {
+  if (!account.error.empty()) return on_start_failed(account.error, {});
+  keeper::Spawn request = spawn_request(*pool_, account, settings_.env);
+  for (const std::string& word : settings_.worker) request.add_argv(word);
+  request.set_cwd(settings_.cwd);
+
+  const auto member = members_.emplace(members_.begin());
+  member->process = std::make_shared<WarmWorker>(
+      context_.io, context_.keeper,
+      WarmWorker::Events{
+          [this, member] { on_ready(member); },
+          [this, member](std::string_view text) { on_printed(member, text); },
+          [this, member](WorkerFrame frame) { on_answered(member, std::move(frame)); },
+          [this, member](const std::string& why, bool never_read) {
+            on_lost(member, why, never_read);
+          }});
+  try {
+    member->process->start(std::move(request), settings_.start_timeout);
+  } catch (const std::system_error& error) {
+    on_lost(member, error.what(), /*never_read=*/true);
+  }
+}
+
+void Crew::remove(MemberRef member) {
+  member->process->dismiss();
+  members_.erase(member);
+}
+
+void Crew::on_ready(MemberRef member) {
+  member->is_ready = true;
+  if (!std::exchange(trouble_, {}).empty()) {
+    spdlog::info("workers of handler {} start again in pool {}", handler_, pool_->name);
+  }
+  failed_starts_ = 0;
+  is_grace_used_ = false;
+  stop_declining();
+  std::size_t replaced = 0;
+  for (Member& other : members_) {
+    if (other.is_outdated && !std::exchange(other.is_leaving, true)) ++replaced;
+  }
+  if (replaced > 0) workers_to_warm_ += replaced - 1;
+  advance();
+  context_.on_start_decided();
+}
+
+void Crew::on_printed(MemberRef member, std::string_view text) {
+  if (!member->call) {
+    std::string& printed = member->printed += text;
+    printed.erase(0, printed.size() - std::min(printed.size(), kMostPrintedBetweenCalls));
+    return;
+  }
+  try {
+    log(*member->call, text);
+    answer_peeks(*member->call);
+  } catch (const std::system_error& error) {
+    on_lost(member, error.what(), /*never_read=*/false);
+  }
+}
+
+void Crew::on_answered(MemberRef member, WorkerFrame frame) {
+  Call call = *std::exchange(member->call, std::nullopt);
+  advance();
+  if (frame.kind == WorkerFrame::kResult) {
+    end(std::move(call), Outcome::success(), std::move(frame.body));
+  } else {
+    end(std::move(call), Outcome::failure(frame.body.empty() ? "the handler failed" : frame.body));
+  }
+}
+
+void Crew::on_lost(MemberRef member, const std::string& why, bool never_read) {
+  Member lost = std::move(*member);
+  members_.erase(member);
+  lost.process->dismiss();
+  if (!lost.is_ready) return on_start_failed(why, lost.printed);
+  if (lost.call && never_read && lost.call->stop_cause == model::StopCause::kNone &&
+      (lost.calls > 1 || ++lost.call->workers_lost < kMostWorkersLostByACall)) {
+    waiting_.push_front(std::move(*lost.call));
+  } else if (lost.call) {
+    end(std::move(*lost.call), Outcome::failure("the worker failed: " + why));
+  }
+  advance();
+}
+
+void Crew::on_start_failed(const std::string& why, std::string_view printed) {
+  ++failed_starts_;
+  const std::string line = last_line(printed);
+  std::string trouble =
+      fmt::format("a worker of handler {} could not start in pool {}: {}{}{}", handler_,
+                  pool_->name, printable(why), line.empty() ? "" : ": ", line);
+  if (trouble != trouble_) spdlog::warn("{}", trouble_ = std::move(trouble));
+
+  const auto can_serve = [](const Member& member) { return member.is_ready && !member.is_leaving; };
+  if (waiting_.empty() || std::ranges::any_of(members_, can_serve)) {
+    // Nobody waits, or those who do will get one of the other workers.
+  } else if (settings_.start_grace > Duration::zero() && !std::exchange(is_grace_used_, true)) {
+    is_declining_ = true;
+    grace_.expires_after(settings_.start_grace);
+    grace_.async_wait([this](const asio::error_code& cancelled) {
+      if (!cancelled) stop_declining();
+    });
+    // Each goes back to the front of the queue, so the oldest goes last.
+    for (; !waiting_.empty(); waiting_.pop_back()) {
+      context_.report(model::report::Declined{waiting_.back().assignment.id.task});
+    }
+  } else {
+    Call call = std::move(waiting_.front());
+    waiting_.pop_front();
+    try {
+      log(call, printed);
+    } catch (const std::system_error&) {  // The reason still says that it failed.
+    }
+    end(std::move(call), Outcome::failure("the worker could not start: " + why));
+  }
+  advance();
+  context_.on_start_decided();
+}
+
+void Crew::stop_declining() {
+  if (!std::exchange(is_declining_, false)) return;
+  grace_.cancel();
+  context_.report(model::report::HandlerReady{pool_->name, handler_});
+}
+
+void Crew::log(Call& call, std::string_view text) {
+  if (text.empty()) return;
+  if (!call.log) {
+    call.log = std::make_unique<output::Writer>(
+        output_folder(call.assignment),
+        call.assignment.pool->output_limit_for(*call.assignment.spec));
+    call.persist_timer = std::make_unique<asio::steady_timer>(context_.io, kPersistDelay);
+    call.persist_timer->async_wait([this, id = call.assignment.id](const asio::error_code& ended) {
+      for (Member& member : members_) {
+        if (ended || !member.call || member.call->assignment.id != id) continue;
+        try {
+          member.call->log->persist();
+        } catch (const std::system_error&) {  // The next output meets the same fault.
+        }
+      }
+    });
+  }
+  call.log->append(output::Stream::kStderr, text);
+}
+
+// What a reader has seen must survive the server.
+void Crew::answer_peeks(Call& call) {
+  if (!context_.peeks.is_followed(call.assignment.id)) return;
+  OutputSoFar output;
+  if (call.log) {
+    call.log->persist();
+    output = {call.log->size(), call.log->small_log()};
+  }
+  context_.peeks.answer(call.assignment.id, output);
+}
+
+void Crew::end(Call call, Outcome outcome, std::string result) {
+  const model::Time now = model::Clock::now();
+  outcome.run_time = now - call.start;
+  if (call.log) {
+    call.log->finish();
+    note_output(call.assignment, call.log->size(), call.log->small_log(), outcome);
+  }
+  context_.on_end(call.assignment, {.task = call.assignment.id.task,
+                                    .time = now,
+                                    .outcome = std::move(outcome),
+                                    .result = std::move(result),
+                                    .stopped_by = call.stop_cause});
+}
+
+}  // namespace poold::node

@@ -1,0 +1,105 @@
+#pragma once
+
+#include <deque>
+#include <list>
+
+#include "node/launch.h"
+#include "node/peeks.h"
+#include "node/warm_worker.h"
+#include "output/writer.h"
+
+namespace poold::node {
+
+// The warm workers of one handler in one pool: at most one for each of the pool's slots, and one
+// more while new code is being tried. For the node's thread.
+class Crew {
+ public:
+  // What all crews share.
+  struct Context {
+    asio::io_context& io;
+    KeeperLink& keeper;
+    Accounts& accounts;
+    Peeks& peeks;
+    OnEnd on_end;
+    std::function<void(model::Report)> report;
+    std::function<void()> on_start_decided;  // A worker has become ready, or failed to.
+  };
+
+  Crew(const Context& context, std::string handler, model::ProfilePtr pool);
+
+  // With new settings, the old workers serve on until a new one is ready, and then leave as each
+  // finishes its call.
+  void configure(model::ProfilePtr pool);
+  void prestart(std::size_t count);
+  void shrink(std::size_t count);
+
+  void start(const model::Assignment& assignment);
+  void stop(model::AttemptId id, model::StopCause cause);
+  // False if the attempt is not one of its calls. Otherwise the answer goes to the Peeks.
+  bool peek(model::AttemptId id, std::optional<std::uint64_t> larger_than);
+
+  bool is_starting_workers() const { return accounts_awaited_ > 0 || starting() > 0; }
+  // Why its latest worker could not start; empty if it could.
+  const std::string& trouble() const { return trouble_; }
+
+ private:
+  struct Call {
+    model::Assignment assignment;
+    model::Time start;
+    std::unique_ptr<output::Writer> log;  // Made at the first output.
+    std::unique_ptr<asio::steady_timer> persist_timer;
+    model::StopCause stop_cause = model::StopCause::kNone;
+    int workers_lost = 0;  // That ended without reading it.
+  };
+  struct Member {
+    std::shared_ptr<WarmWorker> process;
+    bool is_ready = false;
+    bool is_outdated = false;
+    bool is_leaving = false;  // It takes no further call.
+    std::uint64_t calls = 0;
+    std::optional<Call> call;
+    std::string printed;  // Between calls. It goes to the next.
+  };
+  using MemberRef = std::list<Member>::iterator;
+
+  // Brings everything up to date: who leaves, who serves, and how many start.
+  void advance();
+  void serve(MemberRef member);
+  void start_missing_workers();
+  std::size_t starting() const;
+  std::size_t workers_missing() const;
+  void start_worker(const Account& account);
+  void remove(MemberRef member);
+
+  void on_ready(MemberRef member);
+  void on_printed(MemberRef member, std::string_view text);
+  void on_answered(MemberRef member, WorkerFrame frame);
+  void on_lost(MemberRef member, const std::string& why, bool never_read);
+  void on_start_failed(const std::string& why, std::string_view printed);
+  void stop_declining();
+
+  // These throw std::system_error.
+  void log(Call& call, std::string_view text);
+  void answer_peeks(Call& call);
+  void end(Call call, model::Outcome outcome, std::string result = {});
+
+  const Context& context_;
+  const std::string handler_;
+  model::ProfilePtr pool_;
+  config::HandlerSettings settings_;
+
+  std::list<Member> members_;  // The last was used last, so the first is the one to spare.
+  std::deque<Call> waiting_;
+  std::size_t workers_to_warm_ = 0;  // To start whether or not calls wait.
+  std::size_t accounts_awaited_ = 0;
+
+  int failed_starts_ = 0;
+  std::string trouble_;
+  asio::steady_timer back_off_;
+  bool is_backing_off_ = false;
+  asio::steady_timer grace_;
+  bool is_declining_ = false;   // During start_grace.
+  bool is_grace_used_ = false;  // Until a worker is ready again.
+};
+
+}  // namespace poold::node

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+
+#include "common/mutex.h"
+#include "common/posix.h"
+#include "model/assignment.h"
+
+namespace poold::node {
+
+// The latest calls of each pool that began ahead of the store. It is never synced: it is there to
+// outlast the server, as the keeper does for commands. Thread-safe.
+class BegunLog {
+ public:
+  explicit BegunLog(std::filesystem::path folder) : folder_(std::move(folder)) {}
+
+  // Throws std::system_error.
+  void add(const std::string& pool, model::AttemptId id);
+  // As it was before this server's first add().
+  bool contains(const std::string& pool, model::AttemptId id);
+
+ private:
+  struct Ring {
+    Fd file;
+    std::size_t next = 0;
+    std::optional<std::set<model::AttemptId>> found;
+  };
+
+  const std::filesystem::path folder_;
+  Mutex mutex_;
+  std::map<std::string, Ring> rings_ ABSL_GUARDED_BY(mutex_);
+};
+
+}  // namespace poold::node

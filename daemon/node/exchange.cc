@@ -1,0 +1,121 @@
+#include "node/exchange.h"
+
+namespace poold::node {
+
+namespace order = model::order;
+
+void Exchange::add_plugins(const Plugins& plugins) {
+  const MutexLock lock(mutex_);
+  plugins_.insert(plugins.begin(), plugins.end());
+}
+
+void Exchange::accept(std::vector<model::Order>& orders) {
+  const MutexLock lock(mutex_);
+  for (model::Order& next : orders) {
+    std::visit([this](auto& order) ABSL_NO_THREAD_SAFETY_ANALYSIS { take(order); }, next);
+  }
+  orders.clear();
+}
+
+void Exchange::take(order::Start& order) {
+  const NativeFunction function = native_function(order.assignment, plugins_);
+  if (function == nullptr) return take(model::Order(std::move(order)));
+  NativeCall& call = calls_.emplace_front(std::move(order.assignment), function);
+  call.place = calls_.begin();
+  duties_.calls.push_back(&call);
+}
+
+void Exchange::take(order::Reserve& order) {
+  reserved_[order.assignment.pool->name].push_back(std::move(order.assignment));
+}
+
+void Exchange::take(order::Recall& order) {
+  reserved_.erase(order.pool);
+  reports_.emplace_back(model::report::Recalled{order.pool});
+}
+
+void Exchange::take(order::Stop& order) {
+  for (NativeCall& call : calls_) {
+    if (call.assignment.id == order.id) return call.stop_cause.store(order.cause);
+  }
+  take(model::Order(order));
+}
+
+void Exchange::take(model::Order order) {
+  duties_.wake_node_thread |= orders_.empty();
+  orders_.push_back(std::move(order));
+}
+
+Exchange::Duties Exchange::take_duties() {
+  const MutexLock lock(mutex_);
+  return std::exchange(duties_, {});
+}
+
+void Exchange::take_reports(std::vector<model::Report>& reports) {
+  const MutexLock lock(mutex_);
+  reports.swap(reports_);
+}
+
+std::vector<model::Order> Exchange::take_orders() {
+  const MutexLock lock(mutex_);
+  return std::exchange(orders_, {});
+}
+
+Exchange::Duties Exchange::report(model::Report report) {
+  const MutexLock lock(mutex_);
+  reports_.push_back(std::move(report));
+  return {.report_now = true};
+}
+
+// Ends gather for as long as the reservations that are left outnumber them. The engine then has
+// time to send more before they run out.
+std::optional<model::Assignment> Exchange::note_end(const model::Assignment& assignment,
+                                                    model::report::Ended& ended) {
+  std::optional<model::Assignment> next;
+  std::size_t left = 0;
+  const auto reserved = reserved_.find(assignment.pool->name);
+  if (assignment.holds_slot && reserved != reserved_.end() && !reserved->second.empty()) {
+    next = std::move(reserved->second.front());
+    reserved->second.pop_front();
+    left = reserved->second.size();
+  }
+  ended.began_next = next.has_value();
+  reports_.emplace_back(std::move(ended));
+  if (!next || reports_.size() >= std::max(left, next->is_ahead_of_store ? 0 : kLeastBatch)) {
+    duties_.report_now = true;
+  } else if (!std::exchange(has_report_timer_, true)) {
+    duties_.report_soon = true;
+  }
+  return next;
+}
+
+Exchange::Duties Exchange::end(const model::Assignment& assignment, model::report::Ended ended) {
+  const MutexLock lock(mutex_);
+  if (auto next = note_end(assignment, ended)) {
+    order::Start start{std::move(*next)};
+    take(start);
+  }
+  return std::exchange(duties_, {});
+}
+
+Exchange::Duties Exchange::end(NativeCall& call, model::report::Ended ended, bool& goes_on) {
+  const MutexLock lock(mutex_);
+  std::optional<model::Assignment> next = note_end(call.assignment, ended);
+  call.function = next ? native_function(*next, plugins_) : nullptr;
+  goes_on = call.function != nullptr;
+  if (goes_on) {
+    call.assignment = std::move(*next);
+    call.stop_cause.store(model::StopCause::kNone, std::memory_order_relaxed);
+  } else {
+    calls_.erase(call.place);
+    if (next) take(model::Order(order::Start{std::move(*next)}));
+  }
+  return std::exchange(duties_, {});
+}
+
+void Exchange::report_timer_fired() {
+  const MutexLock lock(mutex_);
+  has_report_timer_ = false;
+}
+
+}  // namespace poold::node

@@ -1,0 +1,258 @@
+#include "node/local_node.h"
+
+#include <pthread.h>
+#include <spdlog/spdlog.h>
+
+#include <asio/executor_work_guard.hpp>
+#include <asio/post.hpp>
+#include <thread>
+
+#include "node/begun_log.h"
+#include "node/commands.h"
+#include "node/crews.h"
+#include "node/exchange.h"
+#include "node/sleeps.h"
+#include "output/reader.h"
+
+namespace poold::node {
+namespace {
+
+namespace order = model::order;
+using model::Assignment;
+using model::AttemptId;
+
+// The longest that an end waits for others to be reported with.
+constexpr auto kLongestGathering = std::chrono::milliseconds(3);
+// A local client's round trip, so that one who calls in a loop finds a thread still awake.
+constexpr auto kSpin = std::chrono::microseconds(200);
+// More calls than this at once may each need a new thread, which the caller must not wait for.
+constexpr std::size_t kMostCallsStartedInline = 8;
+
+// A call for which no thread can be made waits in the queue for one that exists.
+constexpr PoolConfig kNativeThreads{.core = 1,
+                                    .max = PoolConfig::kMaxWorkers,
+                                    .keep_alive = std::chrono::seconds(5),
+                                    .growth = Growth::kThreadsFirst};
+
+void log_thread_failure(const std::exception_ptr& failure) {
+  try {
+    std::rethrow_exception(failure);
+  } catch (const std::exception& error) {
+    spdlog::warn("cannot start a thread: {}", error.what());
+  }
+}
+
+class Machine final : public LocalNode {
+ public:
+  Machine(Fd channel, const keeper::Hello& hello)
+      : state_dir_(hello.state_dir()), keeper_(io_, std::move(channel), hello) {
+    native_threads_.prestart();
+  }
+
+  // Waits for the native calls.
+  ~Machine() override {
+    native_threads_.shutdown();
+    native_threads_.await_termination();
+    io_.stop();
+  }
+
+  const keeper::Welcome& welcome() const override { return keeper_.welcome(); }
+  model::NodeFacts facts() const override { return {welcome().keeper_id(), geteuid() == 0}; }
+
+  void listen_to_keeper(KeeperEvents events) override {
+    asio::post(io_, [this, events = std::move(events)] {
+      const auto on_output = [this, answer = events.answer](const keeper::Output& output) {
+        if (output.key().task() == 0) return answer(output);
+        peeks_.answer({output.key().task(), static_cast<std::uint32_t>(output.key().attempt())},
+                      {output.size(), output.small_log()});
+      };
+      keeper_.listen({on_output, events.order, events.lost});
+    });
+  }
+
+  void tell_keeper(keeper::ToKeeper message) override {
+    asio::post(io_, [this, message = std::move(message)] { keeper_.send(message); });
+  }
+
+  void listen(std::function<void()> on_reports) override { on_reports_ = std::move(on_reports); }
+  void accept(std::vector<model::Order>& orders) override { exchange_.accept(orders); }
+  void take_reports(std::vector<model::Report>& reports) override {
+    exchange_.take_reports(reports);
+  }
+  void flush() override { carry_out(exchange_.take_duties()); }
+
+  void check(const v1::Command& command) const override { check_command(command, welcome()); }
+  void prepare(const config::Settings& settings) override {
+    exchange_.add_plugins(load_plugins(settings));
+  }
+
+  std::vector<WorkerTrouble> worker_troubles(Duration patience) override {
+    if (patience > Duration::zero()) {
+      const auto settled = std::make_shared<std::promise<void>>();
+      const std::future<void> future = settled->get_future();
+      asio::post(io_, [this, settled] {
+        obey_orders();
+        crews_.when_settled(settled);
+      });
+      future.wait_for(patience);
+    }
+    return crews_.troubles();
+  }
+
+  Cleanup peek(AttemptId id, std::optional<std::uint64_t> larger_than,
+               std::function<void(OutputSoFar)> on_output) override {
+    const Peeks::Key key{id, ++peeks_made_};
+    asio::post(io_, [this, key, larger_than, on_output = std::move(on_output)]() mutable {
+      peeks_.add(key, std::move(on_output));
+      if (!crews_.peek(key.first, larger_than)) commands_.peek(key.first, larger_than);
+    });
+    return Cleanup([this, key] { asio::post(io_, [this, key] { peeks_.remove(key); }); });
+  }
+
+  void remove_output(AttemptId last) override {
+    std::error_code ignored;
+    for (std::uint32_t number = 1; number <= last.number; ++number) {
+      std::filesystem::remove_all(output::folder_of(state_dir_, last.task, number), ignored);
+    }
+  }
+
+  std::set<AttemptId> held() const override {
+    std::set<AttemptId> ids;
+    for (const keeper::Key& key : welcome().held()) {
+      if (key.task() != 0) ids.insert({key.task(), static_cast<std::uint32_t>(key.attempt())});
+    }
+    return ids;
+  }
+
+  bool has_begun(const std::string& pool, AttemptId id) override {
+    return begun_log_.contains(pool, id);
+  }
+
+  model::Outcome salvage(AttemptId id) override {
+    const auto folder = output::folder_of(state_dir_, id.task, id.number);
+    return {.output_size = output::measure(folder),
+            .output_file_bytes = output::bytes_on_disk(folder)};
+  }
+
+ private:
+  // On any thread.
+  void carry_out(Exchange::Duties duties) {
+    if (duties.calls.size() > kMostCallsStartedInline) {
+      asio::post(io_, [this, calls = std::move(duties.calls)] { start_threads(calls); });
+    } else {
+      start_threads(duties.calls);
+    }
+    if (duties.wake_node_thread) asio::post(io_, [this] { obey_orders(); });
+    if (duties.report_soon) asio::post(io_, [this] { report_later(); });
+    if (duties.report_now) on_reports_();
+  }
+
+  void start_threads(const std::vector<NativeCall*>& calls) {
+    for (NativeCall* call : calls) native_threads_.execute([this, call] { run_native(*call); });
+  }
+
+  // On a thread of the pool, for as long as the slot's next task is native too.
+  void run_native(NativeCall& call) {
+    model::Time start = model::Clock::now();
+    for (bool goes_on = true; goes_on;) {
+      std::optional<model::report::Ended> failure = note_beginning(call.assignment);
+      model::report::Ended ended = failure ? std::move(*failure) : call.run(start);
+      start = ended.time;
+      Exchange::Duties duties = exchange_.end(call, std::move(ended), goes_on);
+      const bool takes_time = duties.report_now;
+      carry_out(std::move(duties));
+      if (takes_time) start = model::Clock::now();
+    }
+  }
+
+  // A call that is ahead of the store must not run unless that is on record here.
+  std::optional<model::report::Ended> note_beginning(const Assignment& assignment) {
+    if (!assignment.is_ahead_of_store || !assignment.spec->is_call()) return std::nullopt;
+    try {
+      begun_log_.add(assignment.pool->name, assignment.id);
+      return std::nullopt;
+    } catch (const std::system_error& error) {
+      return model::report::Ended{assignment.id.task, model::Clock::now(),
+                                  model::Outcome::failure(error.what())};
+    }
+  }
+
+  // The rest run on the node's thread.
+  void report_later() {
+    report_timer_.expires_after(kLongestGathering);
+    report_timer_.async_wait([this](const asio::error_code&) {
+      exchange_.report_timer_fired();
+      on_reports_();
+    });
+  }
+
+  void obey_orders() {
+    for (const model::Order& next : exchange_.take_orders()) {
+      std::visit([this](const auto& order) { obey(order); }, next);
+    }
+  }
+
+  void obey(const order::Start& order) {
+    const Assignment& assignment = order.assignment;
+    if (auto failure = note_beginning(assignment)) {
+      on_end_(assignment, std::move(*failure));
+    } else if (!assignment.spec->is_call()) {
+      commands_.start(assignment);
+    } else if (assignment.spec->handler() == config::kSleep) {
+      sleeps_.start(assignment);
+    } else {
+      crews_.start(assignment);
+    }
+  }
+
+  void obey(const order::Stop& order) {
+    commands_.stop(order.id, order.cause);
+    sleeps_.stop(order.id, order.cause);
+    crews_.stop(order.id, order.cause);
+  }
+
+  void obey(const order::Release& order) { keeper_.release(process_of(order.id)); }
+  void obey(const order::Configure& order) { crews_.configure(order.pool); }
+  void obey(const order::Prestart& order) { crews_.prestart(order.pool, order.slots); }
+  void obey(const order::Shrink& order) { crews_.shrink(order.pool, order.slots); }
+  // The exchange keeps these two to itself.
+  void obey(const order::Reserve& /*order*/) {}
+  void obey(const order::Recall& /*order*/) {}
+
+  const std::filesystem::path state_dir_;
+  std::function<void()> on_reports_;  // Set before there is anything to report.
+  Exchange exchange_;
+  BegunLog begun_log_{state_dir_ / "begun"};
+  std::atomic<std::uint64_t> peeks_made_{0};
+  asio::io_context io_{1};
+  asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
+
+  // The node's thread's.
+  const OnEnd on_end_ = [this](const Assignment& assignment, model::report::Ended ended) {
+    carry_out(exchange_.end(assignment, std::move(ended)));
+  };
+  KeeperLink keeper_;
+  Accounts accounts_{io_, state_dir_};
+  Peeks peeks_;
+  Commands commands_{keeper_, accounts_, peeks_, on_end_};
+  Sleeps sleeps_{io_, on_end_};
+  Crews crews_{{io_, keeper_, accounts_, peeks_, on_end_,
+                [this](model::Report report) { carry_out(exchange_.report(std::move(report))); }}};
+  asio::steady_timer report_timer_{io_};
+
+  ThreadPool native_threads_{
+      kNativeThreads,
+      {.name = "native", .thread_start_failed = &log_thread_failure, .spin = kSpin}};
+  std::jthread thread_{[this] {
+    pthread_setname_np(pthread_self(), "node");
+    io_.run();
+  }};
+};
+
+}  // namespace
+
+std::unique_ptr<LocalNode> LocalNode::connect(Fd channel, const keeper::Hello& hello) {
+  return std::make_unique<Machine>(std::move(channel), hello);
+}
+
+}  // namespace poold::node

@@ -1,0 +1,4 @@
+poold_library(poold_service
+  SOURCES committer.cc driver.cc recovery.cc retention.cc
+  USES poold_engine poold_node)
+set_target_properties(poold_service PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -1,0 +1,72 @@
+#include "service/committer.h"
+
+#include <pthread.h>
+#include <spdlog/spdlog.h>
+
+#include "engine/commits.h"
+
+namespace poold::service {
+namespace {
+
+using Outcome = store::CommitResult::Outcome;
+
+constexpr auto kPauseWhileUnknown = std::chrono::milliseconds(250);
+constexpr auto kLongestShrinkAtStop = std::chrono::milliseconds(500);
+
+}  // namespace
+
+Committer::Committer(Driver& driver, store::Store& store, node::Node& node)
+    : driver_(driver),
+      store_(store),
+      retention_(driver, store, node),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+void Committer::stop() {
+  if (!thread_.joinable()) return;
+  thread_.request_stop();
+  driver_.stop_waiting();
+  thread_.join();
+}
+
+model::Histogram Committer::latency() const {
+  const MutexLock lock(mutex_);
+  return latency_;
+}
+
+void Committer::run(const std::stop_token& stop) {
+  pthread_setname_np(pthread_self(), "store");
+  for (model::Time next_pruning; !stop.stop_requested();) {
+    std::optional<engine::Commit> commit = driver_.next_commit(next_pruning);
+    if (commit) write(*commit, stop);
+    next_pruning = retention_.prune_some(commit && trouble_.empty() ? commit->tasks.size() : 0);
+  }
+  driver_.stop_waiting();
+  if (auto last = driver_.next_commit({})) write(*last, stop);
+  const model::Time give_up = model::Clock::now() + kLongestShrinkAtStop;
+  while (retention_.shrink() && model::Clock::now() < give_up) {
+  }
+}
+
+void Committer::write(engine::Commit& commit, const std::stop_token& stop) {
+  commit.complete();
+  for (;; std::this_thread::sleep_for(kPauseWhileUnknown)) {
+    const model::Time start = model::Clock::now();
+    const store::CommitResult result = store_.commit(commit.changes);
+    const Duration took = model::Clock::now() - start;
+    // Another server owns the store, so whatever this one went on to do would be wrong.
+    if (result.outcome == Outcome::kFenced) throw store::StoreError(result.reason);
+    const std::string trouble = driver_.ask([&](engine::State& state) {
+      engine::on_commit_result(state, commit, result);
+      return state.journal.trouble();
+    });
+    if (trouble != std::exchange(trouble_, trouble)) {
+      trouble.empty() ? spdlog::info("the store takes writes again")
+                      : spdlog::error("cannot write the store: {}", trouble);
+    }
+    const MutexLock lock(mutex_);
+    latency_.add(took);
+    if (result.outcome != Outcome::kUnknown || stop.stop_requested()) return;
+  }
+}
+
+}  // namespace poold::service

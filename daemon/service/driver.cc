@@ -1,0 +1,152 @@
+#include "service/driver.h"
+
+#include <pthread.h>
+
+#include "engine/step.h"
+
+namespace poold::service {
+namespace {
+
+using model::Clock;
+using model::Time;
+
+// Between two slices of a big operation. A mutex is not fair, so without a pause the thread that
+// does them would take it back before a waiter has woken.
+constexpr auto kPauseBetweenSlices = std::chrono::microseconds(100);
+// Stands in for a wait without end, whose deadline would overflow.
+constexpr auto kLongestSleep = std::chrono::hours(1);
+
+bool is_recall(const model::Order& order) {
+  return std::holds_alternative<model::order::Recall>(order);
+}
+
+}  // namespace
+
+Driver::Driver(std::shared_ptr<const config::Settings> settings, node::Node& node,
+               std::function<void()> on_exit)
+    : node_(node),
+      on_exit_(std::move(on_exit)),
+      state_(std::move(settings), node.facts(), std::random_device()()),
+      janitor_({}, {.name = "janitor", .spin = {}}) {
+  janitor_.prestart();
+  node_.listen([this] { change([](engine::State&) {}); });
+  thread_ = std::thread([this] {
+    pthread_setname_np(pthread_self(), "timers");
+    while (await_next_step()) change([](engine::State&) {});
+  });
+}
+
+Driver::~Driver() {
+  {
+    const MutexLock lock(mutex_);
+    is_ending_ = true;
+  }
+  step_moved_up_.notify_one();
+  thread_.join();
+}
+
+void Driver::change(Action action) {
+  std::exception_ptr failure;
+  Aftermath aftermath;
+  {
+    const MutexLock lock(mutex_);
+    state_.now = Clock::now();
+    state_.wall_now = wall_clock_now();
+    deliver_reports();
+    try {
+      action(state_);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+    aftermath = settle();
+  }
+  carry_out(aftermath);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Driver::inspect(Action action) {
+  const MutexLock lock(mutex_);
+  action(state_);
+}
+
+bool Driver::deliver_reports() {
+  node_.take_reports(reports_);
+  if (reports_.empty()) return false;
+  engine::on_reports(state_, reports_);
+  reports_.clear();
+  return true;
+}
+
+Driver::Aftermath Driver::settle() {
+  Aftermath aftermath;
+  std::optional<Time> next_step;
+  engine::Effects& effects = state_.effects;
+  // This machine answers a recall at once, so the caller finds it done.
+  for (bool has_news = true; has_news;) {
+    next_step = engine::step(state_);
+    if (effects.orders.empty()) break;
+    const bool recalls = std::ranges::any_of(effects.orders, &is_recall);
+    aftermath.has_orders = true;
+    node_.accept(effects.orders);
+    has_news = recalls && deliver_reports();
+  }
+
+  if (next_step == state_.now) next_step = Clock::now() + kPauseBetweenSlices;
+  aftermath.wakes_timers = next_step && *next_step < next_step_;
+  if (aftermath.wakes_timers) next_step_ = *next_step;
+  const std::optional<Time> commit = state_.journal.due_time(state_.now);
+  aftermath.wakes_committer = commit && *commit < committer_wakes_at_;
+  if (aftermath.wakes_committer) committer_wakes_at_ = Time::min();
+  aftermath.to_wake.swap(effects.to_wake);
+  aftermath.forgotten.swap(effects.forgotten);
+  aftermath.exit = std::exchange(effects.exit, false);
+  return aftermath;
+}
+
+// The forgotten tasks are freed after this too, away from the lock.
+void Driver::carry_out(const Aftermath& aftermath) {
+  if (aftermath.wakes_committer) commit_moved_up_.notify_one();
+  if (aftermath.has_orders) node_.flush();
+  for (const engine::WaiterPtr& waiter : aftermath.to_wake) waiter->wake();
+  if (aftermath.wakes_timers) step_moved_up_.notify_one();
+  for (const engine::TaskPtr& task : aftermath.forgotten) {
+    if (task->progress().file_bytes() == 0) continue;
+    in_background([this, last = task->latest_attempt()] { node_.remove_output(last); });
+  }
+  if (aftermath.exit) on_exit_();
+}
+
+bool Driver::await_next_step() {
+  const MutexLock lock(mutex_);
+  for (Time now = Clock::now(); !is_ending_ && now < next_step_; now = Clock::now()) {
+    step_moved_up_.wait_until(mutex_, std::min(next_step_, now + kLongestSleep));
+  }
+  next_step_ = Time::max();
+  return !is_ending_;
+}
+
+std::optional<engine::Commit> Driver::next_commit(Time until) {
+  {
+    const MutexLock lock(mutex_);
+    for (;;) {
+      const Time now = Clock::now();
+      const std::optional<Time> due = state_.journal.due_time(now);
+      if (due && (*due <= now || has_stopped_waiting_)) break;
+      if (now >= until || has_stopped_waiting_) return std::nullopt;
+      committer_wakes_at_ = std::min(due.value_or(until), until);
+      commit_moved_up_.wait_until(mutex_, Time(committer_wakes_at_));
+      committer_wakes_at_ = Time::min();
+    }
+  }
+  return ask([](engine::State& state) { return state.journal.begin(); });
+}
+
+void Driver::stop_waiting() {
+  {
+    const MutexLock lock(mutex_);
+    has_stopped_waiting_ = true;
+  }
+  commit_moved_up_.notify_one();
+}
+
+}  // namespace poold::service

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <condition_variable>
+#include <optional>
+#include <thread>
+
+#include "common/mutex.h"
+#include "engine/state.h"
+#include "node/node.h"
+#include "pool/thread_pool.h"
+
+namespace poold::service {
+
+// Drives the engine in the real world: holds its one lock, tells it the time, steps it, and carries
+// out its effects. Any thread that has an event runs the engine itself. Its own thread, `timers`,
+// does so when time has passed or a step has left work over. Thread-safe.
+//
+// The lock is taken before any other, and nothing that can block runs under it.
+class Driver {
+ public:
+  using Action = absl::FunctionRef<void(engine::State&)>;
+
+  // `on_exit` is called when `shutdown --exit` is done.
+  Driver(std::shared_ptr<const config::Settings> settings, node::Node& node,
+         std::function<void()> on_exit);
+  ~Driver();
+
+  // Gives the engine the node's reports, runs `action`, and steps it. Passes an exception on.
+  void change(Action action);
+  // Only takes the lock, for an action from which nothing follows.
+  void inspect(Action action);
+
+  // The same, for actions that return something.
+  template <class Function>
+  auto ask(Function function) {
+    std::optional<decltype(function(std::declval<engine::State&>()))> result;
+    change([&](engine::State& state) { result.emplace(function(state)); });
+    return std::move(*result);
+  }
+  template <class Function>
+  auto read(Function function) {
+    const MutexLock lock(mutex_);
+    return function(state_);
+  }
+
+  // For the store's thread. Waits until a commit is due, and begins it. Returns nothing at
+  // `until`, or once stop_waiting() has been called and nothing is left to commit.
+  std::optional<engine::Commit> next_commit(model::Time until);
+  void stop_waiting();
+
+  // For blocking work that nobody waits for.
+  void in_background(std::function<void()> work) { janitor_.execute(std::move(work)); }
+
+ private:
+  // What a change leaves to do after the lock is released.
+  struct Aftermath {
+    std::vector<engine::WaiterPtr> to_wake;
+    std::vector<engine::TaskPtr> forgotten;
+    bool has_orders = false;
+    bool wakes_timers = false;
+    bool wakes_committer = false;
+    bool exit = false;
+  };
+
+  bool deliver_reports() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  Aftermath settle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void carry_out(const Aftermath& aftermath) ABSL_LOCKS_EXCLUDED(mutex_);
+  // False once the driver is being destroyed.
+  bool await_next_step();
+
+  node::Node& node_;
+  const std::function<void()> on_exit_;
+
+  Mutex mutex_;
+  engine::State state_ ABSL_GUARDED_BY(mutex_);
+  std::vector<model::Report> reports_ ABSL_GUARDED_BY(mutex_);
+  // When each of the two threads will wake by itself. The earliest time, while it is awake.
+  model::Time next_step_ ABSL_GUARDED_BY(mutex_) = model::Time::max();
+  model::Time committer_wakes_at_ ABSL_GUARDED_BY(mutex_) = model::Time::min();
+  bool has_stopped_waiting_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_ending_ ABSL_GUARDED_BY(mutex_) = false;
+  std::condition_variable_any step_moved_up_;
+  std::condition_variable_any commit_moved_up_;
+
+  ThreadPool janitor_;
+  std::thread thread_;
+};
+
+}  // namespace poold::service

@@ -1,0 +1,209 @@
+#include "service/recovery.h"
+
+#include <spdlog/spdlog.h>
+
+#include "config/pool_rules.h"
+#include "engine/attempts.h"
+#include "engine/configure.h"
+#include "engine/dependencies.h"
+#include "engine/history.h"
+#include "engine/lifecycle.h"
+#include "engine/pools.h"
+#include "engine/shutdown.h"
+#include "store/records.pb.h"
+
+namespace poold::service {
+namespace {
+
+using engine::Pool;
+using engine::Task;
+using engine::TaskPtr;
+using model::StopCause;
+using model::TaskId;
+
+class Recovery {
+ public:
+  Recovery(engine::State& state, store::Store& store, node::Node& node)
+      : state_(state), store_(store), node_(node), held_(node.held()) {}
+
+  void run() {
+    state_.next_id = store_.next_id();
+    // Release 1.0 could spawn a command that is not durable before the lease on its id was stored.
+    if (!held_.empty()) state_.next_id = std::max(state_.next_id, held_.rbegin()->task + 1);
+    load_pools();
+    engine::apply_file_to_pools(state_);
+    load_tasks();
+    if (state_.unfinished_count > 0) {
+      spdlog::info("recovered {} running, {} queued and {} waiting tasks", running_.size(),
+                   queued_.size(), waiting_.size());
+    }
+    requeue();
+    for (Task* task : waiting_) resume_waiting(*task);
+    for (Task* task : running_) resume_running(*task);
+    for (const model::AttemptId id : held_) {
+      state_.effects.orders.emplace_back(model::order::Release{id});
+    }
+    engine::shut_down(state_, draining_);
+    if (!stopped_.empty())
+      engine::shut_down_now(state_, stopped_, std::make_shared<engine::Sweep>());
+    engine::announce_termination(state_);
+  }
+
+ private:
+  void load_pools() {
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kPool)) {
+      stored::Pool record;
+      if (!record.ParseFromString(bytes)) {
+        throw store::StoreError("poold.db is damaged: pool " + name + " is unreadable");
+      }
+      if (record.has_configured() && !state_.settings->pools.contains(name)) {
+        state_.journal.note_record(store::RecordKind::kPool, name, std::nullopt);
+        continue;
+      }
+      Pool& pool = engine::open_pool(state_, name, config::with_defaults(record.config()));
+      if (record.has_configured()) pool.configured = record.configured();
+      pool.paused = record.paused();
+      if (record.keeper_id() != keeper_id() || record.state() == v1::POOL_STATE_RUNNING) continue;
+      state_.exit_when_terminated |= record.exit_when_terminated();
+      // Release 1.0 stored TIDYING for a pool that had terminated.
+      pool.state =
+          record.state() == v1::POOL_STATE_TIDYING ? v1::POOL_STATE_TERMINATED : record.state();
+      (pool.state == v1::POOL_STATE_STOP ? stopped_ : draining_).push_back(&pool);
+    }
+  }
+
+  Pool& pool_named(const std::string& name) {
+    if (const auto found = state_.pools.find(name); found != state_.pools.end())
+      return found->second;
+    spdlog::warn("pool {} is not configured; its tasks are kept until it is, or they are cancelled",
+                 name);
+    Pool& pool = engine::open_pool(state_, name, config::with_defaults({}));
+    pool.dormant = true;
+    return pool;
+  }
+
+  void load_tasks() {
+    v1::TaskSpec spec;
+    for (auto page = store_.unfinished(0); !page.empty();
+         page = store_.unfinished(page.back().id)) {
+      for (const store::TaskRow& row : page) {
+        const TaskPtr task = engine::task_from_row(row, spec);
+        task->recovered = true;
+        const bool was_queued_at_once = task->progress().queued_behind == 0;
+        const Duration age(std::max<std::int64_t>(state_.wall_now - task->submit_time, 0));
+        task->queued_at = state_.now - (was_queued_at_once ? age : Duration());
+        if (task->progress().reserved_by != 0) settle_reservation(*task);
+        engine::add_task(state_, pool_named(task->spec.pool()), *task);
+        if (!spec.after().empty()) {
+          task->links().dependencies.assign(spec.after().begin(), spec.after().end());
+          engine::pin(state_, task->links().dependencies);
+        }
+        (task->state == v1::TASK_STATE_QUEUED    ? queued_
+         : task->state == v1::TASK_STATE_WAITING ? waiting_
+                                                 : running_)
+            .push_back(&*task);
+      }
+    }
+  }
+
+  // Under the same keeper, the node knows whether the task began. Otherwise it may have.
+  void settle_reservation(Task& task) {
+    model::Progress& progress = task.mutable_progress();
+    const std::uint64_t reserved_by = std::exchange(progress.reserved_by, 0);
+    state_.journal.note(task);
+    const model::AttemptId next{task.id, task.latest_attempt().number + 1};
+    if (reserved_by == keeper_id() &&
+        !(task.spec.is_call() ? node_.has_begun(task.spec.pool(), next) : held_.contains(next))) {
+      return;
+    }
+    task.state = v1::TASK_STATE_RUNNING;
+    progress.attempts.push_back({.worker = std::make_shared<std::string>(),
+                                 .keeper_id = task.spec.is_call() ? 0 : reserved_by,
+                                 .start_time = std::max(state_.wall_now, task.submit_time)});
+  }
+
+  void requeue() {
+    const auto place = [](const Task* task) {
+      return std::max(2 * task->id, 2 * task->progress().queued_behind + 1);
+    };
+    if (!std::ranges::is_sorted(queued_, {}, place)) std::ranges::stable_sort(queued_, {}, place);
+    for (Task* task : queued_) task->pool->scheduler.enqueue(*task);
+  }
+
+  // A dependency that is neither here nor in the store was pruned before the task could pin it,
+  // and had succeeded.
+  void resume_waiting(Task& task) {
+    std::vector<TaskPtr> dependencies;
+    for (const TaskId id : task.links().dependencies) {
+      if (Task* unfinished = state_.find(id)) {
+        dependencies.emplace_back(*unfinished);
+      } else if (const TaskPtr& failed = unsuccessful(id)) {
+        dependencies.push_back(failed);
+      }
+    }
+    engine::hold_back(state_, task, Duration(task.progress().due_time - state_.wall_now),
+                      dependencies);
+  }
+
+  // Null if it succeeded. Otherwise the last server ended before it had cancelled the dependents.
+  const TaskPtr& unsuccessful(TaskId id) {
+    const auto [entry, is_new] = ended_.try_emplace(id);
+    const std::optional<store::TaskRow> row = is_new ? store_.task(id) : std::nullopt;
+    if (v1::TaskSpec spec; row && row->state != v1::TASK_STATE_SUCCEEDED) {
+      entry->second = engine::task_from_row(*row, spec);
+    }
+    return entry->second;
+  }
+
+  // If the attempt was meant for this keeper and it does not hold it, it never got it, and the
+  // same attempt is spawned now. That is why a command runs exactly once.
+  void resume_running(Task& task) {
+    const StopCause cause = task.progress().cancel_requested          ? StopCause::kCancel
+                            : task.pool->state == v1::POOL_STATE_STOP ? StopCause::kShutdownNow
+                                                                      : StopCause::kNone;
+    if (task.progress().attempts.back().keeper_id != keeper_id()) return give_up(task, cause);
+    const bool is_held = held_.erase(task.latest_attempt()) > 0;
+    if (!is_held) {
+      const auto error = engine::why_not_runnable(state_, *task.pool, task);
+      if (error || cause != StopCause::kNone) {
+        return engine::give_up_attempt(
+            state_, task,
+            {.outcome = model::Outcome::failure(error ? error->message() : ""),
+             .stopped_by = cause});
+      }
+    }
+    engine::adopt_attempt(state_, task);
+    engine::send_to_node(state_, task);
+    engine::interrupt(state_, task, cause);
+  }
+
+  void give_up(Task& task, StopCause cause) {
+    model::Outcome outcome = node_.salvage(task.latest_attempt());
+    outcome.state = v1::TASK_STATE_INTERRUPTED;
+    outcome.reason = task.spec.is_call()
+                         ? "interrupted because the server went down"
+                         : "interrupted because the daemon or the machine went down";
+    engine::give_up_attempt(state_, task, {.outcome = std::move(outcome), .stopped_by = cause});
+  }
+
+  std::uint64_t keeper_id() const { return state_.node.keeper_id; }
+
+  engine::State& state_;
+  store::Store& store_;
+  node::Node& node_;
+  std::set<model::AttemptId> held_;  // Those that no task has claimed so far.
+  std::vector<Task*> waiting_;
+  std::vector<Task*> queued_;
+  std::vector<Task*> running_;
+  absl::flat_hash_map<TaskId, TaskPtr> ended_;
+  std::vector<Pool*> draining_;
+  std::vector<Pool*> stopped_;
+};
+
+}  // namespace
+
+void recover(engine::State& state, store::Store& store, node::Node& node) {
+  Recovery(state, store, node).run();
+}
+
+}  // namespace poold::service

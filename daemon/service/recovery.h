@@ -1,0 +1,14 @@
+#pragma once
+
+#include "engine/state.h"
+#include "node/node.h"
+#include "store/store.h"
+
+namespace poold::service {
+
+// Fills a new engine from the store and its settings, and picks up the commands that the keeper has
+// run in the meantime. It blocks, so it is for when nobody else wants the engine yet. Throws a
+// StoreError.
+void recover(engine::State& state, store::Store& store, node::Node& node);
+
+}  // namespace poold::service

@@ -21,6 +21,9 @@ poold_test(pool_tests LABEL core USES poold_pool
 poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
 poold_test(core_tests LABEL core USES poold_task
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc task/engine_test.cc)
+poold_test(engine_tests LABEL core USES poold_service
+  SOURCES engine/conformance_test.cc engine/fake_node.cc engine/invariants.cc
+          engine/simulation_test.cc engine/witness.cc engine/world.cc)
 # By itself, because it replaces fsync.
 poold_test(store_tests LABEL core USES poold_store
   SOURCES store/migration_test.cc store/request_filter_test.cc store/sqlite_test.cc store/store_test.cc)

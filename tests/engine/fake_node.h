@@ -1,0 +1,75 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "node/node.h"
+
+namespace poold::testing {
+
+// A node whose every move is the test's: orders wait until it obeys them, and attempts run until it
+// ends them. Like the real one, it keeps commands through a crash of the server.
+class FakeNode : public node::Node {
+ public:
+  struct Attempt {
+    std::string pool;
+    std::string handler;  // Empty for a command.
+    bool holds_slot = true;
+    model::StopCause stop_cause = model::StopCause::kNone;
+    bool is_attached = true;  // The present server has asked for it.
+  };
+
+  // `on_begin` is told of each attempt that really begins.
+  explicit FakeNode(std::function<void(const model::Assignment&)> on_begin = {})
+      : on_begin_(std::move(on_begin)) {}
+
+  // False if there was none.
+  bool obey_an_order();
+  void end(model::AttemptId id, v1::TaskState state, model::Time now, Duration run_time);
+  // From now on it declines the handler's calls, or no longer does.
+  void set_broken(const std::string& pool, const std::string& handler, bool is_broken);
+  void lose_server();
+  void lose_power();
+
+  model::NodeFacts facts() const override { return {keeper_id_}; }
+  void accept(std::vector<model::Order>& given) override;
+  void take_reports(std::vector<model::Report>& taken) override;
+  std::set<model::AttemptId> held() const override;
+  bool has_begun(const std::string&, model::AttemptId id) override {
+    return begun_ahead_.contains(id);
+  }
+  model::Outcome salvage(model::AttemptId) override { return {}; }
+
+  // It has no threads, handlers or output.
+  void listen(std::function<void()>) override {}
+  void flush() override {}
+  void check(const v1::Command&) const override {}
+  void prepare(const config::Settings&) override {}
+  std::vector<node::WorkerTrouble> worker_troubles(Duration) override { return {}; }
+  Cleanup peek(model::AttemptId, std::optional<std::uint64_t>,
+               std::function<void(node::OutputSoFar)>) override {
+    return {};
+  }
+  void remove_output(model::AttemptId) override {}
+
+  std::deque<model::Order> orders;
+  std::deque<model::Report> reports;
+  std::map<model::AttemptId, Attempt> running;
+
+ private:
+  void obey(const model::order::Start& order);
+  void obey(const model::order::Reserve& order);
+  void obey(const model::order::Recall& order);
+  void obey(const model::order::Stop& order);
+  void obey(const model::order::Release& order);
+  void obey(const auto& /*order about warm workers*/) {}
+
+  const std::function<void(const model::Assignment&)> on_begin_;
+  std::uint64_t keeper_id_ = 1;
+  std::map<std::string, std::deque<model::Assignment>> reserved_;
+  std::map<model::AttemptId, model::report::Ended> exits_;  // Of commands, until released.
+  std::set<model::AttemptId> begun_ahead_;
+  std::set<std::pair<std::string, std::string>> broken_;
+};
+
+}  // namespace poold::testing

@@ -1,0 +1,317 @@
+// Drives the real engine through seeded histories of submissions, cancels, resizes, refused commits
+// and crashes, with the store and the node answering late and in any order.
+
+#include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
+
+#include "common/posix.h"
+#include "engine/admission.h"
+#include "engine/commits.h"
+#include "engine/invariants.h"
+#include "engine/pools.h"
+#include "engine/shutdown.h"
+#include "engine/sweeps.h"
+#include "engine/witness.h"
+#include "model/refusal.h"
+
+namespace poold::testing {
+namespace {
+
+using namespace std::chrono_literals;
+using CommitOutcome = store::CommitResult::Outcome;
+
+constexpr std::array kPools{"ahead", "disk", "memory"};
+
+config::Settings simulated_settings() {
+  config::Settings settings;
+  for (const std::string name : kPools) {
+    v1::PoolConfig& pool = settings.pools[name].config;
+    pool.set_core(2);
+    pool.set_queue(12);
+    pool.set_durable(name != "memory");
+    pool.set_start_ahead(name == "ahead" ? 3 : 0);
+  }
+  settings.handlers["warm"].worker = {"worker"};
+  settings.retention.max_memory_tasks = 5;
+  return settings;
+}
+
+class Simulation {
+ public:
+  // A slow pace makes the same few tasks take several slices.
+  explicit Simulation(unsigned seed)
+      : random_(seed),
+        world_(
+            simulated_settings(), seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, 3},
+            [this](const model::Assignment& assignment) { witness_.began(world_, assignment); }) {}
+
+  void run(int steps) {
+    std::discrete_distribution<std::size_t> choose(kMoves.size(), 0, kMoves.size(), [](double at) {
+      return kMoves[static_cast<std::size_t>(at)].weight;
+    });
+    for (; steps > 0; --steps) {
+      (this->*kMoves[choose(random_)].make)();
+      world_.step();
+      read_news();
+      invariants_.check(world_);
+    }
+    let_all_finish();
+  }
+
+  std::size_t runs() const { return witness_.runs(); }
+
+ private:
+  struct Move {
+    double weight;
+    void (Simulation::*make)();
+  };
+  struct Client {
+    engine::SubmissionPtr submission;
+    std::vector<std::string> names;
+    std::size_t awaited = 0;  // Receipts and results.
+  };
+  struct Cancel {
+    engine::SweepPtr sweep;
+    std::shared_ptr<engine::CommitWaiter> commit;
+  };
+  static const std::array<Move, 14> kMoves;
+
+  unsigned below(std::size_t bound) { return random_() % bound; }
+  bool one_in(unsigned count) { return below(count) == 0; }
+  engine::State& state() { return *world_.state; }
+  engine::Pool& any_pool() { return state().pools.at(kPools[below(kPools.size())]); }
+
+  v1::TaskSpec new_spec(const std::string& name) {
+    v1::TaskSpec spec;
+    spec.set_pool(any_pool().name);
+    if (one_in(2)) {
+      spec.mutable_command()->add_argv("true");
+      spec.mutable_command()->set_input(name);
+    } else {
+      spec.mutable_call()->set_handler(one_in(2) ? "echo" : "warm");
+      spec.mutable_call()->set_payload(name);
+    }
+    if (one_in(6)) spec.set_priority(static_cast<int>(below(3)));
+    if (one_in(10)) set_time(spec.mutable_delay(), 20ms);
+    if (one_in(10)) set_time(spec.mutable_timeout(), 10ms);
+    const std::vector<model::TaskId>& ids = witness_.ids();
+    while (!ids.empty() && one_in(5)) {
+      spec.add_after(ids[ids.size() - 1 - below(std::min<std::size_t>(ids.size(), 10))]);
+    }
+    spec.set_retries(below(2));
+    set_time(spec.mutable_retry_backoff(), 5ms);
+    witness_.submitted(name, {.is_idempotent = spec.call().handler() == "echo",
+                              .retries = spec.retries(),
+                              .after = {spec.after().begin(), spec.after().end()},
+                              .is_durable = spec.pool() != "memory"});
+    return spec;
+  }
+
+  void submit() {
+    Client& client = clients_.emplace_back(std::make_shared<engine::Submission>());
+    engine::Submission& submission = *client.submission;
+    submission.mailbox =
+        std::make_shared<engine::Mailbox>(engine::Mailbox::Interest::kEverything, [] {});
+    submission.wait_for_room = one_in(2);
+    submission.wait_for_result = true;
+    for (client.awaited = 0; client.awaited == 0 || !one_in(4); ++client.awaited) {
+      const bool repeats = !acknowledged_.empty() && one_in(10);
+      const std::string name =
+          repeats ? std::next(acknowledged_.begin(), below(acknowledged_.size()))->first
+                  : fmt::format("job-{}", ++jobs_);
+      v1::TaskSpec spec = repeats ? acknowledged_[name] : new_spec(name);
+      if (!repeats && spec.pool() != "memory" && one_in(4)) {
+        spec.set_request_id(name);
+        with_request_id_[name] = spec;
+      }
+      client.names.push_back(name);
+      submission.add(spec, {});
+    }
+    world_.submit(client.submission);
+  }
+
+  void hang_up() {
+    if (clients_.empty()) return;
+    const auto client = clients_.begin() + below(clients_.size());
+    engine::abandon(state(), *client->submission);
+    engine::Mailbox::News dropped;
+    client->submission->mailbox->close(dropped, state().unread_bytes);
+    clients_.erase(client);
+  }
+
+  void cancel() {
+    const auto sweep = std::make_shared<engine::Sweep>();
+    sweep->stop_cause = model::StopCause::kCancel;
+    sweep->selects = [every = 2 + below(12)](const engine::Task& task) {
+      return task.id % every == 0;
+    };
+    engine::begin_sweep(state(), sweep);
+    cancels_.push_back({sweep});
+  }
+
+  void resize() {
+    v1::PoolConfig changes;
+    changes.set_core(below(4));
+    changes.set_max(changes.core() + below(3));
+    changes.set_queue(one_in(4) ? below(2) : 12);
+    changes.set_policy(static_cast<v1::Policy>(1 + below(4)));
+    changes.set_growth(one_in(3) ? v1::GROWTH_THREADS_FIRST : v1::GROWTH_QUEUE_FIRST);
+    set_time(changes.mutable_keep_alive(), 30ms);
+    ignoring_refusal([&] { engine::update_pool(state(), any_pool(), changes); });
+  }
+
+  void pause_or_resume() {
+    ignoring_refusal([&] { engine::set_paused(state(), any_pool(), one_in(4)); });
+  }
+
+  void shut_down_or_revive() {
+    engine::Pool& pool = any_pool();
+    if (!one_in(8)) return ignoring_refusal([&] { engine::create_pool(state(), pool.name, {}); });
+    if (one_in(2)) return engine::shut_down(state(), std::array{&pool});
+    engine::shut_down_now(state(), std::array{&pool}, std::make_shared<engine::Sweep>());
+  }
+
+  void break_or_mend_handler() { world_.node.set_broken(any_pool().name, "warm", one_in(4)); }
+
+  void obey_orders() {
+    for (unsigned left = 1 + below(20); left > 0 && world_.node.obey_an_order();) --left;
+  }
+
+  void end_an_attempt() {
+    if (world_.node.running.empty()) return;
+    const model::AttemptId id =
+        std::next(world_.node.running.begin(), below(world_.node.running.size()))->first;
+    world_.node.end(id, one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED, world_.now,
+                    1ms);
+  }
+
+  void deliver_reports() {
+    const auto declines = [](const model::Report& report) {
+      return std::holds_alternative<model::report::Declined>(report);
+    };
+    if (std::ranges::any_of(world_.node.reports, declines)) invariants_.allow_excess();
+    world_.deliver_reports(1 + below(6));
+  }
+
+  void begin_commit() { world_.begin_commit(); }
+
+  void end_commit() {
+    world_.end_commit(one_in(40)   ? CommitOutcome::kRefused
+                      : one_in(40) ? CommitOutcome::kUnknown
+                                   : CommitOutcome::kCommitted);
+  }
+
+  void pass_time() { world_.pass(one_in(12) ? 260ms : 3ms); }
+
+  // A fenced server exits, so that is a crash too.
+  void crash() {
+    if (world_.commit && one_in(2)) world_.store.commit(world_.commit->changes);
+    one_in(3) ? world_.node.lose_power() : world_.node.lose_server();
+    witness_.forget_unstored_ends(world_);
+    clients_.clear();
+    cancels_.clear();
+    invariants_.allow_excess();
+    world_.start_server();
+  }
+
+  static void ignoring_refusal(const std::function<void()>& change) try {
+    change();
+  } catch (const model::Refusal&) {
+  }
+
+  void read_news() {
+    for (Client& client : clients_) {
+      engine::Mailbox::News news;
+      client.submission->mailbox->take(SIZE_MAX, news, state().unread_bytes);
+      for (const engine::Receipt& receipt : news.receipts) {
+        const std::string& name = client.names[receipt.index];
+        witness_.answered(world_, name, receipt);
+        client.awaited -= receipt.error != nullptr;
+        if (!receipt.error) acknowledged_.insert(with_request_id_.extract(name));
+      }
+      for (const engine::Snapshot& task : news.ended) witness_.ended(world_, task);
+      client.awaited -= news.ended.size();
+    }
+    std::erase_if(clients_, [](const Client& client) { return client.awaited == 0; });
+    std::erase_if(cancels_, [this](Cancel& cancel) { return is_answered(cancel); });
+  }
+
+  bool is_answered(Cancel& cancel) {
+    if (!cancel.sweep->is_done) return false;
+    if (!cancel.commit) {
+      cancel.commit = std::make_shared<engine::CommitWaiter>();
+      if (!engine::await_commit(state(), cancel.commit)) cancel.commit->is_done = true;
+    }
+    if (!cancel.commit->is_done || !cancel.commit->failure.empty()) return cancel.commit->is_done;
+    for (const model::TaskId id : cancel.sweep->others) witness_.cancelled(world_, id);
+    return true;
+  }
+
+  void let_all_finish() {
+    for (int round = 0; round < 5 || state().unfinished_count > 0 || !clients_.empty(); ++round) {
+      expect(round < 5000, "{} tasks and {} calls never end", state().unfinished_count,
+             clients_.size());
+      for (auto& [name, pool] : state().pools) {
+        ignoring_refusal([&, &pool = pool] { engine::create_pool(state(), pool.name, {}); });
+        if (pool.paused) engine::set_paused(state(), pool, false);
+        world_.node.set_broken(name, "warm", false);
+      }
+      end_an_attempt();
+      world_.pass(100ms);
+      world_.settle();
+      read_news();
+    }
+    world_.pass(1s);
+    world_.settle();
+    witness_.check_all_have_ended(world_);
+    expect(state().durable_tasks.empty() && state().history.pins.empty() &&
+               state().claims.empty() && state().task_timers.empty() && state().sweeps.empty() &&
+               state().unfinished_bytes + state().unread_bytes + state().on_caller == 0,
+           "something is left over in memory");
+    expect(world_.node.held().empty(), "the node still holds a command");
+  }
+
+  std::mt19937 random_;
+  Witness witness_;
+  Invariants invariants_;
+  World world_;
+  int jobs_ = 0;
+  std::vector<Client> clients_;
+  std::vector<Cancel> cancels_;
+  // Specs to send again, by name. Only those that were acknowledged must give the same task.
+  std::map<std::string, v1::TaskSpec> with_request_id_;
+  std::map<std::string, v1::TaskSpec> acknowledged_;
+};
+
+const std::array<Simulation::Move, 14> Simulation::kMoves{{
+    {5, &Simulation::submit},
+    {0.3, &Simulation::hang_up},
+    {0.7, &Simulation::cancel},
+    {0.7, &Simulation::resize},
+    {0.7, &Simulation::pause_or_resume},
+    {2, &Simulation::shut_down_or_revive},
+    {1, &Simulation::break_or_mend_handler},
+    {18, &Simulation::obey_orders},
+    {20, &Simulation::end_an_attempt},
+    {16, &Simulation::deliver_reports},
+    {14, &Simulation::begin_commit},
+    {14, &Simulation::end_commit},
+    {7, &Simulation::pass_time},
+    {0.5, &Simulation::crash},
+}};
+
+TEST(Simulation, KeepsTheInvariants) {
+  constexpr int kSteps = 1000;
+  const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
+  spdlog::set_level(spdlog::level::err);
+  std::size_t runs = 0;
+  for (unsigned seed = 0; seed < seeds; ++seed) {
+    Simulation simulation(seed);
+    ASSERT_NO_THROW(simulation.run(kSteps)) << "seed " << seed;
+    runs += simulation.runs();
+  }
+  EXPECT_GT(runs, seeds * kSteps / 25) << "the histories are too idle to show anything";
+}
+
+}  // namespace
+}  // namespace poold::testing

@@ -1,0 +1,72 @@
+#include "engine/witness.h"
+
+#include "engine/invariants.h"
+
+namespace poold::testing {
+
+void Witness::answered(World& world, const std::string& name, const engine::Receipt& receipt) {
+  Job& job = jobs_.at(name);
+  if (receipt.error) {
+    job.is_refused = true;
+    expect(job.runs == 0 || job.is_idempotent, "{} was both refused and run", name);
+    return;
+  }
+  expect(job.id == 0 || job.id == receipt.id, "one request id made two tasks of {}", name);
+  if (std::exchange(job.id, receipt.id) != 0) return;
+  expect(all_ids_.insert(job.id).second, "the id {} was given out twice", job.id);
+  expect(!job.is_durable || world.store.rows.contains(job.id), "{} was acknowledged unstored",
+         name);
+  if (job.is_durable) ids_.push_back(job.id);
+}
+
+void Witness::began(World& world, const model::Assignment& assignment) {
+  const std::string name(assignment.spec->data());
+  Job& job = jobs_.at(name);
+  ++runs_;
+  ++job.runs;
+  expect(job.end == v1::TASK_STATE_UNSPECIFIED && !job.is_cancelled, "{} ran after its end", name);
+  for (const model::TaskId id : job.after) {
+    expect(world.find(id)->state == v1::TASK_STATE_SUCCEEDED, "{} ran before its dependency", name);
+  }
+  if (job.is_idempotent) return;
+  expect(job.runs <= job.retries + 1, "{} ran more often than its retries allow", name);
+  expect(!job.is_refused, "{} was both refused and run", name);
+}
+
+void Witness::ended(World& world, const engine::Snapshot& task) {
+  const std::string name(task.spec().data());
+  Job& job = jobs_.at(name);
+  expect(is_final(task.state()), "{} was reported before its end", name);
+  expect(job.end == v1::TASK_STATE_UNSPECIFIED || job.end == task.state(), "{} ended twice", name);
+  expect(task.state() != v1::TASK_STATE_SUCCEEDED || job.runs > 0, "{} succeeded unrun", name);
+  job.end = task.state();
+  if (!job.is_durable || world.store.rows.at(task.id()).state == job.end) return;
+  expect(!world.state->journal.failure().empty(), "the end of {} was reported unstored", name);
+  unstored_ends_.insert(name);
+}
+
+void Witness::cancelled(World& world, model::TaskId id) {
+  const engine::TaskPtr task = world.find(id);
+  if (!task || !task->progress().attempts.empty()) return;
+  expect(is_final(task->state), "task {} is said to be cancelled, and is not", id);
+  jobs_.find(task->spec.data())->second.is_cancelled = true;
+}
+
+void Witness::forget_unstored_ends(World& world) {
+  for (const std::string& name : std::exchange(unstored_ends_, {})) {
+    Job& job = jobs_.at(name);
+    if (world.store.rows.at(job.id).state != job.end) job.end = v1::TASK_STATE_UNSPECIFIED;
+  }
+}
+
+void Witness::check_all_have_ended(World& world) const {
+  for (const auto& [name, job] : jobs_) {
+    if (job.id == 0 || !job.is_durable) continue;
+    const v1::TaskState stored = world.store.rows.at(job.id).state;
+    expect(is_final(stored), "{} never ended", name);
+    expect(job.end == v1::TASK_STATE_UNSPECIFIED || job.end == stored, "the end of {} changed",
+           name);
+  }
+}
+
+}  // namespace poold::testing

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "engine/world.h"
+
+namespace poold::testing {
+
+// Remembers, through crashes, what clients were told and what really ran, and throws
+// std::logic_error when the engine goes back on either. A job is known by its spec's data, since a
+// refused task has no id.
+class Witness {
+ public:
+  struct Job {
+    bool is_idempotent = false;
+    std::uint32_t retries = 0;
+    std::vector<model::TaskId> after;
+
+    model::TaskId id = 0;  // Once it is acknowledged.
+    bool is_durable = false;
+    bool is_refused = false;
+    bool is_cancelled = false;  // Before it started, and its canceller was told that is stored.
+    std::uint32_t runs = 0;
+    v1::TaskState end = v1::TASK_STATE_UNSPECIFIED;  // As reported.
+  };
+
+  void submitted(const std::string& name, Job job) { jobs_.try_emplace(name, std::move(job)); }
+  void answered(World& world, const std::string& name, const engine::Receipt& receipt);
+  void began(World& world, const model::Assignment& assignment);
+  void ended(World& world, const engine::Snapshot& task);
+  void cancelled(World& world, model::TaskId id);
+
+  // Once the store is failing, ends are reported before they are stored, and a crash may undo them.
+  void forget_unstored_ends(World& world);
+  // When all has been left to finish.
+  void check_all_have_ended(World& world) const;
+
+  // Of acknowledged durable tasks.
+  const std::vector<model::TaskId>& ids() const { return ids_; }
+  std::size_t runs() const { return runs_; }
+
+ private:
+  std::map<std::string, Job, std::less<>> jobs_;
+  std::vector<model::TaskId> ids_;
+  std::set<model::TaskId> all_ids_;
+  std::set<std::string> unstored_ends_;
+  std::size_t runs_ = 0;
+};
+
+}  // namespace poold::testing

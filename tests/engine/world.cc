@@ -1,0 +1,100 @@
+#include "engine/world.h"
+
+#include "engine/admission.h"
+#include "engine/commits.h"
+#include "engine/shutdown.h"
+#include "engine/step.h"
+#include "service/recovery.h"
+
+namespace poold::testing {
+
+using Fate = store::CommitResult::Outcome;
+
+World::World(config::Settings its_settings, engine::Pace its_pace,
+             std::function<void(const model::Assignment&)> on_begin)
+    : settings(std::make_shared<config::Settings>(std::move(its_settings))),
+      pace(its_pace),
+      node(std::move(on_begin)) {
+  start_server();
+}
+
+void World::start_server() {
+  commit.reset();
+  state.emplace(settings, node.facts(), /*seed=*/1, pace);
+  state->now = now;
+  state->wall_now = Duration(now.time_since_epoch()).count();
+  service::recover(*state, store, node);
+  step();
+  engine::begin_serving(*state);
+  step();
+}
+
+void World::step() {
+  next_step = engine::step(*state);
+  node.accept(state->effects.orders);
+  state->effects = {};
+}
+
+void World::pass(Duration time) {
+  state->now = now += time;
+  state->wall_now += time.count();
+  step();
+}
+
+bool World::deliver_reports(std::size_t most) {
+  if (node.reports.empty()) return false;
+  for (; most > 0 && !node.reports.empty(); --most, node.reports.pop_front()) {
+    engine::on_reports(*state, {&node.reports.front(), 1});
+  }
+  step();
+  return true;
+}
+
+bool World::begin_commit() {
+  if (const auto due = state->journal.due_time(now); !due || *due > now) return false;
+  commit = state->journal.begin();
+  step();
+  commit->complete();
+  return true;
+}
+
+bool World::end_commit(Fate outcome) {
+  if (!commit) return false;
+  const store::CommitResult result = outcome == Fate::kCommitted
+                                         ? store.commit(commit->changes)
+                                         : store::CommitResult{outcome, "a fault"};
+  engine::on_commit_result(*state, *commit, result);
+  if (outcome != Fate::kUnknown) commit.reset();
+  step();
+  return true;
+}
+
+void World::settle() {
+  for (bool has_moved = true; has_moved;) {
+    has_moved = end_commit(Fate::kCommitted) || begin_commit() || node.obey_an_order() ||
+                deliver_reports(SIZE_MAX);
+    if (!has_moved && next_step == now) {
+      step();
+      has_moved = true;
+    }
+  }
+}
+
+void World::submit(const engine::SubmissionPtr& submission) {
+  engine::claim_drafts(*state, *submission);
+  for (engine::Draft& draft : submission->drafts) {
+    draft.original = find(store.task_for_request(0, std::string(draft.task->spec.request_id())));
+    for (const model::TaskId id : draft.after) draft.unmet.push_back(find(id));
+  }
+  engine::submit(*state, submission);
+  step();
+}
+
+engine::TaskPtr World::find(model::TaskId id) {
+  if (engine::Task* task = state->find(id)) return engine::TaskPtr(*task);
+  const std::optional<store::TaskRow> row = store.task(id);
+  v1::TaskSpec spec;
+  return row ? engine::task_from_row(*row, spec) : engine::TaskPtr();
+}
+
+}  // namespace poold::testing

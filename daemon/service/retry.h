@@ -1,0 +1,58 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "service/submissions.h"
+
+namespace poold::service {
+
+// Carries out one RetryTasks request. Each new task claims its original, so that a request which
+// is repeated, or races with another, renews no task twice.
+//
+// For one thread at a time. The constructor and submit_some() may block on the disk.
+class Retry {
+ public:
+  struct Parts {
+    Driver& driver;
+    store::Store& store;
+    Tasks& tasks;
+    Submissions& submissions;
+  };
+
+  // Throws a Refusal.
+  Retry(Parts parts, const Caller& caller, const v1::RetryTasksRequest& request,
+        MailboxPtr mailbox);
+  ~Retry();
+
+  // Submits a slice of the new tasks. Call it again when all their receipts have been recorded.
+  void submit_some();
+  void record(const engine::Receipt& receipt);
+  bool awaits_receipts() const { return unanswered_ > 0; }
+  bool is_done() const { return to_do_.empty(); }
+
+  v1::RetryTasksResponse& response() { return response_; }
+
+ private:
+  std::set<TaskId> select(const v1::RetryTasksRequest& request);
+  void add_cancelled_dependents(const std::set<TaskId>& selected);
+  // Zero if it has none.
+  TaskId renewal_of(TaskId id) const;
+  // Returns the bytes of its spec.
+  std::size_t submit_renewal(TaskId id, const config::Limits& limits);
+  void renew_spec(const Snapshot& task, v1::TaskSpec& spec) const;
+  v1::Renewal& add_answer(TaskId id);
+
+  const Parts parts_;
+  const Caller& caller_;
+  const MailboxPtr mailbox_;
+  std::set<TaskId> to_do_;  // Dependencies have lower ids than their dependents.
+  std::set<TaskId> named_;
+  std::set<TaskId> resumed_;  // Named tasks whose earlier retry was cut short.
+  std::map<TaskId, TaskId> renewals_;
+  SubmissionPtr latest_;
+  std::size_t unanswered_ = 0;
+  v1::RetryTasksResponse response_;
+};
+
+}  // namespace poold::service

@@ -1,0 +1,199 @@
+#include "service/service.h"
+
+#include <google/protobuf/util/message_differencer.h>
+#include <spdlog/spdlog.h>
+
+#include <future>
+
+#include "config/pool_rules.h"
+#include "engine/attempts.h"
+#include "engine/commits.h"
+#include "engine/configure.h"
+#include "engine/shutdown.h"
+#include "service/committer.h"
+#include "service/recovery.h"
+
+namespace poold::service {
+namespace {
+
+using engine::Phase;
+using engine::State;
+
+void keep_fixed_settings(const config::Settings& old, config::Settings& wanted,
+                         v1::ReloadResponse& report) {
+  const auto keep = [&](const char* key, const auto& before, auto& after) {
+    if (before != after) report.add_needs_restart(key);
+    after = before;
+  };
+  keep("state_dir", old.state_dir, wanted.state_dir);
+  keep("listen", old.listen, wanted.listen);
+  keep("socket_group", old.socket_group, wanted.socket_group);
+  keep("tls", old.tls, wanted.tls);
+  keep("metrics.listen", old.metrics_listen, wanted.metrics_listen);
+  // The transport's limit on a message is made from it, so it can be lowered but not raised.
+  if (wanted.limits.max_payload_bytes > old.limits.max_payload_bytes) {
+    keep("limits.max_payload_bytes", old.limits.max_payload_bytes, wanted.limits.max_payload_bytes);
+  }
+}
+
+void report_differing_pools(const State& state, v1::ReloadResponse& report) {
+  for (const auto& [name, pool] : state.pools) {
+    if (pool.dormant) continue;
+    if (!pool.configured) report.add_pools_not_in_file(name);
+    if (!pool.configured || !google::protobuf::util::MessageDifferencer::Equals(
+                                config::with_defaults(*pool.configured), pool.config())) {
+      report.add_differing_pools(name);
+    }
+  }
+}
+
+// The keeper holds a durable command through a restart.
+std::vector<engine::Task*> in_flight(const State& state) {
+  std::vector<engine::Task*> tasks;
+  for (const auto& [id, task] : state.running) {
+    const bool carries_on =
+        state.phase == Phase::kRestarting && task->durable && !task->spec.is_call();
+    if (!carries_on) tasks.push_back(task);
+  }
+  return tasks;
+}
+
+}  // namespace
+
+Service::Service(config::Settings settings, store::Store& store, node::Node& node,
+                 std::function<void()> on_exit)
+    : store_(store),
+      node_(node),
+      settings_(std::make_shared<config::Settings>(std::move(settings))),
+      driver_(std::make_unique<Driver>(settings_, node, std::move(on_exit))),
+      tasks_(*driver_, store, node),
+      submissions_(*driver_, store, node, tasks_),
+      pools_(*driver_, store, node) {
+  node.prepare(*this->settings());
+  // If this fails half-way, the driver must not act on what it has so far.
+  driver_->inspect([&](State& state) {
+    state.now = model::Clock::now();
+    state.wall_now = wall_clock_now();
+    recover(state, store, node);
+  });
+  driver_->change([](State&) {});
+  committer_ = std::make_unique<Committer>(*driver_, store, node);
+}
+
+Service::~Service() {
+  committer_.reset();
+  std::promise<void> background_is_done;
+  driver_->in_background([&] { background_is_done.set_value(); });
+  background_is_done.get_future().wait();
+}
+
+std::shared_ptr<const config::Settings> Service::settings() const {
+  const MutexLock lock(mutex_);
+  return settings_;
+}
+
+Status Service::status() {
+  return driver_->read([](const State& state) {
+    Status status{state.phase == Phase::kStopping, state.phase == Phase::kRestarting,
+                  state.journal.trouble()};
+    for (const auto& [name, pool] : state.pools) {
+      status.waiting += pool.tasks_in[v1::TASK_STATE_WAITING];
+      status.queued += pool.tasks_in[v1::TASK_STATE_QUEUED];
+      status.running += pool.tasks_in[v1::TASK_STATE_RUNNING];
+    }
+    return status;
+  });
+}
+
+model::Histogram Service::commit_latency() const { return committer_->latency(); }
+
+std::vector<std::string> Service::worker_warnings(const Caller& caller) {
+  std::vector<std::string> warnings;
+  for (node::WorkerTrouble& trouble : node_.worker_troubles({})) {
+    if (caller.may_see(trouble.pool)) warnings.push_back(std::move(trouble.text));
+  }
+  return warnings;
+}
+
+std::shared_ptr<const engine::CommitWaiter> Service::await_commit(std::function<void()> wake) {
+  auto waiter = std::make_shared<engine::CommitWaiter>();
+  waiter->wake = std::move(wake);
+  const bool waits =
+      driver_->ask([&](State& state) { return engine::await_commit(state, waiter); });
+  return waits ? waiter : nullptr;
+}
+
+std::map<std::string, std::string> Service::stored_tokens() {
+  return store_.records(store::RecordKind::kToken);
+}
+
+void Service::store_token(const std::string& name, std::optional<std::string> record) {
+  driver_->change([&](State& state) {
+    state.journal.note_record(store::RecordKind::kToken, name, std::move(record));
+  });
+}
+
+v1::ReloadResponse Service::reload(config::Settings settings) {
+  v1::ReloadResponse report;
+  keep_fixed_settings(*this->settings(), settings, report);
+  node_.prepare(settings);
+  const auto next = std::make_shared<const config::Settings>(std::move(settings));
+  driver_->change([&](State& state) {
+    engine::apply_settings(state, next);
+    report_differing_pools(state, report);
+  });
+  {
+    const MutexLock lock(mutex_);
+    settings_ = next;
+  }
+  for (const node::WorkerTrouble& trouble : node_.worker_troubles(kPatienceWithWorkers)) {
+    report.add_warnings(trouble.text);
+  }
+  return report;
+}
+
+void Service::begin_serving() {
+  driver_->change([](State& state) { engine::begin_serving(state); });
+  driver_->in_background([this] {
+    remove_orphaned_output(settings()->state_dir,
+                           [this](TaskId id) { return static_cast<bool>(tasks_.find(id)); });
+  });
+}
+
+std::size_t Service::drain_worker_calls() {
+  driver_->change([](State& state) {
+    if (!state.holds_worker_calls) engine::hold_worker_calls(state);
+  });
+  return driver_->read([](const State& state) {
+    return std::ranges::count_if(state.running, [&](const auto& entry) {
+      const model::Spec& spec = entry.second->spec;
+      return spec.is_call() && config::has_workers(*state.settings, spec.handler());
+    });
+  });
+}
+
+void Service::freeze(bool to_restart) {
+  driver_->change([&](State& state) {
+    engine::freeze(state, to_restart ? Phase::kRestarting : Phase::kStopping);
+  });
+}
+
+std::size_t Service::tasks_in_flight() {
+  return driver_->ask([](const State& state) { return in_flight(state).size(); });
+}
+
+bool Service::is_frozen() {
+  return driver_->read([](const State& state) { return state.sweeps.empty(); });
+}
+
+void Service::interrupt_tasks_in_flight() {
+  driver_->change([](State& state) {
+    for (engine::Task* task : in_flight(state)) {
+      engine::interrupt(state, *task, model::StopCause::kDaemonStop);
+    }
+  });
+}
+
+void Service::close_store() { committer_->stop(); }
+
+}  // namespace poold::service

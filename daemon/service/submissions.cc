@@ -1,0 +1,102 @@
+#include "service/submissions.h"
+
+#include "engine/admission.h"
+#include "model/refusal.h"
+#include "model/spec_check.h"
+#include "service/driver.h"
+
+namespace poold::service {
+namespace {
+
+using engine::Draft;
+
+void check_permission(const Caller& caller, const v1::TaskSpec& spec) {
+  caller.require_pool(spec.pool());
+  if (spec.has_command() && !caller.is_admin() && !caller.token.allow_commands()) {
+    model::refuse(
+        v1::ERROR_REASON_NOT_PERMITTED,
+        "the token {} may only call handlers; commands need one made with --allow-commands",
+        caller.token.name());
+  }
+}
+
+}  // namespace
+
+Draft& Submissions::add(Submission& submission, const Caller& caller, const config::Limits& limits,
+                        v1::TaskSpec& spec, const model::Owner* owner) const {
+  if (spec.pool().empty()) spec.set_pool(config::kDefaultPool);
+  try {
+    check_permission(caller, spec);
+    model::check_spec(spec, limits);
+    if (spec.has_command()) node_.check(spec.command());
+  } catch (const model::Refusal& refusal) {
+    return submission.drafts.emplace_back(
+        Draft{.error = std::make_shared<v1::Error>(refusal.error())});
+  }
+  if (owner != nullptr) return submission.add(spec, *owner);
+  return submission.add(spec, {caller.owner, caller.token.name(),
+                               /*untrusted=*/spec.has_command() && !caller.is_admin()});
+}
+
+bool Submissions::may_be_stored(const Draft& draft) const {
+  const model::Spec& spec = draft.task->spec;
+  return draft.task->progress().retry_of != 0 ||
+         (!spec.request_id().empty() &&
+          store_.may_have_request(spec.owner().id, spec.request_id()));
+}
+
+bool Submissions::try_submit(const SubmissionPtr& submission) {
+  const auto needs_store = [this](const Draft& draft) {
+    return !draft.after.empty() || (draft.claim != nullptr && may_be_stored(draft));
+  };
+  return driver_.ask([&](engine::State& state) {
+    engine::claim_drafts(state, *submission);
+    if (std::ranges::any_of(submission->drafts, needs_store)) return false;
+    engine::submit(state, submission);
+    return true;
+  });
+}
+
+void Submissions::look_up(Submission& submission, const Caller& caller) {
+  for (Draft& draft : submission.drafts) {
+    try {
+      if (draft.claim != nullptr && !draft.is_wanted_again && may_be_stored(draft)) {
+        const model::Spec& spec = draft.task->spec;
+        const TaskId original = draft.task->progress().retry_of;
+        const TaskId id = original != 0 ? store_.latest_retry_of(original)
+                                        : store_.task_for_request(spec.owner().id,
+                                                                  std::string(spec.request_id()));
+        if (id != 0) draft.original = tasks_.find(id).live();
+      }
+      if (!draft.original) draft.unmet = unmet_dependencies(caller, draft);
+    } catch (const model::Refusal& refusal) {
+      draft.error = std::make_shared<v1::Error>(refusal.error());
+    }
+  }
+}
+
+std::vector<engine::TaskPtr> Submissions::unmet_dependencies(const Caller& caller,
+                                                             const Draft& draft) {
+  std::vector<engine::TaskPtr> unmet;
+  bool is_doomed = false;
+  for (const TaskId id : draft.after) {
+    const Snapshot task = tasks_.require_own(caller, id);
+    const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
+    // Ended tasks can be large, so as few as possible are held.
+    if (task.live()->durable && (has_succeeded || is_doomed)) continue;
+    is_doomed |= is_final(task.state()) && !has_succeeded;
+    unmet.push_back(task.live());
+  }
+  return unmet;
+}
+
+void Submissions::submit(const SubmissionPtr& submission) {
+  driver_.change([&](engine::State& state) { engine::submit(state, submission); });
+}
+
+void Submissions::abandon(Submission& submission) {
+  if (submission.is_decided) return;
+  driver_.change([&](engine::State& state) { engine::abandon(state, submission); });
+}
+
+}  // namespace poold::service

@@ -1,0 +1,87 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+
+#include "common/cleanup.h"
+#include "engine/sweep.h"
+#include "node/node.h"
+#include "poold/v1/task_service.pb.h"
+#include "service/views.h"
+#include "store/store.h"
+
+namespace poold::service {
+
+using engine::Mailbox;
+using engine::MailboxPtr;
+using engine::SweepPtr;
+using model::Caller;
+using model::TaskId;
+
+class Driver;
+
+// Finding, following and cancelling tasks, in memory and in the store. Thread-safe. Functions that
+// can refuse throw a Refusal.
+class Tasks {
+ public:
+  Tasks(Driver& driver, store::Store& store, node::Node& node)
+      : driver_(driver), store_(store), node_(node) {}
+
+  // ---- These may block on the disk. ----
+
+  // Empty if there is no such task.
+  Snapshot find(TaskId id);
+  Snapshot require_visible(const Caller& caller, TaskId id);
+  Snapshot require_own(const Caller& caller, TaskId id);
+
+  // Calls `visit` with the matching tasks that the caller may see, from just past `range.after`,
+  // until it returns false or a fair amount of work is done. `range.limit` is how many it expects
+  // to want. Returns where to carry on, or zero at the end.
+  TaskId scan(const Caller& caller, const v1::TaskFilter& filter, store::Range range,
+              const std::function<bool(const Snapshot&)>& visit);
+  v1::ListTasksResponse list(const Caller& caller, const v1::ListTasksRequest& request);
+
+  // Has the mailbox watch the first tasks of `ids`, and removes those from it. It stops after
+  // `bytes` of tasks that have ended already. `find` returns an empty snapshot to pass over an id.
+  void watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::size_t bytes,
+                  const std::function<Snapshot(TaskId)>& find);
+
+  // `wake` is called when the sweep is done.
+  SweepPtr cancel(const Caller& caller, const v1::CancelTasksRequest& request,
+                  std::function<void()> wake);
+
+  // ---- These never block. ----
+
+  // Has the mailbox watch the unfinished tasks that match, and wakes it when the sweep is done.
+  SweepPtr watch_matching(const Caller& caller, const v1::TaskFilter& filter,
+                          const MailboxPtr& mailbox);
+  void watch(const Snapshot& task, const MailboxPtr& mailbox);
+  Snapshot refresh(const Snapshot& task);
+  // Until the result ends, retention leaves these tasks alone.
+  Cleanup pin(std::vector<TaskId> ids);
+  // See Node::peek().
+  Cleanup peek(model::AttemptId id, std::optional<std::uint64_t> larger_than,
+               std::function<void(node::OutputSoFar)> on_output) {
+    return node_.peek(id, larger_than, std::move(on_output));
+  }
+
+  // Appends about a message of this size to `news`.
+  void take_news(Mailbox& mailbox, std::size_t bytes, Mailbox::News& news);
+  void close(Mailbox& mailbox);
+
+ private:
+  Snapshot require(TaskId id);
+  std::vector<TaskId> candidates(const v1::TaskFilter& filter, const store::Range& range);
+
+  Driver& driver_;
+  store::Store& store_;
+  node::Node& node_;
+};
+
+// The ids that a sweep has dealt with, once it is done: those from queues, then the rest, rising.
+std::vector<TaskId> take_ids(engine::Sweep& sweep);
+
+// The number of items that a list request asks for.
+std::size_t page_size(std::uint32_t requested);
+
+}  // namespace poold::service

@@ -1,0 +1,90 @@
+#include "service/views.h"
+
+#include "engine/dependencies.h"
+#include "output/frames.h"
+
+namespace poold::service {
+namespace {
+
+template <class View>
+void copy_exit(const model::Outcome& outcome, View& view) {
+  if (outcome.exit_code) view.set_exit_code(*outcome.exit_code);
+  if (outcome.signal) view.set_signal(*outcome.signal);
+}
+
+void describe(const model::Attempt& attempt, v1::Attempt& view) {
+  const model::Outcome& outcome = attempt.outcome;
+  view.set_state(outcome.state);
+  view.set_reason(outcome.reason);
+  copy_exit(outcome, view);
+  view.set_start_failure(outcome.start_failure);
+  view.set_worker(*attempt.worker);
+  set_time(view.mutable_start_time(), Duration(attempt.start_time));
+  set_time(view.mutable_queue_wait(), attempt.queue_wait);
+  if (!is_final(outcome.state)) return;
+  set_time(view.mutable_run_time(), outcome.run_time);
+  if (outcome.peak_memory > 0) set_time(view.mutable_cpu_time(), outcome.cpu_time);
+  view.set_peak_memory_bytes(outcome.peak_memory);
+  view.set_output_bytes(outcome.output_size);
+  view.set_leftovers_killed(outcome.leftovers_killed);
+}
+
+std::string reason_of(const Snapshot& task) {
+  const model::Progress& progress = task.progress();
+  if (task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
+    return task.spec().is_call() ? "the handler returned" : "exited with code 0";
+  }
+  return progress.reason;
+}
+
+}  // namespace
+
+void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view) {
+  const model::Spec& spec = task.spec();
+  if (!caller.controls(spec.owner().id, spec.pool())) detail = Detail::kListed;
+  spec.unpack(*view.mutable_spec(), /*with_data=*/detail == Detail::kWhole);
+  if (detail != Detail::kWhole && !spec.is_call())
+    view.mutable_spec()->mutable_command()->clear_env();
+
+  const model::Progress& progress = task.progress();
+  view.set_id(task.id());
+  view.set_pool(spec.pool());
+  view.set_state(task.state());
+  view.set_reason(reason_of(task));
+  view.set_attempt(progress.attempts.size());
+  view.set_owner(spec.owner().name);
+  view.set_retry_of(progress.retry_of);
+  set_time(view.mutable_submit_time(), Duration(task.submit_time()));
+  if (is_final(task.state())) set_time(view.mutable_end_time(), Duration(progress.end_time));
+  if (task.state() == v1::TASK_STATE_WAITING && progress.due_time != 0 &&
+      progress.reason != engine::kWaitingForRoom) {
+    set_time(view.mutable_due_time(), Duration(progress.due_time));
+  }
+  if (detail != Detail::kListed) view.set_result(progress.result);
+  for (const model::Attempt& attempt : progress.attempts) describe(attempt, *view.add_attempts());
+  if (progress.attempts.empty()) return;
+  copy_exit(progress.attempts.back().outcome, view);
+  view.set_worker(*progress.attempts.back().worker);
+}
+
+void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view) {
+  const model::Progress& progress = task.progress();
+  view.set_id(task.id());
+  view.set_state(task.state());
+  if (task.state() != v1::TASK_STATE_SUCCEEDED) view.set_reason(progress.reason);
+  if (!progress.result.empty()) view.set_result(progress.result);
+  if (progress.attempts.empty()) return;
+  const model::Outcome& outcome = progress.attempts.back().outcome;
+  copy_exit(outcome, view);
+  view.set_start_failure(outcome.start_failure);
+  view.set_output_bytes(outcome.output_size);
+  view.set_leftovers_killed(outcome.leftovers_killed);
+  if (!with_small_output) return;
+  output::for_each_frame(outcome.small_log, [&](output::Stream stream, std::string_view data) {
+    v1::OutputChunk& chunk = *view.add_output();
+    chunk.set_stream(static_cast<v1::OutputStream>(stream));
+    chunk.set_data(std::string(data));
+  });
+}
+
+}  // namespace poold::service

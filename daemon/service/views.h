@@ -1,0 +1,22 @@
+#pragma once
+
+#include "engine/task.h"
+#include "model/caller.h"
+
+// A task as the API shows it. For any thread.
+namespace poold::service {
+
+using engine::Snapshot;
+
+// The most to show. Whoever does not control the task gets kListed in any case.
+enum class Detail {
+  kListed,
+  kWithResult,
+  kWhole,  // With the environment, input and payload too.
+};
+
+void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view);
+// For a task that has ended, and a caller that controls it.
+void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view);
+
+}  // namespace poold::service

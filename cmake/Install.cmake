@@ -32,7 +32,7 @@ endif()
 file(GLOB pool_headers daemon/pool/*.h)
 install(FILES ${pool_headers} DESTINATION include/poold/pool)
 install(FILES client/batch.h client/client.h DESTINATION include/poold/client)
-install(FILES daemon/exec/plugin.h DESTINATION include/poold)
+install(FILES daemon/node/plugin.h DESTINATION include/poold)
 install(DIRECTORY "${PROJECT_BINARY_DIR}/generated/poold_messages/poold" DESTINATION include
         FILES_MATCHING PATTERN "*.h")
 target_link_libraries(poold_messages PUBLIC $<INSTALL_INTERFACE:PkgConfig::poold_grpc>)

@@ -1,4 +1,4 @@
-foreach(layer pool output keeper config net store exec task model engine node service metrics rpc)
+foreach(layer pool output keeper config net store model engine node service metrics rpc)
   add_subdirectory(${layer})
 endforeach()
 

@@ -5,20 +5,17 @@
 #include <asio/post.hpp>
 #include <csignal>
 
+#include "keeper/channel.h"
 #include "keeper/ledger.h"
 #include "keeper/log_sink.h"
-#include "task/attempt.h"
-#include "task/configure.h"
-#include "task/recovery.h"
-#include "task/refusal.h"
-#include "task/shutdown.h"
+#include "model/refusal.h"
+#include "store/sqlite_store.h"
 
 namespace poold {
 namespace {
 
 using namespace std::chrono_literals;
-using task::Clock;
-using task::Phase;
+using model::Clock;
 
 // How long a restart waits for the work that cannot outlive this server.
 constexpr Duration kRestartGrace = 2s;
@@ -40,16 +37,17 @@ v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
 
 }  // namespace
 
-Daemon::Daemon(Startup& startup, const config::Settings& settings, exec::KeeperLink& keeper)
+Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node)
     : startup_(startup),
-      keeper_(keeper),
-      keeper_monitor_(keeper.welcome().version()),
+      node_(node),
+      keeper_monitor_(node.welcome().version()),
       signals_(io_, SIGTERM, SIGINT, SIGHUP) {
-  keeper.listen({
+  node.listen_to_keeper({
       .order =
           [this](const keeper::ToServer& order) {
             asio::post(io_, [this, order] { obey(order); });
           },
+      .answer = [this](const keeper::Output& answer) { keeper_monitor_.answered(answer); },
       .lost =
           [state_dir = settings.state_dir] {
             spdlog::error("the keeper has died; killing its commands and exiting");
@@ -57,34 +55,35 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, exec::KeeperL
             _exit(1);
           },
   });
-  engine_.emplace(settings, keeper, [this] { asio::post(io_, [this] { stop(1); }); });
+  store_ = store::open_sqlite(settings.state_dir);
+  service_.emplace(settings, *store_, node, [this] { asio::post(io_, [this] { stop(1); }); });
 
-  v1::GetHealthResponse facts = facts_about(keeper.welcome());
+  v1::GetHealthResponse facts = facts_about(node.welcome());
   if (!settings.metrics_listen.empty()) {
-    facts.set_metrics_listen(metrics_.emplace(*engine_, settings.metrics_listen).address());
+    facts.set_metrics_listen(metrics_.emplace(*service_, settings.metrics_listen).address());
   }
-  server_.emplace(io_, *engine_,
+  server_.emplace(io_, *service_,
                   rpc::Controls{[this] { return reload(); }, [this] { request_restart(); },
                                 [this](v1::GetHealthResponse& health) { add_health(health); }},
                   facts);
 }
 
 void Daemon::run() {
-  const std::uint32_t stop_requests = keeper_.welcome().stop_requests();
-  stop_requests > 0 ? stop(stop_requests) : task::begin_serving(*engine_->lock());
+  const std::uint32_t stop_requests = node_.welcome().stop_requests();
+  stop_requests > 0 ? stop(stop_requests) : service_->begin_serving();
   server_->start();
-  startup_.remember(engine_->setup()->settings);
+  startup_.remember(*service_->settings());
   keeper_monitor_.start([this] {
-    keeper_probe_ = keeper_.peek(
-        {}, {}, [this](const keeper::Output& answer) { keeper_monitor_.answered(answer); });
+    keeper::ToKeeper probe;
+    probe.mutable_peek()->mutable_key();
+    node_.tell_keeper(probe);
   });
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
   keeper::ToKeeper ready;
   ready.mutable_ready();
-  keeper_.send(ready);
+  node_.tell_keeper(ready);
   await_signal();
   if (!environment_or("NOTIFY_SOCKET").empty()) report_status();
-  const std::jthread sweeper([this] { task::remove_orphaned_output(*engine_); });
   for (;;) io_.run();
 }
 
@@ -103,25 +102,22 @@ void Daemon::obey(const keeper::ToServer& order) {
   server_->check_pulse([this] {
     keeper::ToKeeper pong;
     pong.mutable_pong();
-    keeper_.send(pong);
+    node_.tell_keeper(pong);
   });
 }
 
 void Daemon::notify_service_manager(const std::string& lines) {
   keeper::ToKeeper message;
   message.set_notify(lines);
-  keeper_.send(message);
+  node_.tell_keeper(message);
 }
 
 void Daemon::report_status() {
-  std::array<std::uint64_t, v1::TASK_STATE_RUNNING + 1> tasks{};
-  for (const auto state = engine_->lock(); const auto& [name, pool] : state->pools) {
-    for (std::size_t i = 0; i < tasks.size(); ++i) tasks[i] += pool->tasks_in[i];
-  }
+  const service::Status status = service_->status();
   const bool is_stopping = phase_ == Phase::kStopping;
   notify_service_manager(fmt::format("STATUS={}{} running, {} queued, {} waiting",
-                                     is_stopping ? "stopping; " : "", tasks[v1::TASK_STATE_RUNNING],
-                                     tasks[v1::TASK_STATE_QUEUED], tasks[v1::TASK_STATE_WAITING]));
+                                     is_stopping ? "stopping; " : "", status.running, status.queued,
+                                     status.waiting));
   if (is_stopping)
     notify_service_manager(
         fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", 10 * kStatusInterval / 1us));
@@ -135,7 +131,7 @@ v1::ReloadResponse Daemon::reload() {
   const std::lock_guard lock(reload_mutex_);
   try {
     const config::Settings settings = startup_.load_checked();
-    v1::ReloadResponse report = task::reload(*engine_, settings);
+    v1::ReloadResponse report = service_->reload(settings);
     startup_.reloaded(settings, /*is_all_in_force=*/report.needs_restart().empty());
     spdlog::info("reloaded the configuration");
     for (const std::string& key : report.needs_restart())
@@ -166,25 +162,37 @@ void Daemon::add_health(v1::GetHealthResponse& health) const {
 // Refuses a restart that could not bring up the server and the settings now on disk.
 void Daemon::request_restart() {
   const config::Settings wanted = startup_.load_checked();
-  if (wanted.state_dir != engine_->state_dir) {
+  if (wanted.state_dir != service_->settings()->state_dir) {
     throw std::invalid_argument(
         "state_dir cannot change in a restart; stop the daemon and start it");
   }
   try {
-    rpc::check_new_addresses(engine_->setup()->settings, wanted);
+    rpc::check_new_addresses(*service_->settings(), wanted);
     startup_.check_next_server();
   } catch (const std::runtime_error& error) {
-    task::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
   }
   asio::post(io_, [this] {
-    if (phase_ == Phase::kServing) wind_down(Phase::kRestarting, kRestartGrace);
+    if (phase_ != Phase::kServing) return;
+    phase_ = Phase::kBeforeRestart;
+    if (const std::size_t calls = service_->drain_worker_calls()) {
+      spdlog::info("restarting once {} calls of warm workers have ended", calls);
+    }
+    await_worker_calls();
   });
+}
+
+// Warm workers end with the server, and no call of theirs is to be interrupted.
+void Daemon::await_worker_calls() {
+  if (phase_ != Phase::kBeforeRestart) return;
+  if (service_->drain_worker_calls() > 0) return poll(&Daemon::await_worker_calls);
+  wind_down(Phase::kRestarting, kRestartGrace);
 }
 
 void Daemon::stop(std::uint32_t requests) {
   stop_requests_ = std::max(stop_requests_, requests);
   if (phase_ == Phase::kStopping) return;
-  wind_down(Phase::kStopping, engine_->setup()->settings.stop_grace);
+  wind_down(Phase::kStopping, service_->settings()->stop_grace);
   report_status();
 }
 
@@ -192,49 +200,42 @@ void Daemon::wind_down(Phase phase, Duration grace) {
   phase_ = phase;
   interrupt_at_ = Clock::now() + grace;
   give_up_at_.reset();
-  {
-    const auto state = engine_->lock();
-    task::freeze(*state, phase);
-    awaited_ = task::running_tasks(*state);
-  }
+  service_->freeze(/*to_restart=*/phase == Phase::kRestarting);
   if (phase == Phase::kRestarting) {
-    std::erase_if(awaited_, [](const task::TaskPtr& task) {
-      return task->durable && task->spec.unpack().has_command();
-    });
     spdlog::info("restarting");
-  } else if (!awaited_.empty()) {
-    spdlog::info("stopping; {} running tasks have {} to finish, or until a second signal",
-                 awaited_.size(), format_duration(grace));
+  } else if (const std::size_t running = service_->tasks_in_flight()) {
+    spdlog::info("stopping; {} running tasks have {} to finish, or until a second signal", running,
+                 format_duration(grace));
   }
   asio::post(io_, [this] { await_running_tasks(); });
 }
 
 void Daemon::await_running_tasks() {
-  auto state = engine_->lock();
-  std::erase_if(awaited_,
-                [](const task::TaskPtr& task) { return task->state != v1::TASK_STATE_RUNNING; });
   const Clock::time_point now = Clock::now();
   if (!give_up_at_ && (now >= interrupt_at_ || stop_requests_ >= 2)) {
-    for (const task::TaskPtr& task : awaited_)
-      task::interrupt(*task, keeper::STOP_CAUSE_DAEMON_STOP);
+    service_->interrupt_tasks_in_flight();
     give_up_at_ =
-        now + kLastPatience + (phase_ == Phase::kStopping ? state->settings().kill_grace : 0s);
+        now + kLastPatience + (phase_ == Phase::kStopping ? service_->settings()->kill_grace : 0s);
   }
-  state.unlock();
-  if (awaited_.empty() || (give_up_at_ && now >= *give_up_at_) || stop_requests_ >= 3) exit();
+  const bool is_over = service_->is_frozen() && service_->tasks_in_flight() == 0;
+  if (is_over || (give_up_at_ && now >= *give_up_at_) || stop_requests_ >= 3) exit();
+  poll(&Daemon::await_running_tasks);
+}
+
+void Daemon::poll(void (Daemon::*check)()) {
   stop_timer_.expires_after(kStopPollInterval);
-  stop_timer_.async_wait([this](const asio::error_code& replaced) {
-    if (!replaced) await_running_tasks();
+  stop_timer_.async_wait([this, check](const asio::error_code& replaced) {
+    if (!replaced) (this->*check)();
   });
 }
 
 void Daemon::exit() {
-  engine_->journal.stop();
+  service_->close_store();
   if (phase_ == Phase::kRestarting) {
-    server_->close(task::make_error(v1::ERROR_REASON_RESTARTING, "the server is restarting"));
+    server_->close(model::make_error(v1::ERROR_REASON_RESTARTING, "the server is restarting"));
     _exit(keeper::kRestartStatus);
   }
-  server_->close(task::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
+  server_->close(model::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
   spdlog::info("stopped");
   flush_log();
   _exit(0);

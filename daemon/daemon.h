@@ -8,9 +8,10 @@
 
 #include "keeper/monitor.h"
 #include "metrics/exporter.h"
+#include "node/local_node.h"
 #include "rpc/server.h"
+#include "service/service.h"
 #include "startup.h"
-#include "task/engine.h"
 
 namespace poold {
 
@@ -20,11 +21,14 @@ namespace poold {
 class Daemon {
  public:
   // Throws std::exception with a message for the user.
-  Daemon(Startup& startup, const config::Settings& settings, exec::KeeperLink& keeper);
+  Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node);
 
   [[noreturn]] void run();
 
  private:
+  // Before a restart it is still serving, but starts no calls of warm workers.
+  enum class Phase { kServing, kBeforeRestart, kRestarting, kStopping };
+
   // Thread-safe.
   v1::ReloadResponse reload();
   void request_restart();
@@ -36,29 +40,30 @@ class Daemon {
   void reload_and_log();
   void report_status();
   void stop(std::uint32_t requests);
-  void wind_down(task::Phase phase, Duration grace);
+  void await_worker_calls();
+  void wind_down(Phase phase, Duration grace);
   void await_running_tasks();
+  void poll(void (Daemon::*check)());
   [[noreturn]] void exit();
 
   Startup& startup_;
-  exec::KeeperLink& keeper_;
+  node::LocalNode& node_;
   keeper::Monitor keeper_monitor_;
-  Cleanup keeper_probe_;  // The monitor's thread's.
   asio::io_context io_{1};
   asio::signal_set signals_;
   asio::steady_timer status_timer_{io_};
   asio::steady_timer stop_timer_{io_};
   std::mutex reload_mutex_;
 
-  std::optional<task::Engine> engine_;
+  std::unique_ptr<store::Store> store_;
+  std::optional<service::Service> service_;
   std::optional<metrics::Exporter> metrics_;
   std::optional<rpc::Server> server_;
 
-  task::Phase phase_ = task::Phase::kServing;
+  Phase phase_ = Phase::kServing;
   std::uint32_t stop_requests_ = 0;
-  std::vector<task::TaskPtr> awaited_;
-  task::Clock::time_point interrupt_at_;
-  std::optional<task::Clock::time_point> give_up_at_;  // Set once they are interrupted.
+  model::Time interrupt_at_;
+  std::optional<model::Time> give_up_at_;  // Set once they are interrupted.
 };
 
 }  // namespace poold

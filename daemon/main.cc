@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "daemon.h"
+#include "keeper/channel.h"
 #include "keeper/log.h"
 
 // A task is allocated on one thread and freed on another, at which jemalloc is twice as fast as
@@ -30,8 +31,9 @@ keeper::Hello prepare_folders(const config::Settings& settings) {
 
 // The server of a keeper that has just died may still be cleaning up.
 Fd await_sole_use_of(const std::filesystem::path& state_dir) {
-  const auto give_up = task::Clock::now() + std::chrono::seconds(10);
-  for (; task::Clock::now() < give_up; std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
+  const auto give_up = model::Clock::now() + std::chrono::seconds(10);
+  for (; model::Clock::now() < give_up;
+       std::this_thread::sleep_for(std::chrono::milliseconds(10))) {
     if (Fd lock = try_lock_file(state_dir / "server.lock")) return lock;
   }
   throw std::runtime_error("an earlier poold-server is still using " + state_dir.string());
@@ -71,11 +73,11 @@ int serve(const config::CommandLine& command_line, std::vector<std::string> argu
   }
 
   fcntl(keeper::kChannelFd, F_SETFD, FD_CLOEXEC);
-  exec::KeeperLink keeper(Fd(keeper::kChannelFd), prepare_folders(settings));
-  startup.welcomed(keeper.welcome());
+  const auto node = node::LocalNode::connect(Fd(keeper::kChannelFd), prepare_folders(settings));
+  startup.welcomed(node->welcome());
   const Fd lock = await_sole_use_of(settings.state_dir);
   Startup::check_before_opening_store(settings);
-  Daemon daemon(startup, settings, keeper);
+  Daemon daemon(startup, settings, *node);
   daemon.run();
 }
 

@@ -9,9 +9,9 @@
 #include <csignal>
 #include <cstring>
 
-#include "exec/handlers.h"
 #include "keeper/channel.h"
 #include "keeper/log_sink.h"
+#include "node/native.h"
 #include "rpc/certificate.h"
 #include "rpc/listeners.h"
 
@@ -100,14 +100,14 @@ Startup::Startup(config::CommandLine command_line, std::vector<std::string> argu
 config::Settings Startup::load_checked(const std::optional<std::string>& text) const {
   config::Settings settings = command_line_.load(text);
   rpc::check_certificate(settings.tls);
-  exec::load_handlers(settings, nullptr);
+  node::load_plugins(settings);
   return settings;
 }
 
 // The certificate's files may be in the middle of a renewal, and the last good pair has a copy.
 config::Settings Startup::load_last_good(const std::string& text) const {
   config::Settings settings = command_line_.load(text);
-  exec::load_handlers(settings, nullptr);
+  node::load_plugins(settings);
   return settings;
 }
 

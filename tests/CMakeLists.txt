@@ -19,8 +19,8 @@ poold_test(pool_tests LABEL core USES poold_pool
   SOURCES pool/conformance_test.cc pool/stress_test.cc pool/thread_pool_test.cc)
 # By itself, because it replaces operator new.
 poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
-poold_test(core_tests LABEL core USES poold_task
-  SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc task/engine_test.cc)
+poold_test(core_tests LABEL core USES poold_service
+  SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc)
 poold_test(engine_tests LABEL core USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/invariants.cc
           engine/simulation_test.cc engine/witness.cc engine/world.cc)
@@ -30,7 +30,7 @@ poold_test(store_tests LABEL core USES poold_store
 
 if(POOLD_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_parsers fuzz/parsers.cc)
-  target_link_libraries(fuzz_parsers PRIVATE poold_exec -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE poold_node -fsanitize=fuzzer)
 endif()
 
 if(POOLD_BENCHMARKS)

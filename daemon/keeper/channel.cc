@@ -36,28 +36,6 @@ std::string encode(const google::protobuf::MessageLite& message) {
   return bytes;
 }
 
-bool send_with_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors) {
-  Control control;
-  while (!bytes.empty()) {
-    iovec data{const_cast<char*>(bytes.data()), bytes.size()};
-    msghdr header{};
-    header.msg_iov = &data;
-    header.msg_iovlen = 1;
-    if (!descriptors.empty()) {
-      header.msg_control = control.bytes.data();
-      header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
-      cmsghdr* rights = CMSG_FIRSTHDR(&header);
-      *rights = {CMSG_LEN(descriptors.size_bytes()), SOL_SOCKET, SCM_RIGHTS};
-      std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
-    }
-    const ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &header, MSG_NOSIGNAL));
-    if (sent < 0) return false;
-    bytes.remove_prefix(sent);
-    descriptors = {};
-  }
-  return true;
-}
-
 ssize_t send_some(int socket, std::string_view bytes, std::span<const Fd> descriptors) {
   static_assert(sizeof(Fd) == sizeof(int));
   Control control;

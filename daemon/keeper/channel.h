@@ -54,9 +54,6 @@ struct ProcessId {
 
 std::string encode(const google::protobuf::MessageLite& message);
 
-// Blocks until all is sent. False if the other end has gone.
-bool send_with_descriptors(int socket, std::string_view bytes, std::span<const int> descriptors);
-
 // As send(2). The descriptors travel with the first byte.
 ssize_t send_some(int socket, std::string_view bytes, std::span<const Fd> descriptors);
 

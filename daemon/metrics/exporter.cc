@@ -6,8 +6,6 @@
 
 #include <limits>
 
-#include "task/stats.h"
-
 namespace poold::metrics {
 namespace {
 
@@ -31,7 +29,7 @@ class Scrape {
   }
 
   void histogram(const char* name, const char* help, const Labels& labels,
-                 const task::Histogram& source) {
+                 const model::Histogram& source) {
     auto& histogram = add(name, help, MetricType::Histogram, labels).histogram;
     histogram.sample_count = source.count();
     histogram.sample_sum = source.seconds();
@@ -56,9 +54,21 @@ class Scrape {
   }
 };
 
-void add_pool(Scrape& scrape, const task::Pool& pool) {
-  const Labels name{{"pool", pool.name}};
-  const v1::PoolStats stats = task::counts_of(pool);
+// `counts` is a v1::PoolStats or a v1::StoredCounts.
+auto by_final_state(const auto& counts) {
+  return std::array<std::pair<const char*, std::uint64_t>, 6>{
+      {{"succeeded", counts.succeeded_count()},
+       {"failed", counts.failed_count()},
+       {"timed_out", counts.timed_out_count()},
+       {"cancelled", counts.cancelled_count()},
+       {"discarded", counts.discarded_count()},
+       {"interrupted", counts.interrupted_count()}}};
+}
+
+void add_pool(Scrape& scrape, const service::PoolFigures& figures) {
+  const v1::Pool& pool = figures.pool;
+  const Labels name{{"pool", pool.name()}};
+  const v1::PoolStats& stats = pool.stats();
   const v1::PoolConfig& config = pool.config();
   scrape.gauge("poold_pool_workers", "Workers that exist.", name, stats.pool_size());
   scrape.gauge("poold_pool_active_workers", "Workers that hold a task.", name,
@@ -70,45 +80,47 @@ void add_pool(Scrape& scrape, const task::Pool& pool) {
                config.unbounded_queue() ? std::numeric_limits<double>::infinity() : config.queue());
   scrape.gauge("poold_pool_waiting_tasks", "Tasks held by a delay, dependency or back-off.", name,
                stats.waiting_count());
-  scrape.gauge("poold_pool_paused", "1 while the pool is paused.", name, pool.paused);
+  scrape.gauge("poold_pool_paused", "1 while the pool is paused.", name, pool.paused());
   scrape.gauge("poold_pool_running", "1 until the pool is shut down.", name,
-               pool.state == v1::POOL_STATE_RUNNING);
+               pool.state() == v1::POOL_STATE_RUNNING);
   scrape.counter("poold_pool_rejected_total", "Submissions refused.", name, stats.rejected_count());
   scrape.counter("poold_pool_caller_runs_total", "Tasks run outside the pool.", name,
                  stats.caller_runs_count());
-  for (int state = v1::TASK_STATE_SUCCEEDED; state <= v1::TaskState_MAX; ++state) {
-    scrape.counter("poold_tasks_ended_total", "Tasks by final state.",
-                   {name[0], {"state", word_for(static_cast<v1::TaskState>(state))}},
-                   pool.tasks_in[state]);
+  for (const auto& [state, count] : by_final_state(stats)) {
+    scrape.counter("poold_tasks_ended_total", "Tasks by final state.", {name[0], {"state", state}},
+                   count);
   }
-  scrape.histogram("poold_task_queue_wait_seconds", "From due to started.", name, pool.queue_wait);
-  scrape.histogram("poold_task_run_seconds", "The length of attempts.", name, pool.run_time);
+  for (const auto& [state, count] : by_final_state(stats.stored())) {
+    scrape.gauge("poold_stored_tasks", "Ended tasks in the stored history.",
+                 {name[0], {"state", state}}, count);
+  }
+  scrape.histogram("poold_task_queue_wait_seconds", "From due to started.", name,
+                   figures.queue_wait);
+  scrape.histogram("poold_task_run_seconds", "The length of attempts.", name, figures.run_time);
 }
 
-std::vector<MetricFamily> collect(task::Engine& engine) {
+std::vector<MetricFamily> collect(service::Service& service) {
   Scrape scrape;
-  const auto state = engine.lock();
-  for (const auto& [name, pool] : state->pools) {
-    if (!pool->dormant) add_pool(scrape, *pool);
-  }
-  scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, state->unfinished_count);
+  for (const service::PoolFigures& pool : service.pools().figures()) add_pool(scrape, pool);
+  const service::Status status = service.status();
+  scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, status.unfinished());
   scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},
-               !state->journal.failure().empty());
+               !status.store_failure.empty());
   scrape.histogram("poold_store_commit_seconds", "The time to write and sync.", {},
-                   state->journal.latency());
+                   service.commit_latency());
   return std::move(scrape.families);
 }
 
-net::HttpServer::Response page_at(std::string_view path, task::Engine& engine) {
+net::HttpServer::Response page_at(std::string_view path, service::Service& service) {
   if (path != "/metrics") return {.status = 404, .body = "the metrics are at /metrics\n"};
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = prometheus::TextSerializer().Serialize(collect(engine))};
+          .body = prometheus::TextSerializer().Serialize(collect(service))};
 }
 
 }  // namespace
 
-Exporter::Exporter(task::Engine& engine, const std::string& listen) try
-    : server_(listen, [&engine](std::string_view path) { return page_at(path, engine); }) {
+Exporter::Exporter(service::Service& service, const std::string& listen) try
+    : server_(listen, [&service](std::string_view path) { return page_at(path, service); }) {
 } catch (const std::runtime_error& error) {
   throw std::runtime_error(
       fmt::format("metrics.listen: cannot listen on {}: {}", listen, error.what()));

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "net/http_server.h"
-#include "task/engine.h"
+#include "service/service.h"
 
 namespace poold::metrics {
 
@@ -12,7 +12,7 @@ namespace poold::metrics {
 class Exporter {
  public:
   // Throws std::runtime_error.
-  Exporter(task::Engine& engine, const std::string& listen);
+  Exporter(service::Service& service, const std::string& listen);
 
   // With the real port where the configured one is 0.
   const std::string& address() const { return server_.address(); }

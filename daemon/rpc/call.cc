@@ -2,18 +2,18 @@
 
 #include <spdlog/spdlog.h>
 
-#include "task/refusal.h"
+#include "model/refusal.h"
 
 namespace poold::rpc {
 namespace {
 
 using google::protobuf::Message;
-using task::make_error;
+using model::make_error;
 
 v1::Error error_for_current_exception() {
   try {
     throw;
-  } catch (const task::Refusal& refusal) {
+  } catch (const model::Refusal& refusal) {
     return refusal.error();
   } catch (const std::invalid_argument& error) {
     return make_error(v1::ERROR_REASON_INVALID_REQUEST, error.what());
@@ -30,7 +30,7 @@ v1::Error error_for_current_exception() {
 }  // namespace
 
 Call::Call(Services& shared, std::unique_ptr<Stream> stream)
-    : services(shared), engine(shared.engine), stream_(std::move(stream)) {}
+    : services(shared), service(shared.service), stream_(std::move(stream)) {}
 
 void Call::start(Body body, std::function<void()> closed) {
   stream_->listen([this, closed = std::move(closed)](Stream::Event event) {
@@ -47,7 +47,7 @@ Co<> Call::serve(Body body) {
   } catch (const std::exception&) {
     error = error_for_current_exception();
   }
-  if (inbox_) inbox_->close();
+  if (mailbox_) service.tasks().close(*mailbox_);
   while (is_writing_) co_await Suspension(*this);
   if (!has_responded_) stream_->finish(nullptr, error ? &*error : nullptr);
 }
@@ -56,7 +56,10 @@ void Call::on_event(Stream::Event event) {
   has_message_ |= event == Stream::Event::kRead;
   has_read_all_ |= event == Stream::Event::kNothingMoreToRead;
   is_cancelled_ |= event == Stream::Event::kCancelled;
-  if (event == Stream::Event::kWritten) is_writing_ = false;
+  if (event == Stream::Event::kWritten) {
+    is_writing_ = false;
+    services.unsent_bytes -= unsent_bytes_;
+  }
   resume();
 }
 
@@ -75,10 +78,10 @@ void Call::end_when_idle(v1::Error error) {
 }
 
 Co<> Call::next_event() {
-  if (ending_ && !is_writing_) throw task::Refusal(*ending_);
+  if (ending_ && !is_writing_) throw model::Refusal(*ending_);
   if (!is_cancelled_ && !aborted_) co_await Suspension(*this);
   if (is_cancelled_) throw Cancelled();
-  if (aborted_) throw task::Refusal(*aborted_);
+  if (aborted_) throw model::Refusal(*aborted_);
 }
 
 Co<> Call::yield() {
@@ -116,11 +119,12 @@ Co<bool> Call::read(Message& message) {
 void Call::start_write(const Message& message) {
   is_writing_ = true;
   stream_->write(message);
+  services.unsent_bytes += unsent_bytes_ = message.GetCachedSize();
 }
 
-Co<> Call::write(const Message& message) {
-  start_write(message);
-  while (is_writing_) co_await next_event();
+std::size_t Call::message_bytes() const {
+  constexpr std::size_t kMuchUnsent = 32 << 20;
+  return services.unsent_bytes < kMuchUnsent ? 1 << 20 : 16 << 10;
 }
 
 void Call::respond(const Message& message) {
@@ -148,35 +152,36 @@ Co<> Call::run_on_helper(std::function<void()> work) {
 }
 
 Co<std::string> Call::synced() {
-  std::shared_ptr<std::optional<std::string>> outcome;
-  if (const auto state = engine.lock(); !engine.journal.is_committed(engine.journal.latest())) {
-    outcome = std::make_shared<std::optional<std::string>>();
-    engine.journal.after(engine.journal.latest(), [&loop = services.loop, outcome, wake = waker()](
-                                                      task::State&, const std::string& failure) {
-      loop.post([outcome, failure] { *outcome = failure; });
-      wake();
-    });
-  }
-  if (!outcome) co_return std::string();
-  while (!outcome->has_value()) co_await next_event();
-  co_return **outcome;
+  const auto commit = service.await_commit(waker());
+  if (!commit) co_return std::string();
+  while (!commit->is_done) co_await next_event();
+  co_return commit->failure;
 }
 
 Co<> Call::require_stored() {
   const std::string failure = co_await synced();
   if (failure.empty()) co_return;
-  task::refuse(v1::ERROR_REASON_STORAGE, "this is in force, but is not stored yet: {}", failure);
+  model::refuse(v1::ERROR_REASON_STORAGE, "this is in force, but is not stored yet: {}", failure);
 }
 
 Co<> Call::sleep(Duration duration) {
-  const task::Clock::time_point until = task::Clock::now() + duration;
-  const Cleanup timer = engine.timers.after(duration, waker());
-  while (task::Clock::now() < until) co_await next_event();
+  const model::Clock::time_point until = model::Clock::now() + duration;
+  const Cleanup timer = services.timers.after(duration, waker());
+  while (model::Clock::now() < until) co_await next_event();
 }
 
-const task::InboxPtr& Call::inbox(task::Inbox::Interest interest) {
-  if (!inbox_) inbox_ = std::make_shared<task::Inbox>(interest, waker());
-  return inbox_;
+const service::MailboxPtr& Call::mailbox(service::Mailbox::Interest interest) {
+  if (!mailbox_) mailbox_ = std::make_shared<service::Mailbox>(interest, waker());
+  return mailbox_;
+}
+
+void Call::take_news(service::Mailbox::News& news) {
+  service.tasks().take_news(*mailbox(), message_bytes(), news);
+}
+
+Co<std::vector<service::TaskId>> Call::outcome_of(service::SweepPtr sweep) {
+  while (!sweep->is_done) co_await next_event();
+  co_return service::take_ids(*sweep);
 }
 
 void Call::log_action(std::string_view action) const {

@@ -8,9 +8,9 @@
 #include "pool/thread_pool.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "rpc/co.h"
+#include "rpc/timers.h"
 #include "rpc/transport.h"
-#include "task/caller.h"
-#include "task/engine.h"
+#include "service/service.h"
 
 namespace poold::rpc {
 
@@ -26,18 +26,20 @@ struct Controls {
 
 // What calls work with. For the loop's thread, except for what is thread-safe by itself.
 struct Services {
-  task::Engine& engine;
+  service::Service& service;
   Loop& loop;
+  Timers& timers;
   ThreadPool& helpers;  // For whatever may block.
   Tokens& tokens;
   Controls controls;
-  v1::GetHealthResponse facts;  // The part of the health report that never changes.
-  std::size_t open_calls = 0;   // Those that count against limits.max_open_calls.
+  v1::GetHealthResponse facts;   // The part of the health report that never changes.
+  std::size_t open_calls = 0;    // Those that count against limits.max_open_calls.
+  std::size_t unsent_bytes = 0;  // In messages that clients have yet to take.
 };
 
 // One open RPC, served by a coroutine on the loop's thread.
 //
-// Any event resumes the coroutine: a message read or written, news in its inbox, a waker. So code
+// Any event resumes the coroutine: a message read or written, news in its mailbox, a waker. So code
 // waits as with a condition variable: `while (!condition) co_await call.next_event();`.
 class Call : public std::enable_shared_from_this<Call> {
  public:
@@ -68,7 +70,16 @@ class Call : public std::enable_shared_from_this<Call> {
 
   void start_write(const google::protobuf::Message& message);
   bool is_writing() const { return is_writing_; }
-  Co<> write(const google::protobuf::Message& message);
+  // Keeps only the serialized form while it waits for the client.
+  template <class Message>
+  Co<> write(Message& message) {
+    start_write(message);
+    Message().Swap(&message);
+    while (is_writing_) co_await next_event();
+  }
+  // A streamed message takes items until it is this large. While clients leave much unread, that
+  // is small, so that each further stalled one costs little.
+  std::size_t message_bytes() const;
   // Sends the last message along with the OK status.
   void respond(const google::protobuf::Message& message);
 
@@ -92,14 +103,19 @@ class Call : public std::enable_shared_from_this<Call> {
   Co<> sleep(Duration duration);
 
   // Made on first use, and closed with the call.
-  const task::InboxPtr& inbox(task::Inbox::Interest interest = task::Inbox::Interest::kEverything);
+  const service::MailboxPtr& mailbox(
+      service::Mailbox::Interest interest = service::Mailbox::Interest::kEverything);
+  // Appends about a message's worth.
+  void take_news(service::Mailbox::News& news);
+  // Returns the ids that the sweep has dealt with. It must wake this call.
+  Co<std::vector<service::TaskId>> outcome_of(service::SweepPtr sweep);
 
   const Stream& stream() const { return *stream_; }
   void log_action(std::string_view action) const;
 
   Services& services;
-  task::Engine& engine;
-  std::shared_ptr<const task::Caller> caller;  // Null until it is authenticated.
+  service::Service& service;
+  std::shared_ptr<const model::Caller> caller;  // Null until it is authenticated.
 
  private:
   struct Cancelled {};
@@ -117,7 +133,8 @@ class Call : public std::enable_shared_from_this<Call> {
   const std::unique_ptr<Stream> stream_;
   std::optional<Co<>> coroutine_;
   std::coroutine_handle<> suspended_;
-  task::InboxPtr inbox_;
+  service::MailboxPtr mailbox_;
+  std::size_t unsent_bytes_ = 0;
   std::optional<v1::Error> aborted_;
   std::optional<v1::Error> ending_;
   bool has_message_ = false;

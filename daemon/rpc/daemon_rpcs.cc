@@ -1,20 +1,24 @@
 #include "rpc/routes.h"
 #include "rpc/tokens.h"
-#include "task/listing.h"
 
 namespace poold::rpc {
 namespace {
 
 Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request*/) {
   v1::GetHealthResponse health = call.services.facts;
-  health.set_reason(as_message(why_not_serving(call.engine)));
+  health.set_reason(as_message(why_not_serving(call.service)));
   call.services.controls.add_health(health);
   health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
   health.set_open_call_count(call.services.open_calls);
-  const auto state = call.engine.lock();
-  for (const auto& [name, handler] : state->setup->handlers) health.add_handlers(name);
-  health.set_unfinished_task_count(state->unfinished_count);
-  health.set_max_payload_bytes(state->settings().limits.max_payload_bytes);
+  for (const std::string& warning : call.service.worker_warnings(*call.caller)) {
+    health.add_warnings(warning);
+  }
+  const auto settings = call.service.settings();
+  for (const std::string_view name : config::handler_names(*settings)) {
+    health.add_handlers(std::string(name));
+  }
+  health.set_unfinished_task_count(call.service.status().unfinished());
+  health.set_max_payload_bytes(settings->limits.max_payload_bytes);
   co_return health;
 }
 
@@ -44,7 +48,7 @@ Co<v1::CreateTokenResponse> create_token(Call& call, v1::CreateTokenRequest& req
   const std::string failure = co_await call.synced();
   if (!failure.empty()) {
     call.services.tokens.revoke(token.name());
-    task::refuse(v1::ERROR_REASON_STORAGE, "the token could not be stored: {}", failure);
+    model::refuse(v1::ERROR_REASON_STORAGE, "the token could not be stored: {}", failure);
   }
   call.log_action(fmt::format("created the {} token {}", word_for(token.role()), token.name()));
   co_return response;
@@ -55,7 +59,7 @@ Co<v1::ListTokensResponse> list_tokens(Call& call, v1::ListTokensRequest& reques
   const Tokens::ByName& tokens = call.services.tokens.all();
   v1::ListTokensResponse page;
   for (auto next = tokens.upper_bound(request.page_token()); next != tokens.end(); ++next) {
-    if (std::cmp_equal(page.tokens_size(), task::page_size(request.page_size()))) {
+    if (std::cmp_equal(page.tokens_size(), service::page_size(request.page_size()))) {
       page.set_next_page_token(page.tokens().rbegin()->name());
       break;
     }
@@ -74,11 +78,11 @@ Co<v1::RevokeTokenResponse> revoke_token(Call& call, v1::RevokeTokenRequest& req
 
 }  // namespace
 
-std::string why_not_serving(task::Engine& engine) {
-  const auto state = engine.lock();
-  if (state->phase == task::Phase::kStopping) return "the daemon is stopping";
-  if (state->phase == task::Phase::kRestarting) return "the server is restarting";
-  return engine.journal.failure();
+std::string why_not_serving(service::Service& service) {
+  const service::Status status = service.status();
+  if (status.is_stopping) return "the daemon is stopping";
+  if (status.is_restarting) return "the server is restarting";
+  return status.store_failure;
 }
 
 void add_daemon_routes(Routes& routes) {

@@ -1,75 +1,47 @@
 #include "poold/v1/pool_service.pb.h"
 #include "rpc/routes.h"
-#include "task/pools.h"
-#include "task/shutdown.h"
-#include "task/stats.h"
 
 namespace poold::rpc {
 namespace {
 
 using namespace std::chrono_literals;
-using task::Pool;
-using task::State;
 
-// Runs `change`, which returns the pool, and answers once the result is stored.
-template <class Response, class Change>
-Co<Response> change_pool(Call& call, const std::string& name, const char* verb, Change change) {
-  call.caller->require_pool(name);
-  Response response;
-  // On a helper, since a change can start thousands of threads.
-  co_await call.blocking([&] {
-    const auto state = call.engine.lock();
-    *response.mutable_pool() = task::describe(change(*state), *call.caller);
-  });
-  call.log_action(fmt::format("{} pool {}", verb, name));
+// Answers with a pool that has just been changed, once that is stored.
+template <class Response>
+Co<Response> answer_with(Call& call, const char* verb, v1::Pool pool) {
+  call.log_action(fmt::format("{} pool {}", verb, pool.name()));
   co_await call.require_stored();
+  Response response;
+  *response.mutable_pool() = std::move(pool);
   co_return response;
 }
 
 Co<v1::CreatePoolResponse> create_pool(Call& call, v1::CreatePoolRequest& request) {
-  return change_pool<v1::CreatePoolResponse>(
-      call, request.pool(), "created", [&](State& state) -> Pool& {
-        return task::create_pool(state, request.pool(), request.config());
-      });
+  return answer_with<v1::CreatePoolResponse>(
+      call, "created", call.service.pools().create(*call.caller, request.pool(), request.config()));
 }
 
 Co<v1::UpdatePoolResponse> update_pool(Call& call, v1::UpdatePoolRequest& request) {
-  return change_pool<v1::UpdatePoolResponse>(call, request.pool(), "changed",
-                                             [&](State& state) -> Pool& {
-                                               Pool& pool = task::find_pool(state, request.pool());
-                                               task::update_pool(state, pool, request.config());
-                                               return pool;
-                                             });
+  return answer_with<v1::UpdatePoolResponse>(
+      call, "changed", call.service.pools().update(*call.caller, request.pool(), request.config()));
 }
 
 template <class Request, class Response, bool kPaused>
 Co<Response> set_paused(Call& call, Request& request) {
-  return change_pool<Response>(call, request.pool(), kPaused ? "paused" : "resumed",
-                               [&](State& state) -> Pool& {
-                                 Pool& pool = task::find_pool(state, request.pool());
-                                 task::set_paused(state, pool, kPaused);
-                                 return pool;
-                               });
+  return answer_with<Response>(
+      call, kPaused ? "paused" : "resumed",
+      call.service.pools().set_paused(*call.caller, request.pool(), kPaused));
 }
 
 Co<v1::PrestartPoolResponse> prestart_pool(Call& call, v1::PrestartPoolRequest& request) {
-  call.caller->require_pool(request.pool());
-  v1::PrestartPoolResponse response;
-  co_await call.blocking([&] {
-    response.set_started_count(task::prestart_pool(call.engine, request.pool()));
-    *response.mutable_pool() =
-        task::describe(task::find_pool(*call.engine.lock(), request.pool()), *call.caller);
-  });
+  v1::PrestartPoolResponse response = co_await call.blocking(
+      [&] { return call.service.pools().prestart(*call.caller, request.pool()); });
   call.log_action("prestarted pool " + request.pool());
   co_return response;
 }
 
 Co<v1::DeletePoolResponse> delete_pool(Call& call, v1::DeletePoolRequest& request) {
-  call.caller->require_pool(request.pool());
-  {
-    const auto state = call.engine.lock();
-    task::delete_pool(*state, task::find_pool(*state, request.pool()));
-  }
+  call.service.pools().remove(*call.caller, request.pool());
   call.log_action("deleted pool " + request.pool());
   co_await call.require_stored();
   co_return v1::DeletePoolResponse();
@@ -77,9 +49,8 @@ Co<v1::DeletePoolResponse> delete_pool(Call& call, v1::DeletePoolRequest& reques
 
 template <class Response>
 Response with_pools(Call& call, const std::string& name, Response response = {}) {
-  const auto state = call.engine.lock();
-  for (const Pool* pool : task::select_pools(*state, *call.caller, name)) {
-    *response.add_pools() = task::describe(*pool, *call.caller);
+  for (v1::Pool& pool : call.service.pools().describe(*call.caller, name)) {
+    *response.add_pools() = std::move(pool);
   }
   return response;
 }
@@ -92,28 +63,16 @@ Co<> watch_stats(Call& call, v1::WatchStatsRequest& request) {
   const Duration interval =
       request.has_interval() ? std::max<Duration>(to_duration(request.interval()), 10ms) : 1s;
   for (;;) {
-    const auto response = with_pools<v1::WatchStatsResponse>(call, request.pool());
+    auto response = with_pools<v1::WatchStatsResponse>(call, request.pool());
     co_await call.write(response);
     co_await call.sleep(interval);
   }
 }
 
-// If not, the call will be woken when a pool terminates.
-bool have_terminated(Call& call, const std::string& name) {
-  const auto state = call.engine.lock();
-  const std::vector<Pool*> pools = task::select_pools(*state, *call.caller, name);
-  const auto has_terminated = [](const Pool* pool) {
-    return pool->state == v1::POOL_STATE_TERMINATED;
-  };
-  if (std::all_of(pools.begin(), pools.end(), has_terminated)) return true;
-  std::erase_if(state->termination_watchers,
-                [](const task::InboxPtr& inbox) { return inbox->is_closed(); });
-  state->termination_watchers.push_back(call.inbox());
-  return false;
-}
-
 Co<> termination(Call& call, const std::string& name) {
-  while (!have_terminated(call, name)) co_await call.next_event();
+  while (!call.service.pools().have_terminated(*call.caller, name, call.mailbox())) {
+    co_await call.next_event();
+  }
 }
 
 Co<v1::AwaitTerminationResponse> await_termination(Call& call,
@@ -125,26 +84,20 @@ Co<v1::AwaitTerminationResponse> await_termination(Call& call,
 
 template <class Request, class Response, bool kNow>
 Co<Response> shut_down(Call& call, Request& request) {
-  if (request.pool().empty()) call.caller->require_every_pool();
-  if (request.exit() && !request.pool().empty()) {
-    task::refuse(v1::ERROR_REASON_INVALID_REQUEST,
-                 "the daemon exits only when every pool is shut down, so name none");
+  service::Pools& pools = call.service.pools();
+  service::SweepPtr sweep;
+  if constexpr (kNow) {
+    sweep = pools.shut_down_now(*call.caller, request.pool(), request.exit(), call.waker());
+  } else {
+    pools.shut_down(*call.caller, request.pool(), request.exit());
   }
-  Response response;
-  co_await call.blocking([&] {
-    const auto state = call.engine.lock();
-    const std::vector<Pool*> pools = task::select_pools(*state, *call.caller, request.pool());
-    state->exit_when_terminated |= request.exit();
-    if constexpr (kNow) {
-      const std::vector<task::TaskId> ids = task::shut_down_now(*state, pools);
-      response.mutable_cancelled_task_ids()->Add(ids.begin(), ids.end());
-    } else {
-      task::shut_down(*state, pools);
-    }
-    task::announce_termination(*state);
-  });
   call.log_action(fmt::format("ordered {} of {}", kNow ? "shutdown-now" : "shutdown",
                               request.pool().empty() ? "every pool" : "pool " + request.pool()));
+  Response response;
+  if (sweep) {
+    const std::vector<service::TaskId> ids = co_await call.outcome_of(sweep);
+    response.mutable_cancelled_task_ids()->Add(ids.begin(), ids.end());
+  }
   if (request.wait()) co_await termination(call, request.pool());
   co_await call.require_stored();
   co_return with_pools(call, request.pool(), std::move(response));

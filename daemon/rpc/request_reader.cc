@@ -8,8 +8,8 @@
 
 #include "common/cleanup.h"
 #include "common/units.h"
+#include "model/refusal.h"
 #include "rpc/request_size.h"
-#include "task/refusal.h"
 
 namespace poold::rpc {
 namespace {
@@ -26,8 +26,8 @@ void parse_bytes(std::size_t size, const auto& open, google::protobuf::Message& 
   }
   latest_protobuf_complaint.clear();
   if (auto bytes = open(); message.ParseFromZeroCopyStream(&bytes)) return;
-  task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request is not a valid {}. {}",
-               message.GetTypeName(), latest_protobuf_complaint);
+  model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request is not a valid {}. {}",
+                message.GetTypeName(), latest_protobuf_complaint);
 }
 
 ArrayInputStream stream_of(const std::string& bytes) {
@@ -46,13 +46,13 @@ void inflate_blocks(const std::string& compressed, const auto& visit) {
     stream.avail_out = block.size();
     result = inflate(&stream, Z_NO_FLUSH);
     if (result != Z_OK && result != Z_STREAM_END)
-      task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request cannot be decompressed");
+      model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request cannot be decompressed");
     visit(std::string_view(block.data(), block.size() - stream.avail_out));
   }
 }
 
 v1::Error out_of_memory() {
-  return task::make_error(v1::ERROR_REASON_AT_LIMIT, "the server has no memory for this request");
+  return model::make_error(v1::ERROR_REASON_AT_LIMIT, "the server has no memory for this request");
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ void RequestReader::take_delivery() {
   const std::optional<PieceHeader> header = header_of_piece(delivered_);
   try {
     if (header) take_piece(*header);
-  } catch (const task::Refusal& refusal) {
+  } catch (const model::Refusal& refusal) {
     fail(refusal.error());
   } catch (const std::bad_alloc&) {
     fail(out_of_memory());
@@ -83,8 +83,8 @@ void RequestReader::take_delivery() {
       budget_, size_, [this] { source_.read_piece(); },
       [this] {
         const bool is_awaited = is_partial();
-        fail(task::make_error(v1::ERROR_REASON_AT_LIMIT,
-                              "the request stalled while others were waiting for its memory"));
+        fail(model::make_error(v1::ERROR_REASON_AT_LIMIT,
+                               "the request stalled while others were waiting for its memory"));
         if (is_awaited) source_.on_request();
       });
 }
@@ -97,7 +97,8 @@ void RequestReader::take_piece(PieceHeader header) {
   } else if (reservation_) {
     assembled_.reserve(size_);
   } else {
-    task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request has an unknown flag in its header");
+    model::refuse(v1::ERROR_REASON_INVALID_REQUEST,
+                  "the request has an unknown flag in its header");
   }
   append_piece(delivered_, assembled_);
   delivered_.Clear();
@@ -106,9 +107,9 @@ void RequestReader::take_piece(PieceHeader header) {
 void RequestReader::require_within_limit(std::size_t bytes) {
   if (bytes <= largest_) return;
   was_oversized_ = true;
-  task::refuse(v1::ERROR_REASON_TOO_LARGE,
-               "the request is larger than {}, which is far above limits.max_payload_bytes",
-               format_size(largest_));
+  model::refuse(v1::ERROR_REASON_TOO_LARGE,
+                "the request is larger than {}, which is far above limits.max_payload_bytes",
+                format_size(largest_));
 }
 
 // The first pass keeps nothing, so a message that inflates beyond the limit costs no memory.
@@ -123,7 +124,7 @@ std::string RequestReader::inflate(const std::string& compressed) {
 }
 
 void RequestReader::parse(google::protobuf::Message& message) {
-  if (failure_) throw task::Refusal(*failure_);
+  if (failure_) throw model::Refusal(*failure_);
   if (!kind_) {
     parse_bytes(
         delivered_.Length(), [this] { return grpc::ProtoBufferReader(&delivered_); }, message);
@@ -138,7 +139,7 @@ void RequestReader::parse(google::protobuf::Message& message) {
     parse_bytes(
         bytes.size(), [&] { return stream_of(bytes); }, message);
   } catch (const std::bad_alloc&) {
-    throw task::Refusal(out_of_memory());
+    throw model::Refusal(out_of_memory());
   }
 }
 

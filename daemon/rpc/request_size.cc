@@ -3,7 +3,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <google/protobuf/wire_format_lite.h>
 
-#include "task/refusal.h"
+#include "model/refusal.h"
 
 namespace poold::rpc {
 namespace {
@@ -41,8 +41,8 @@ void check_value_count(google::protobuf::io::ZeroCopyInputStream& bytes, const D
   std::size_t count = 0;
   count_values(input, type, count);
   if (count <= kMostValuesPerRequest) return;
-  task::refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all",
-               kMostValuesPerRequest);
+  model::refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all",
+                kMostValuesPerRequest);
 }
 
 }  // namespace poold::rpc

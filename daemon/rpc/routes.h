@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
+#include "model/refusal.h"
 #include "rpc/call.h"
-#include "task/refusal.h"
 
 namespace poold::rpc {
 
@@ -30,13 +30,13 @@ void add_daemon_routes(Routes& routes);
 void add_standard_routes(Routes& routes);
 
 // Why the daemon is not serving, or empty.
-std::string why_not_serving(task::Engine& engine);
+std::string why_not_serving(service::Service& service);
 
 template <class Request, class Response>
 Co<> serve_one_request(Call& call, Co<Response> (*handler)(Call&, Request&)) {
   Request request;
   const bool has_request = co_await call.read(request);
-  if (!has_request) task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the call has no request");
+  if (!has_request) model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the call has no request");
   if constexpr (std::is_void_v<Response>) {
     co_await handler(call, request);
   } else {
@@ -53,18 +53,15 @@ Call::Body with_request(Co<Response> (*handler)(Call&, Request&)) {
 
 inline void require_few_enough(int count, std::string_view items) {
   if (count <= kMostItemsPerRequest) return;
-  task::refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} {}, and this has {}",
-               kMostItemsPerRequest, items, count);
+  model::refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} {}, and this has {}",
+                kMostItemsPerRequest, items, count);
 }
 
 template <class Request>
 void require_ids_or_filter(const Request& request) {
   require_few_enough(request.ids_size(), "ids");
   if (request.ids().empty() == request.has_filter()) return;
-  task::refuse(v1::ERROR_REASON_INVALID_REQUEST, "give either ids or a filter");
+  model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "give either ids or a filter");
 }
-
-// A streamed message takes items until it is this large.
-inline constexpr std::size_t kMessageBytes = 1 << 20;
 
 }  // namespace poold::rpc

@@ -6,7 +6,7 @@
 namespace poold::rpc {
 namespace {
 
-using task::refuse;
+using model::refuse;
 
 // Enough that a long scan or two do not hold up the submissions' look-ups.
 constexpr std::size_t kHelpers = 4;
@@ -23,20 +23,20 @@ Routes all_routes() {
 
 }  // namespace
 
-Server::Server(asio::io_context& io, task::Engine& engine, Controls controls,
+Server::Server(asio::io_context& io, service::Service& service, Controls controls,
                v1::GetHealthResponse facts)
-    : listeners_(io, engine.setup()->settings),
+    : listeners_(io, *service.settings()),
       routes_(all_routes()),
-      local_admin_(std::make_shared<task::Caller>(task::Caller::local_admin())),
+      local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
       helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
-      tokens_(engine, [this](std::uint64_t owner) { end_calls_of(owner); }),
-      services_{engine, loop_, helpers_, tokens_, std::move(controls), std::move(facts)} {
+      tokens_(service, [this](std::uint64_t owner) { end_calls_of(owner); }),
+      services_{service, loop_, timers_, helpers_, tokens_, std::move(controls), std::move(facts)} {
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
-  const std::shared_ptr<const task::Setup> setup = engine.setup();
+  const auto settings = service.settings();
   transport_.emplace(
-      loop_, setup->settings.limits,
-      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(setup->settings) : nullptr,
+      loop_, settings->limits,
+      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(*settings) : nullptr,
       [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
 }
 
@@ -65,11 +65,11 @@ Co<> Server::dispatch(Call& call) {
     refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and the token {} has {}",
            word_for(route.least_role), token.name(), word_for(token.role()));
   }
-  if (closing_) throw task::Refusal(*closing_);
+  if (closing_) throw model::Refusal(*closing_);
 
   Cleanup counted;
   if (route.span == Span::kOpenEnded) {
-    const std::uint64_t most = services_.engine.lock()->settings().limits.max_open_calls;
+    const std::uint64_t most = services_.service.settings()->limits.max_open_calls;
     if (services_.open_calls >= most)
       refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_open_calls ({}) is reached", most);
     ++services_.open_calls;
@@ -78,7 +78,7 @@ Co<> Server::dispatch(Call& call) {
   co_await route.body(call);
 }
 
-std::shared_ptr<const task::Caller> Server::authenticate(const Stream& stream) const {
+std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) const {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string header(stream.metadata("authorization"));
   const bool has_token = absl::StartsWithIgnoreCase(header, kScheme.data());
@@ -94,13 +94,13 @@ std::shared_ptr<const task::Caller> Server::authenticate(const Stream& stream) c
 void Server::end_calls_of(std::uint64_t owner) {
   for (const auto& [key, call] : calls_) {
     if (!call->caller || call->caller->owner != owner) continue;
-    call->abort(task::make_error(v1::ERROR_REASON_BAD_TOKEN, "the token has been revoked"));
+    call->abort(model::make_error(v1::ERROR_REASON_BAD_TOKEN, "the token has been revoked"));
   }
 }
 
 void Server::check_pulse(std::function<void()> alive) {
   loop_.post([this, alive = std::move(alive)] {
-    services_.engine.lock().unlock();
+    services_.service.status();  // It needs the engine's lock.
     alive();
   });
 }

@@ -14,7 +14,7 @@ class Server {
  public:
   // Binds the listeners. From start() on, connections are accepted on `io`. Throws
   // std::runtime_error.
-  Server(asio::io_context& io, task::Engine& engine, Controls controls,
+  Server(asio::io_context& io, service::Service& service, Controls controls,
          v1::GetHealthResponse facts);
 
   void start();
@@ -29,13 +29,14 @@ class Server {
   // These run on the loop's thread.
   void on_call(std::unique_ptr<Stream> stream);
   Co<> dispatch(Call& call);
-  std::shared_ptr<const task::Caller> authenticate(const Stream& stream) const;
+  std::shared_ptr<const model::Caller> authenticate(const Stream& stream) const;
   void end_calls_of(std::uint64_t owner);
 
   Listeners listeners_;
   Routes routes_;
-  const std::shared_ptr<const task::Caller> local_admin_;
+  const std::shared_ptr<const model::Caller> local_admin_;
   Loop loop_;
+  Timers timers_;
   ThreadPool helpers_;
   Tokens tokens_;
   Services services_;

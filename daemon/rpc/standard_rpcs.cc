@@ -27,8 +27,8 @@ HealthCheckResponse health_of(Call& call, const std::string& service) {
   if (!service.empty() && DescriptorPool::generated_pool()->FindServiceByName(service) == nullptr) {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
   } else {
-    response.set_status(why_not_serving(call.engine).empty() ? HealthCheckResponse::SERVING
-                                                             : HealthCheckResponse::NOT_SERVING);
+    response.set_status(why_not_serving(call.service).empty() ? HealthCheckResponse::SERVING
+                                                              : HealthCheckResponse::NOT_SERVING);
   }
   return response;
 }
@@ -36,14 +36,14 @@ HealthCheckResponse health_of(Call& call, const std::string& service) {
 Co<HealthCheckResponse> check_health(Call& call, HealthCheckRequest& request) {
   HealthCheckResponse response = health_of(call, request.service());
   if (response.status() == HealthCheckResponse::SERVICE_UNKNOWN) {
-    task::refuse(v1::ERROR_REASON_NOT_FOUND, "there is no service {}", request.service());
+    model::refuse(v1::ERROR_REASON_NOT_FOUND, "there is no service {}", request.service());
   }
   co_return response;
 }
 
 Co<> watch_health(Call& call, HealthCheckRequest& request) {
   for (int reported = HealthCheckResponse::UNKNOWN;;) {
-    const HealthCheckResponse response = health_of(call, request.service());
+    HealthCheckResponse response = health_of(call, request.service());
     if (std::exchange(reported, response.status()) != response.status())
       co_await call.write(response);
     co_await call.sleep(kHealthWatchInterval);
@@ -95,7 +95,7 @@ Co<> serve_reflection(Call& call, std::shared_ptr<const ServiceNames> services) 
   for (Request request;;) {
     const bool has_request = co_await call.read(request);
     if (!has_request) co_return;
-    const auto response = reflect<Request, Response>(request, *services);
+    auto response = reflect<Request, Response>(request, *services);
     co_await call.write(response);
   }
 }

@@ -4,18 +4,14 @@
 
 #include "poold/v1/task_service.pb.h"
 #include "rpc/routes.h"
-#include "rpc/watchlist.h"
-#include "task/admission.h"
-#include "task/renewal.h"
-#include "task/room.h"
-#include "task/views.h"
 
 namespace poold::rpc {
 namespace {
 
-using task::Inbox;
-using task::Submission;
-using SubmissionPtr = std::shared_ptr<Submission>;
+using service::Mailbox;
+using service::Snapshot;
+using service::SubmissionPtr;
+using service::TaskId;
 
 // A stream is not read while this many of its specs have had no receipt.
 constexpr std::uint64_t kMostUnanswered = 20'000;
@@ -25,47 +21,43 @@ constexpr std::uint64_t kFewestWorthGathering = 256;
 constexpr Duration kGatheringPerResult = std::chrono::microseconds(1);
 constexpr Duration kLongestGathering = std::chrono::milliseconds(2);
 
-// Until the result ends, the submission may wait for room.
-Cleanup hand_in(task::Engine& engine, const SubmissionPtr& submission) {
-  task::submit(*engine.lock(), submission);
-  if (submission->is_through) return {};
-  return Cleanup([&engine, submission] {
-    const auto state = engine.lock();
-    if (submission->is_through) return;
-    submission->inbox->close();
-    task::leave_line(*submission);
-  });
-}
-
 template <class Request>
-SubmissionPtr new_submission(Call& call, const Request& request, Inbox::Interest interest) {
-  auto submission = std::make_shared<Submission>();
-  submission->caller = call.caller;
-  submission->inbox = call.inbox(interest);
+SubmissionPtr new_submission(Call& call, const Request& request, Mailbox::Interest interest) {
+  auto submission = std::make_shared<service::Submission>();
+  submission->mailbox = call.mailbox(interest);
   submission->wait_for_room = request.wait_for_room();
   submission->wait_for_result = request.wait_for_result();
   return submission;
 }
 
-Co<Cleanup> check_and_hand_in(Call& call, const SubmissionPtr& submission) {
-  submission->prepare(*call.engine.setup());
-  if (submission->refers_to_tasks())
-    co_await call.blocking([&] { submission->look_up(call.engine); });
-  co_return hand_in(call.engine, submission);
+// Until the result ends, the submission may wait for room.
+Co<Cleanup> hand_in(Call& call, const SubmissionPtr& submission) {
+  service::Submissions& submissions = call.service.submissions();
+  const bool is_submitted = submissions.try_submit(submission);
+  if (submission->is_decided) co_return Cleanup();
+  Cleanup abandon([&submissions, submission] { submissions.abandon(*submission); });
+  if (!is_submitted) {
+    co_await call.blocking([&] { submissions.look_up(*submission, *call.caller); });
+    submissions.submit(submission);
+  }
+  co_return abandon;
 }
 
 Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& request) {
-  const SubmissionPtr submission = new_submission(call, request, Inbox::Interest::kOutcome);
-  submission->specs.Add()->Swap(request.mutable_spec());
-  const Cleanup waiting = co_await check_and_hand_in(call, submission);
+  const bool may_be_instant = request.wait_for_result() && request.spec().has_call();
+  const SubmissionPtr submission = new_submission(call, request, Mailbox::Interest::kOutcome);
+  call.service.submissions().add(*submission, *call.caller, call.service.settings()->limits,
+                                 *request.mutable_spec());
+  request.clear_spec();
+  const Cleanup waiting = co_await hand_in(call, submission);
 
-  const bool may_be_instant = request.wait_for_result() && submission->specs[0].has_call();
-  task::Snapshot task;
+  Snapshot task;
   for (;;) {
-    const Inbox::News news = call.inbox()->take();
-    for (const task::Receipt& receipt : news.receipts) {
-      if (receipt.error) throw task::Refusal(*receipt.error);
-      if (!receipt.result_follows) task = receipt.task;
+    Mailbox::News news;
+    call.take_news(news);
+    for (const engine::Receipt& receipt : news.receipts) {
+      if (receipt.error) throw model::Refusal(*receipt.error);
+      task = receipt.task;
     }
     if (!news.ended.empty()) task = news.ended.front();
     if (task) break;
@@ -73,7 +65,7 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
     co_await call.next_event();
   }
   v1::SubmitTaskResponse response;
-  task::describe(task, *call.caller, task::Detail::kWithResult, *response.mutable_task());
+  service::describe(task, *call.caller, service::Detail::kWithResult, *response.mutable_task());
   co_return response;
 }
 
@@ -88,7 +80,7 @@ class SubmitStream {
       if (is_flushed && is_ready_for_specs() && !std::exchange(is_reading_, true))
         call_.start_read();
       if (is_flushed && !to_watch_.empty()) {
-        co_await watch_some(call_, to_watch_, find_to_watch_);
+        co_await watch_some();
       } else if (is_flushed && call_.has_message()) {
         co_await take_request();
       } else if (is_flushed && call_.has_read_all() && receipts_ == specs_ && results_owed_ == 0) {
@@ -101,54 +93,71 @@ class SubmitStream {
 
  private:
   bool is_ready_for_specs() const {
-    return (!latest_ || latest_->is_through) && specs_ - receipts_ < kMostUnanswered;
+    return (!latest_ || latest_->is_decided) && specs_ - receipts_ < kMostUnanswered;
   }
 
   Co<> take_request() {
-    v1::SubmitTasksRequest request;
     co_await call_.yield();
+    prepare_submission();
+    waiting_ = co_await hand_in(call_, latest_);
+  }
+
+  void prepare_submission() {
+    // For the loop's one thread. A request of a few hundred small specs allocates little else.
+    alignas(std::max_align_t) static std::array<char, 256 << 10> first_block;
+    google::protobuf::Arena arena(first_block.data(), first_block.size());
+    auto& request = *google::protobuf::Arena::CreateMessage<v1::SubmitTasksRequest>(&arena);
     call_.take_message(request);
     is_reading_ = false;
     require_few_enough(request.specs_size(), "specs");
     require_few_enough(request.watch_ids_size(), "ids");
     if (!request.watch_ids().empty() && results_owed_ > kMostWatched) {
-      task::refuse(v1::ERROR_REASON_TOO_LARGE, "a stream can watch at most {} tasks at a time",
-                   kMostWatched);
+      model::refuse(v1::ERROR_REASON_TOO_LARGE, "a stream can watch at most {} tasks at a time",
+                    kMostWatched);
     }
-    to_watch_.assign(request.watch_ids().begin(), request.watch_ids().end());
-    results_owed_ += to_watch_.size();
+    to_watch_.insert(to_watch_.end(), request.watch_ids().begin(), request.watch_ids().end());
+    results_owed_ += request.watch_ids_size();
 
-    latest_ = new_submission(call_, request, Inbox::Interest::kEverything);
-    latest_->specs.Swap(request.mutable_specs());
-    latest_->first_index = std::exchange(specs_, specs_ + latest_->specs.size());
-    waiting_ = co_await check_and_hand_in(call_, latest_);
+    latest_ = new_submission(call_, request, Mailbox::Interest::kEverything);
+    latest_->first_index = std::exchange(specs_, specs_ + request.specs_size());
+    latest_->drafts.reserve(request.specs_size());
+    const auto settings = call_.service.settings();
+    for (v1::TaskSpec& spec : *request.mutable_specs()) {
+      call_.service.submissions().add(*latest_, *call_.caller, settings->limits, spec);
+    }
+  }
+
+  Co<> watch_some() {
+    service::Tasks& tasks = call_.service.tasks();
+    const std::function<Snapshot(TaskId)> find = [&](TaskId id) {
+      Snapshot task = tasks.find(id);
+      if (!task) unknown_ids_.push_back(id);
+      if (task) call_.caller->require_control(id, task.spec().owner().id, task.spec().pool());
+      return task;
+    };
+    const service::MailboxPtr& mailbox = call_.mailbox();
+    const std::size_t bytes = call_.message_bytes();
+    co_await call_.blocking([&] { tasks.watch_some(mailbox, to_watch_, bytes, find); });
   }
 
   // False if there is none.
   bool write_news() {
-    if (next_receipt_ == news_.receipts.size() && next_result_ == news_.ended.size()) {
-      if (task::Clock::now() < gathering_until_ && !call_.is_ending()) return false;
-      news_ = call_.inbox()->take();
-      next_receipt_ = next_result_ = 0;
+    if (model::Clock::now() < gathering_until_ && !call_.is_ending()) return false;
+    Mailbox::News news;
+    call_.take_news(news);
+    to_watch_.insert(to_watch_.end(), news.overflow.begin(), news.overflow.end());
+    if (news.receipts.empty() && news.ended.empty() && unknown_ids_.empty()) return false;
+
+    google::protobuf::Arena arena;
+    auto& response = *google::protobuf::Arena::CreateMessage<v1::SubmitTasksResponse>(&arena);
+    for (const engine::Receipt& receipt : news.receipts) add(receipt, response);
+    for (const Snapshot& task : news.ended) {
+      service::describe(task, /*with_small_output=*/true, *response.add_results());
     }
-    response_.Clear();
-    std::size_t bytes = 0;
-    for (; next_receipt_ < news_.receipts.size() && bytes < kMessageBytes; ++next_receipt_) {
-      bytes += add(news_.receipts[next_receipt_]);
-    }
-    for (; next_result_ < news_.ended.size() && bytes < kMessageBytes; ++next_result_) {
-      v1::TaskResult& result = *response_.add_results();
-      task::describe(std::exchange(news_.ended[next_result_], {}), /*with_small_output=*/true,
-                     result);
-      bytes += result.ByteSizeLong();
-    }
-    for (const task::TaskId id : std::exchange(unknown_ids_, {}))
-      response_.add_results()->set_id(id);
-    results_owed_ -= response_.results_size();
-    if (response_.receipts().empty() && response_.results().empty()) return false;
-    call_.start_write(response_);
-    if (bytes >= kMessageBytes) v1::SubmitTasksResponse().Swap(&response_);
-    gather_results();
+    for (const TaskId id : std::exchange(unknown_ids_, {})) response.add_results()->set_id(id);
+    results_owed_ -= response.results_size();
+    call_.start_write(response);
+    if (!call_.mailbox()->has_news()) gather_results();
     return true;
   }
 
@@ -158,18 +167,16 @@ class SubmitStream {
     if (results_owed_ < kFewestWorthGathering) return;
     const Duration pause =
         std::min<Duration>(results_owed_ * kGatheringPerResult, kLongestGathering);
-    gathering_until_ = task::Clock::now() + pause;
-    gathering_timer_ = call_.engine.timers.after(pause, call_.waker());
+    gathering_until_ = model::Clock::now() + pause;
+    gathering_timer_ = call_.services.timers.after(pause, call_.waker());
   }
 
-  // Returns about how many bytes that took.
-  std::size_t add(const task::Receipt& receipt) {
-    v1::Receipt& view = *response_.add_receipts();
+  void add(const engine::Receipt& receipt, v1::SubmitTasksResponse& response) {
+    v1::Receipt& view = *response.add_receipts();
     view.set_index(receipt.index);
-    receipt.error ? view.mutable_error()->CopyFrom(*receipt.error) : view.set_id(receipt.task.id());
+    receipt.error ? view.mutable_error()->CopyFrom(*receipt.error) : view.set_id(receipt.id);
     ++receipts_;
     if (receipt.result_follows) ++results_owed_;
-    return receipt.error ? view.ByteSizeLong() : 2 * sizeof(std::uint64_t);
   }
 
   Call& call_;
@@ -180,22 +187,10 @@ class SubmitStream {
   std::uint64_t receipts_ = 0;
   std::uint64_t results_owed_ = 0;
 
-  std::deque<task::TaskId> to_watch_;
-  std::vector<task::TaskId> unknown_ids_;
-  const std::function<task::TaskPtr(task::TaskId)> find_to_watch_ = [this](task::TaskId id) {
-    task::TaskPtr task = call_.engine.find(id);
-    if (!task) unknown_ids_.push_back(id);
-    if (task && call_.caller->owner != 0)
-      call_.caller->require_control(id, task->owner, task->spec.unpack().pool());
-    return task;
-  };
-
-  task::Clock::time_point gathering_until_;
+  std::deque<TaskId> to_watch_;
+  std::vector<TaskId> unknown_ids_;
+  model::Time gathering_until_;
   Cleanup gathering_timer_;
-  Inbox::News news_;
-  std::size_t next_receipt_ = 0;
-  std::size_t next_result_ = 0;
-  v1::SubmitTasksResponse response_;  // Reused, with its parts.
 };
 
 Co<> submit_tasks(Call& call) {
@@ -206,22 +201,20 @@ Co<> submit_tasks(Call& call) {
 Co<v1::RetryTasksResponse> retry_tasks(Call& call, v1::RetryTasksRequest& request) {
   require_ids_or_filter(request);
   co_await call.synced();
-  std::optional<task::Renewer> renewer;
-  const task::InboxPtr& inbox = call.inbox();
-  co_await call.blocking([&] { renewer.emplace(call.engine, call.caller, request); });
-  for (;;) {
-    const SubmissionPtr wave = co_await call.blocking([&] { return renewer->next_wave(inbox); });
-    if (!wave) co_return std::move(renewer->response());
-    const Cleanup waiting = hand_in(call.engine, wave);
-    for (int unanswered = wave->specs.size();;) {
-      for (const task::Receipt& receipt : inbox->take().receipts) {
-        renewer->record(receipt);
-        --unanswered;
-      }
-      if (unanswered == 0) break;
-      co_await call.next_event();
+  std::optional<service::Retry> retry;
+  const service::MailboxPtr& mailbox = call.mailbox();
+  co_await call.blocking(
+      [&] { retry.emplace(call.service.retry_parts(), *call.caller, request, mailbox); });
+  while (!retry->is_done()) {
+    co_await call.blocking([&] { retry->submit_some(); });
+    while (retry->awaits_receipts()) {
+      Mailbox::News news;
+      call.take_news(news);
+      for (const engine::Receipt& receipt : news.receipts) retry->record(receipt);
+      if (news.receipts.empty()) co_await call.next_event();
     }
   }
+  co_return std::move(retry->response());
 }
 
 }  // namespace

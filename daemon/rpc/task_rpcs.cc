@@ -4,29 +4,19 @@
 
 #include "poold/v1/task_service.pb.h"
 #include "rpc/routes.h"
-#include "rpc/watchlist.h"
-#include "task/cancel.h"
-#include "task/history.h"
-#include "task/listing.h"
-#include "task/views.h"
 
 namespace poold::rpc {
 namespace {
 
-using task::TaskId;
-using task::TaskPtr;
-
-TaskPtr require_visible_task(Call& call, TaskId id) {
-  TaskPtr task = task::require_task(call.engine, id);
-  if (!call.caller->token.pools().empty()) call.caller->require_pool(task->spec.unpack().pool());
-  return task;
-}
+using service::Snapshot;
+using service::TaskId;
 
 Co<v1::GetTaskResponse> get_task(Call& call, v1::GetTaskRequest& request) {
   v1::GetTaskResponse response;
+  service::Tasks& tasks = call.service.tasks();
   co_await call.blocking([&] {
-    task::describe(call.engine.snapshot(require_visible_task(call, request.id())), *call.caller,
-                   task::Detail::kWhole, *response.mutable_task());
+    service::describe(tasks.refresh(tasks.require_visible(*call.caller, request.id())),
+                      *call.caller, service::Detail::kWhole, *response.mutable_task());
   });
   co_await call.synced();
   co_return response;
@@ -36,52 +26,83 @@ Co<v1::ListTasksResponse> list_tasks(Call& call, v1::ListTasksRequest& request) 
   // First so that the store's indexes are up to date, and again for what changed meanwhile.
   co_await call.synced();
   v1::ListTasksResponse page =
-      co_await call.blocking([&] { return task::list_page(call.engine, *call.caller, request); });
+      co_await call.blocking([&] { return call.service.tasks().list(*call.caller, request); });
   co_await call.synced();
   co_return page;
 }
 
-Co<> wait_tasks(Call& call, v1::WaitTasksRequest& request) {
-  require_few_enough(request.ids_size(), "ids");
-  const std::set<TaskId> ids(request.ids().begin(), request.ids().end());
-  const Cleanup pins = task::hold_pins(call.engine, {ids.begin(), ids.end()});
-  std::deque<TaskId> unwatched(ids.begin(), ids.end());
-  const std::function<TaskPtr(TaskId)> find = [&](TaskId id) {
-    return require_visible_task(call, id);
+// Sends `owed` tasks as they end: those that the call's mailbox watches, and `unwatched`.
+Co<> send_ends(Call& call, std::size_t owed, std::deque<TaskId> unwatched) {
+  service::Tasks& tasks = call.service.tasks();
+  const service::MailboxPtr& mailbox = call.mailbox();
+  const std::function<Snapshot(TaskId)> find = [&](TaskId id) {
+    return tasks.require_visible(*call.caller, id);
   };
-
-  for (std::size_t owed = ids.size(); owed > 0;) {
-    if (!unwatched.empty()) co_await watch_some(call, unwatched, find);
-    const std::vector<task::Snapshot> ended = call.inbox()->take().ended;
-    if (ended.empty() && unwatched.empty()) co_await call.next_event();
-    owed -= ended.size();
-    for (auto next = ended.begin(); next != ended.end();) {
-      v1::WaitTasksResponse response;
-      for (std::size_t bytes = 0; next != ended.end() && bytes < kMessageBytes; ++next) {
-        v1::Task& view = *response.add_tasks();
-        task::describe(*next, *call.caller, task::Detail::kWithResult, view);
-        bytes += view.ByteSizeLong();
+  while (owed > 0) {
+    v1::WaitTasksResponse response;
+    {
+      service::Mailbox::News news;
+      call.take_news(news);
+      unwatched.insert(unwatched.end(), news.overflow.begin(), news.overflow.end());
+      for (const Snapshot& task : news.ended) {
+        service::describe(task, *call.caller, service::Detail::kWithResult, *response.add_tasks());
       }
+    }
+    owed -= response.tasks_size();
+    if (!response.tasks().empty()) {
       co_await call.write(response);
+    } else if (!unwatched.empty()) {
+      const std::size_t bytes = call.message_bytes();
+      co_await call.blocking([&] { tasks.watch_some(mailbox, unwatched, bytes, find); });
+    } else {
+      co_await call.next_event();
     }
   }
 }
 
-std::vector<TaskId> cancel_selected(Call& call, const v1::CancelTasksRequest& request) {
-  std::vector<TaskPtr> tasks;
-  if (request.has_filter())
-    tasks = task::select_unfinished(call.engine, *call.caller, request.filter());
-  for (const TaskId id : std::set<TaskId>(request.ids().begin(), request.ids().end())) {
-    TaskPtr task = task::require_own_task(call.engine, *call.caller, id);
-    if (!is_final(call.engine.snapshot(task).state())) tasks.push_back(std::move(task));
+// Returns how many there are, having sent their ids.
+Co<std::size_t> watch_matching(Call& call, const v1::TaskFilter& filter) {
+  const std::vector<TaskId> ids = co_await call.outcome_of(
+      call.service.tasks().watch_matching(*call.caller, filter, call.mailbox()));
+  v1::WaitTasksResponse response;
+  response.set_selected_count(ids.size());
+  auto next = ids.begin();
+  do {
+    const auto end = next + std::min<std::ptrdiff_t>(ids.end() - next, kMostItemsPerRequest);
+    response.mutable_selected_ids()->Add(std::exchange(next, end), end);
+    co_await call.write(response);
+  } while (next != ids.end());
+  co_return ids.size();
+}
+
+Co<> wait_tasks(Call& call, v1::WaitTasksRequest& request) {
+  std::deque<TaskId> unwatched;
+  std::size_t owed = 0;
+  Cleanup pins;
+  if (request.has_filter()) {
+    require_ids_or_filter(request);
+    owed = co_await watch_matching(call, request.filter());
+  } else {
+    require_few_enough(request.ids_size(), "ids");
+    const std::set<TaskId> ids(request.ids().begin(), request.ids().end());
+    pins = call.service.tasks().pin({ids.begin(), ids.end()});
+    unwatched.assign(ids.begin(), ids.end());
+    owed = ids.size();
   }
-  return task::cancel(*call.engine.lock(), tasks);
+  co_await send_ends(call, owed, std::move(unwatched));
 }
 
 Co<v1::CancelTasksResponse> cancel_tasks(Call& call, v1::CancelTasksRequest& request) {
   require_ids_or_filter(request);
-  const std::vector<TaskId> ids =
-      co_await call.blocking([&] { return cancel_selected(call, request); });
+  const std::function<void()> wake = call.waker();
+  const service::SweepPtr sweep = co_await call.blocking(
+      [&] { return call.service.tasks().cancel(*call.caller, request, wake); });
+  const std::vector<TaskId> ids = co_await call.outcome_of(sweep);
+  if (request.has_filter() || ids.size() > 1) {
+    const std::string filter = printable(as_message(request.filter().ShortDebugString()));
+    call.log_action(fmt::format("cancelled {} tasks{}", ids.size(),
+                                request.has_filter() ? " by the filter {" + filter + "}" : ""));
+  }
   co_await call.require_stored();
   v1::CancelTasksResponse response;
   response.mutable_cancelled_task_ids()->Add(ids.begin(), ids.end());

@@ -6,12 +6,12 @@
 
 #include <random>
 
-#include "task/refusal.h"
+#include "model/refusal.h"
 
 namespace poold::rpc {
 namespace {
 
-using task::refuse;
+using model::refuse;
 
 constexpr std::size_t kSecretBytes = 32;
 
@@ -31,7 +31,7 @@ std::string new_secret() {
   return "poold_" + absl::BytesToHexString(random);
 }
 
-void check(const v1::Token& token) {
+void check_token(const v1::Token& token) {
   const auto require = [](bool holds, const std::string& complaint) {
     if (!holds) refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", complaint);
   };
@@ -47,9 +47,9 @@ void check(const v1::Token& token) {
 
 }  // namespace
 
-Tokens::Tokens(task::Engine& engine, std::function<void(std::uint64_t)> on_revoked)
-    : engine_(engine), on_revoked_(std::move(on_revoked)) {
-  for (const auto& [name, bytes] : engine.store.records(store::RecordKind::kToken)) {
+Tokens::Tokens(service::Service& service, std::function<void(std::uint64_t)> on_revoked)
+    : service_(service), on_revoked_(std::move(on_revoked)) {
+  for (const auto& [name, bytes] : service.stored_tokens()) {
     stored::Token record;
     if (!record.ParseFromString(bytes) || record.owner() == 0) {
       throw store::StoreError("poold.db is damaged: the token " + name + " is unreadable");
@@ -61,16 +61,16 @@ Tokens::Tokens(task::Engine& engine, std::function<void(std::uint64_t)> on_revok
 void Tokens::add(const stored::Token& record) {
   by_name_[record.token().name()] = record;
   by_hash_[record.secret_sha256()] =
-      std::make_shared<task::Caller>(task::Caller{record.token(), record.owner()});
+      std::make_shared<model::Caller>(model::Caller{record.token(), record.owner()});
 }
 
-std::shared_ptr<const task::Caller> Tokens::find(std::string_view secret) const {
+std::shared_ptr<const model::Caller> Tokens::find(std::string_view secret) const {
   const auto found = by_hash_.find(hash_of(std::string(secret)));
   return found != by_hash_.end() ? found->second : nullptr;
 }
 
 std::string Tokens::create(v1::Token& token) {
-  check(token);
+  check_token(token);
   if (by_name_.contains(token.name())) {
     refuse(v1::ERROR_REASON_ALREADY_EXISTS, "there is a token named {} already", token.name());
   }
@@ -82,8 +82,7 @@ std::string Tokens::create(v1::Token& token) {
   record.set_owner(std::uniform_int_distribution<std::int64_t>(1)(random));
   record.set_secret_sha256(hash_of(secret));
   add(record);
-  engine_.lock()->journal.note_record(store::RecordKind::kToken, token.name(),
-                                      record.SerializeAsString());
+  service_.store_token(token.name(), record.SerializeAsString());
   return secret;
 }
 
@@ -91,7 +90,7 @@ void Tokens::revoke(const std::string& name) {
   const auto entry = by_name_.extract(name);
   if (!entry) refuse(v1::ERROR_REASON_NOT_FOUND, "there is no token named '{}'", name);
   by_hash_.erase(entry.mapped().secret_sha256());
-  engine_.lock()->journal.note_record(store::RecordKind::kToken, name, std::nullopt);
+  service_.store_token(name, std::nullopt);
   on_revoked_(entry.mapped().owner());
 }
 

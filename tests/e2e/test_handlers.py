@@ -126,7 +126,7 @@ def test_a_handler_with_unfinished_tasks_cannot_be_removed(with_worker):
 
 @pytest.fixture
 def build_plugin(folder):
-    (folder / "poold").symlink_to(ROOT / "daemon/exec")
+    (folder / "poold").symlink_to(ROOT / "daemon/node")
 
     def build(source):
         subprocess.run(["cc", "-Wall", "-Werror", "-shared", "-fPIC", "-I.", "-xc", "-", "-o", "plugin.so"],

@@ -186,6 +186,6 @@ def test_running_out_of_threads_and_pids(start, folder):
 
     limit(1)
     assert "cannot start a process" in daemon.ctl("run", "--", "true", status=125).err
-    assert "could not start a thread" in daemon.ctl("submit", "--pool", "spare", "--", "true", status=3).err
+    assert daemon.ctl("run", "--pool", "spare", "--handler", "echo", "--payload", "served").out == "served"
     limit(1000)
     daemon.ctl("run", "--pool", "spare", "--", "true")

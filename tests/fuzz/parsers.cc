@@ -4,8 +4,8 @@
 
 #include "common/text.h"
 #include "common/units.h"
-#include "exec/worker_protocol.h"
 #include "keeper/channel.h"
+#include "node/worker_protocol.h"
 #include "output/frames.h"
 
 namespace poold {
@@ -45,11 +45,11 @@ void parse_values(std::string_view input) {
 // However the bytes are split, the same messages come out.
 std::string parse_protocols(std::string_view input, std::size_t step) {
   std::string seen;
-  unless_refused<exec::WorkerProtocolError>([&] {
+  unless_refused<node::WorkerProtocolError>([&] {
     std::string received;
     for (std::size_t at = 0; at < input.size(); at += step) {
       received += input.substr(at, step);
-      while (const auto frame = exec::take_frame(received, 100)) seen += frame->body + "|";
+      while (const auto frame = node::take_frame(received, 100)) seen += frame->body + "|";
     }
   });
   unless_refused<std::runtime_error>([&] {

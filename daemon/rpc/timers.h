@@ -6,7 +6,7 @@
 #include "common/cleanup.h"
 #include "common/units.h"
 
-namespace poold::task {
+namespace poold::rpc {
 
 // A thread that runs actions later, on the steady clock. Thread-safe.
 class Timers {
@@ -16,13 +16,10 @@ class Timers {
 
   // Dropping the result cancels the action, unless it is already due: it must check for itself.
   Cleanup after(Duration delay, std::function<void()> action);
-  void post(std::function<void()> action);
-  // Runs nothing more. Returns once the action under way has.
-  void stop();
 
  private:
   struct Loop;
   const std::unique_ptr<Loop> loop_;
 };
 
-}  // namespace poold::task
+}  // namespace poold::rpc

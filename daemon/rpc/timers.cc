@@ -1,28 +1,27 @@
-#include "task/timers.h"
+#include "rpc/timers.h"
 
 #include <pthread.h>
 
 #include <asio/executor_work_guard.hpp>
 #include <asio/io_context.hpp>
-#include <asio/post.hpp>
 #include <asio/steady_timer.hpp>
 #include <thread>
 
-namespace poold::task {
+namespace poold::rpc {
 
 struct Timers::Loop {
   asio::io_context io;
   asio::steady_timer first_timer{io};  // Opens Asio's descriptors while there are some to be had.
   asio::executor_work_guard<asio::io_context::executor_type> keep_running{io.get_executor()};
-  std::thread thread{[this] {
-    pthread_setname_np(pthread_self(), "timers");
+  std::jthread thread{[this] {
+    pthread_setname_np(pthread_self(), "rpc-timers");
     io.run();
   }};
 };
 
 Timers::Timers() : loop_(std::make_unique<Loop>()) {}
 
-Timers::~Timers() { stop(); }
+Timers::~Timers() { loop_->io.stop(); }
 
 Cleanup Timers::after(Duration delay, std::function<void()> action) {
   auto timer = std::make_shared<asio::steady_timer>(loop_->io, delay);
@@ -32,11 +31,4 @@ Cleanup Timers::after(Duration delay, std::function<void()> action) {
   return Cleanup([timer] { timer->cancel(); });
 }
 
-void Timers::post(std::function<void()> action) { asio::post(loop_->io, std::move(action)); }
-
-void Timers::stop() {
-  loop_->io.stop();
-  if (loop_->thread.joinable()) loop_->thread.join();
-}
-
-}  // namespace poold::task
+}  // namespace poold::rpc

@@ -15,7 +15,8 @@ endfunction()
 
 poold_benchmark(pool_bench pool_bench.cc poold_pool TBB::tbb)
 poold_benchmark(echo_server echo_server.cc echo_service poold_api)
-poold_benchmark(rpc_load rpc_load.cc echo_service poold_services poold_api)
+poold_benchmark(rpc_load "rpc_load.cc;rpc_latency.cc;rpc_throughput.cc"
+  echo_service poold_client poold_services poold_api)
 
 # poolctl's own objects, on the shared libraries.
 set(archives poolctl_verbs poold_client poold_services poold_api poold_messages poold_common)

@@ -6,7 +6,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator, Sequence
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / "build/bin"
@@ -26,12 +26,12 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def wait_until(condition: Callable[[], bool]) -> None:
+def wait_until(condition: Callable[[], bool], interval: float = 0.01) -> None:
     deadline = time.monotonic() + 120
     while not condition():
         if time.monotonic() > deadline:
-            raise TimeoutError("a server did not start")
-        time.sleep(0.01)
+            raise TimeoutError(f"{condition.__qualname__} is still false")
+        time.sleep(interval)
 
 
 @contextmanager
@@ -42,10 +42,10 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def server(*argv: object) -> Iterator[None]:
+def server(*argv: object) -> Iterator[subprocess.Popen[bytes]]:
     with subprocess.Popen(list(map(str, argv)), stderr=subprocess.DEVNULL) as process:
         try:
-            yield
+            yield process
         finally:
             process.terminate()
 
@@ -53,6 +53,7 @@ def server(*argv: object) -> Iterator[None]:
 class Poold:
     def __init__(self, folder: Path) -> None:
         self.address = f"unix:{folder}/poold.sock"
+        self.config_file = folder / "poold.toml"
 
     def ctl(self, *args: object, lines: str = "") -> str:
         return output(BIN / "poolctl", "--addr", self.address, *args, lines=lines)
@@ -60,19 +61,26 @@ class Poold:
     def load(self, work: str, count: int) -> list[float]:
         return list(map(float, output(TOOLS / "rpc_load", self.address, work, count).split()))
 
+    def json(self, *args: object) -> Any:
+        return json.loads(self.ctl("--json", *args))
+
+    def count(self, name: str) -> int:
+        """A figure of the default pool, such as "queued"."""
+        return int(self.json("stats", "--pool", "default")["pools"][0]["stats"][f"{name}_count"])
+
     def pids(self) -> list[int]:
-        health = json.loads(self.ctl("--json", "health"))
+        health = self.json("health")
         return [health["keeper_pid"], health["server_pid"]]
 
 
 @contextmanager
-def poold(*flags: object, config: str = "") -> Iterator[Poold]:
-    """A new daemon whose default pool has two workers."""
+def poold(*flags: object, config: str = "", workers: int = 2, launcher: Sequence[object] = ()) -> Iterator[Poold]:
+    """A new daemon. `launcher` is put before its command line, and must exec it."""
     with scratch() as folder:
-        (folder / "poold.toml").write_text(config)
         daemon = Poold(folder)
-        with server(BIN / "poold", "--config", folder / "poold.toml", "--state-dir", folder / "state",
-                    "--listen", daemon.address, "--core", 2, *flags):
+        daemon.config_file.write_text(config)
+        with server(*launcher, BIN / "poold", "--config", daemon.config_file, "--state-dir", folder / "state",
+                    "--listen", daemon.address, "--core", workers, *flags):
             wait_until((folder / "poold.sock").exists)
             daemon.ctl("health")
             yield daemon

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 #include "common/units.h"
-#include "task/histogram.h"
+#include "model/histogram.h"
 
 namespace poold {
 namespace {
@@ -44,7 +44,7 @@ TEST(Text, ShowsControlCharactersAsEscapes) {
 }
 
 TEST(Histogram, GivesPercentilesWithinATenth) {
-  task::Histogram histogram;
+  model::Histogram histogram;
   for (int ms = 1; ms <= 1000; ++ms) histogram.add(ms * 1ms);
   EXPECT_NEAR(histogram.percentile(0.5) / 1ms, 500, 50);
   EXPECT_NEAR(histogram.percentile(0.99) / 1ms, 990, 99);

@@ -1,7 +1,5 @@
 #include "client/client.h"
 
-#include <set>
-
 #include "api/values.h"
 #include "client/connection.h"
 #include "poold/v1/daemon_service.grpc.pb.h"
@@ -49,6 +47,19 @@ grpc::Status read_all(Connection::Try& attempt,
     if (!visit(response)) return grpc::Status::OK;
   }
   return reader->Finish();
+}
+
+void add_unfinished(Client& client, const v1::TaskFilter& filter, std::set<std::uint64_t>& ids) {
+  v1::ListTasksRequest request;
+  *request.mutable_filter() = filter;
+  request.set_page_size(UINT32_MAX);
+  for (const auto state : {v1::TASK_STATE_WAITING, v1::TASK_STATE_QUEUED, v1::TASK_STATE_RUNNING}) {
+    if (filter.states().empty()) request.mutable_filter()->add_states(state);
+  }
+  client.list(request, [&](const v1::Task& task) {
+    if (!is_final(task.state())) ids.insert(task.id());
+    return true;
+  });
 }
 
 }  // namespace
@@ -111,6 +122,41 @@ void Client::wait(const std::vector<std::uint64_t>& ids,
                     });
   };
   while (!remaining.empty()) connection_->persist(wait_for_some, deadline);
+}
+
+void Client::wait_matching(const v1::TaskFilter& filter,
+                           const std::function<void(const std::set<std::uint64_t>&)>& on_selected,
+                           const std::function<void(const v1::Task&)>& on_end, Deadline deadline) {
+  v1::WaitTasksRequest request;
+  *request.mutable_filter() = filter;
+  std::set<std::uint64_t> owed;
+  bool has_selected = false;
+  // A selection that was cut short is made again. After a whole one, only its ids are waited for.
+  const auto select_and_wait = [&](Connection::Try& attempt) {
+    if (has_selected) return grpc::Status::OK;
+    std::optional<std::uint64_t> ids_to_come;
+    const auto take = [&](const v1::WaitTasksResponse& response) {
+      if (!ids_to_come && response.has_selected_count()) ids_to_come = response.selected_count();
+      if (ids_to_come && !has_selected) {
+        owed.insert(response.selected_ids().begin(), response.selected_ids().end());
+        *ids_to_come -= response.selected_ids_size();
+        has_selected = *ids_to_come == 0;
+        if (has_selected) on_selected(owed);
+      }
+      for (const v1::Task& task : response.tasks()) {
+        if (owed.erase(task.id()) > 0) on_end(task);
+      }
+      return true;
+    };
+    return read_all(attempt, Tasks(attempt.channel).WaitTasks(&attempt.context, request), take);
+  };
+  connection_->persist(select_and_wait, deadline);
+  if (!has_selected) {
+    // Release 1.0 ignores the filter, and ends the call as if nothing were unfinished.
+    add_unfinished(*this, filter, owed);
+    on_selected(owed);
+  }
+  wait({owed.begin(), owed.end()}, on_end, deadline);
 }
 
 void Client::read_output(v1::ReadOutputRequest request,

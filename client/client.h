@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <set>
 #include <stdexcept>
 #include <string>
 #include <vector>
@@ -71,6 +72,11 @@ class Client {
   // Gives each task to `on_end` once.
   void wait(const std::vector<std::uint64_t>& ids,
             const std::function<void(const v1::Task&)>& on_end, Deadline deadline = {});
+  // Likewise for the unfinished tasks that match, missing none that leaves the history as it ends.
+  // Their ids go to `on_selected` first, once.
+  void wait_matching(const v1::TaskFilter& filter,
+                     const std::function<void(const std::set<std::uint64_t>&)>& on_selected,
+                     const std::function<void(const v1::Task&)>& on_end, Deadline deadline = {});
   void read_output(v1::ReadOutputRequest request,
                    const std::function<void(const v1::ReadOutputResponse&)>& on_output);
   // Until `on_stats` returns false.

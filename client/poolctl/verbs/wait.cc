@@ -25,23 +25,18 @@ class Waiter {
     const Selection& selection = options_.selection;
     selection.check();
     if (options_.deadline) {
-      leave_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk),
-               kTimedOut, kTimeoutMessage);
+      time_out_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk));
     }
     if (selection.ids.empty()) warn_of_standstills();
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
     } else if (!selection.filter.labels().empty() || !selection.filter.states().empty()) {
-      wait_for_matches(selection.filter);
+      wait_for_matches(/*with_ended=*/true);
     } else {
-      v1::TaskFilter unfinished = selection.filter;
-      for (const auto state :
-           {v1::TASK_STATE_WAITING, v1::TASK_STATE_QUEUED, v1::TASK_STATE_RUNNING}) {
-        unfinished.add_states(state);
-      }
-      while (wait_for_matches(unfinished)) {
+      while (wait_for_matches(/*with_ended=*/false)) {
       }
     }
+    for (const std::uint64_t id : renewed_) retried_ += unsuccessful_.erase(id);
     if (ended_ == 0) {
       require_pool_of(session_, selection.filter);
       if (!selection.filter.labels().empty() && selection.filter.states().empty()) {
@@ -75,20 +70,38 @@ class Waiter {
     }
   }
 
-  // False if there were none.
-  bool wait_for_matches(const v1::TaskFilter& filter) {
+  void time_out_at(std::chrono::steady_clock::time_point time) {
+    if (time < leaves_at_) leave_at(leaves_at_ = time, kTimedOut, kTimeoutMessage);
+  }
+
+  // False if there were none. The ended tasks are listed after the unfinished ones are selected, so
+  // that none falls between the two.
+  bool wait_for_matches(bool with_ended) {
     const std::uint64_t ended_before = ended_;
+    const auto on_selected = [&](const std::set<std::uint64_t>& selected) {
+      if (with_ended) note_ended_except(selected);
+      if (options_.deadline && !selected.empty()) time_out_at(*options_.deadline);
+    };
+    session_.daemon().wait_matching(options_.selection.filter, on_selected,
+                                    [this](const v1::Task& task) { note(task); });
+    return ended_ > ended_before;
+  }
+
+  void note_ended_except(const std::set<std::uint64_t>& selected) {
+    const auto& wanted = options_.selection.filter.states();
     v1::ListTasksRequest request;
-    *request.mutable_filter() = filter;
     request.set_page_size(UINT32_MAX);
-    std::vector<std::uint64_t> ids;
+    v1::TaskFilter& filter = *request.mutable_filter() = options_.selection.filter;
+    filter.clear_states();
+    for (int state = v1::TASK_STATE_SUCCEEDED; state <= v1::TaskState_MAX; ++state) {
+      if (wanted.empty() || std::count(wanted.begin(), wanted.end(), state) > 0)
+        filter.add_states(static_cast<v1::TaskState>(state));
+    }
+    if (filter.states().empty()) return;
     session_.daemon().list(request, [&](const v1::Task& task) {
-      is_final(task.state()) ? note(task) : ids.push_back(task.id());
-      if (ids.size() == kMostItemsPerRequest) wait_for(std::exchange(ids, {}));
+      if (!selected.contains(task.id())) note(task);
       return true;
     });
-    wait_for(ids);
-    return ended_ > ended_before;
   }
 
   void wait_for(const std::vector<std::uint64_t>& ids) {
@@ -109,7 +122,7 @@ class Waiter {
     ++ended_;
     if (!has_succeeded) unsuccessful_.insert(task.id());
     // Among tasks chosen by a filter, one that was retried is judged by its renewal.
-    if (options_.selection.ids.empty()) retried_ += unsuccessful_.erase(task.retry_of());
+    if (options_.selection.ids.empty() && task.retry_of() != 0) renewed_.push_back(task.retry_of());
     if (session_.json) {
       print_json(task);
     } else if (!has_succeeded) {
@@ -125,6 +138,8 @@ class Waiter {
   std::uint64_t ended_ = 0;
   std::uint64_t retried_ = 0;
   std::set<std::uint64_t> unsuccessful_;
+  std::vector<std::uint64_t> renewed_;
+  std::chrono::steady_clock::time_point leaves_at_ = std::chrono::steady_clock::time_point::max();
 };
 
 }  // namespace

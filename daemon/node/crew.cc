@@ -116,7 +116,9 @@ bool Crew::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
 
 void Crew::advance() {
   for (auto member = members_.begin(); member != members_.end();) {
-    member->is_leaving && !member->call ? remove(member++) : void(++member);
+    const bool leaves_now = member->is_leaving && !member->call;
+    if (leaves_now && member->needs_successor) ++workers_to_warm_;
+    leaves_now ? remove(member++) : void(++member);
   }
   while (!waiting_.empty()) {
     const auto is_idle = [](const Member& member) { return member.is_ready && !member.call; };
@@ -210,11 +212,11 @@ void Crew::on_ready(MemberRef member) {
   failed_starts_ = 0;
   is_grace_used_ = false;
   stop_declining();
-  std::size_t replaced = 0;
+  bool has_replaced_one = false;
   for (Member& other : members_) {
-    if (other.is_outdated && !std::exchange(other.is_leaving, true)) ++replaced;
+    if (!other.is_outdated || std::exchange(other.is_leaving, true)) continue;
+    other.needs_successor = std::exchange(has_replaced_one, true);
   }
-  if (replaced > 0) workers_to_warm_ += replaced - 1;
   advance();
   context_.on_start_decided();
 }

@@ -56,6 +56,8 @@ class Crew {
     bool is_ready = false;
     bool is_outdated = false;
     bool is_leaving = false;  // It takes no further call.
+    bool needs_successor =
+        false;  // Started once it has left, so that memory holds only one of them.
     std::uint64_t calls = 0;
     std::optional<Call> call;
     std::string printed;  // Between calls. It goes to the next.

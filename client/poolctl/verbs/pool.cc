@@ -36,6 +36,9 @@ void add_action(Syntax& pool, const std::string& name, const std::string& summar
     } else {
       fmt::print("deleted pool {}\n", request.pool());
     }
+    if constexpr (requires { response.warnings(); }) {
+      for (const std::string& warning : response.warnings()) warn("{}", warning);
+    }
     return kSuccess;
   });
 }

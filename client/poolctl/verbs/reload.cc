@@ -6,6 +6,7 @@ void add_reload(Syntax& program) {
   program.verb("reload", "Apply the configuration file, whole or not at all", "  poolctl reload")
       .action([](Session& session) {
         const v1::ReloadResponse response = session.daemon().call(v1::ReloadRequest());
+        for (const std::string& warning : response.warnings()) warn("{}", warning);
         if (session.json) {
           print_json(response);
           return kSuccess;

@@ -32,6 +32,35 @@ void print_outcomes(const google::protobuf::RepeatedPtrField<v1::Pool>& pools) {
   }
 }
 
+// Empty if there are none.
+std::string describe(const v1::StoredCounts& stored) {
+  std::string text;
+  for (const auto& [count, state] : {std::pair(stored.succeeded_count(), "succeeded"),
+                                     std::pair(stored.failed_count(), "failed"),
+                                     std::pair(stored.timed_out_count(), "timed out"),
+                                     std::pair(stored.cancelled_count(), "cancelled"),
+                                     std::pair(stored.discarded_count(), "discarded"),
+                                     std::pair(stored.interrupted_count(), "interrupted")}) {
+    if (count > 0) text += fmt::format("{}{} {}", text.empty() ? "" : ", ", count, state);
+  }
+  return text;
+}
+
+void print_stored(const google::protobuf::RepeatedPtrField<v1::Pool>& pools) {
+  Table table;
+  table.add({"POOL", "STORED HISTORY, ACROSS RESTARTS"});
+  bool has_rows = false;
+  for (const v1::Pool& pool : pools) {
+    const std::string counts = describe(pool.stats().stored());
+    if (counts.empty()) continue;
+    table.add({pool.name(), counts});
+    has_rows = true;
+  }
+  if (!has_rows) return;
+  fmt::print("\n");
+  table.flush();
+}
+
 }  // namespace
 
 void add_stats(Syntax& program) {
@@ -47,6 +76,7 @@ void add_stats(Syntax& program) {
     } else {
       print_pools(response.pools());
       print_outcomes(response.pools());
+      print_stored(response.pools());
     }
     return kSuccess;
   });

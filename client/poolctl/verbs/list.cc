@@ -14,13 +14,23 @@ struct ListOptions {
   std::uint32_t limit = UINT32_MAX;
 };
 
+// How long it has run, or has still to wait.
+std::string time_of(const v1::Task& task) {
+  const auto left = std::chrono::seconds(task.due_time().seconds()) -
+                    std::chrono::floor<std::chrono::seconds>(Duration(wall_clock_now()));
+  return left.count() > 0 ? "due in " + format_duration(left) : describe_run_time(task);
+}
+
 std::vector<std::string> row_for(const v1::Task& task, std::size_t widest_work) {
   const std::string exit = task.has_exit_code() ? std::to_string(task.exit_code())
                            : task.has_signal()  ? fmt::format("sig {}", task.signal())
                                                 : "";
-  return {std::to_string(task.id()), task.pool(),
-          word_for(task.state()),    exit,
-          describe_run_time(task),   shortened(describe_work(task.spec()), widest_work)};
+  return {std::to_string(task.id()),
+          task.pool(),
+          word_for(task.state()),
+          exit,
+          time_of(task),
+          shortened(describe_work(task.spec()), widest_work)};
 }
 
 int list(Session& session, ListOptions& options) {

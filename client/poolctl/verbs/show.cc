@@ -38,6 +38,7 @@ void print(const v1::Task& task) {
   add("id", to_string(task.id()));
   add("state", word_for(task.state()));
   add("reason", task.reason());
+  add("due", describe_time(task.due_time()), task.has_due_time());
   add("exit code", to_string(task.exit_code()), task.has_exit_code());
   add("signal", to_string(task.signal()), task.has_signal());
   add("pool", task.pool());

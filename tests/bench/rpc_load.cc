@@ -6,15 +6,13 @@
 #include "rpc_latency.h"
 #include "rpc_throughput.h"
 
-int main(int argc, char** argv) {
-  using namespace bench;
-  poold::turn_off_deadlock_detection();
-  require(argc == 4, "give ADDRESS WORK COUNT");
-  const Channel channel = grpc::CreateChannel(argv[1], grpc::InsecureChannelCredentials());
+namespace bench {
+namespace {
+
+void run(const std::string& address, const std::string& work, long count) {
+  const Channel channel = grpc::CreateChannel(address, grpc::InsecureChannelCredentials());
   require(channel->WaitForConnected(std::chrono::system_clock::now() + std::chrono::seconds(10)),
           "no server");
-  const std::string work = argv[2];
-  const long count = std::strtol(argv[3], nullptr, 10);
   using Works = std::map<std::string, void (*)(const Channel&, long)>;
   const Works rated{
       {"bare-stream", &bare_stream}, {"bare-unary", &bare_unary},
@@ -30,4 +28,13 @@ int main(int argc, char** argv) {
     require(others.contains(work), "unknown work");
     others.at(work)(channel, count);
   }
+}
+
+}  // namespace
+}  // namespace bench
+
+int main(int argc, char** argv) {
+  poold::turn_off_deadlock_detection();
+  bench::require(argc == 4, "give ADDRESS WORK COUNT");
+  bench::run(argv[1], argv[2], std::strtol(argv[3], nullptr, 10));
 }

@@ -59,14 +59,16 @@ def test_calls_are_served_while_many_commands_wait_to_be_spawned(start):
 
 
 def test_a_cancel_while_the_keeper_is_being_sent_a_large_input(start):
-    daemon = start("pools.other.core = 1")
+    daemon = start("pools.other.core = 1", "--core", 2)
     api = daemon.api()
+    running = daemon.running("echo started; exec sleep 300")
     with keeper_stopped(daemon):
         made = api.submit(task.TaskSpec(command={"argv": ["sleep", "300"], "input": bytes(16 << 20)})).id
         daemon.await_state(made, "RUNNING")
         assert is_served(api)
-        cancel = api.tasks.CancelTasks(task_service.CancelTasksRequest(ids=[made]), timeout=PATIENCE)
-        assert list(cancel.cancelled_task_ids) == [made] and is_served(api)
+        cancel = api.tasks.CancelTasks(task_service.CancelTasksRequest(ids=[running, made]), timeout=PATIENCE)
+        assert list(cancel.cancelled_task_ids) == [running, made] and is_served(api)
+    daemon.wait(running, "CANCELLED")
     daemon.wait(made, "CANCELLED")
 
 

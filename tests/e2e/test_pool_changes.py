@@ -22,3 +22,14 @@ def test_a_refused_pause_pauses_nothing(start, gate, bounce):
     assert not daemon.pool()["paused"]
     gate.open()
     daemon.wait(queued)
+
+
+def test_a_pool_above_a_lowered_limit_can_be_paused(daemon):
+    daemon.ctl("pool", "create", "large", "--max", 100)
+    daemon.configure("limits.max_workers = 10")
+    daemon.ctl("reload")
+    daemon.ctl("pool", "pause", "large")
+    made = daemon.shell("true", "--pool", "large")
+    assert daemon.pool("large")["paused"] and daemon.state_of(made) == "QUEUED"
+    daemon.ctl("pool", "resume", "large")
+    daemon.wait(made)

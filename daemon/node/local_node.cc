@@ -32,6 +32,7 @@ constexpr std::size_t kMostCallsStartedInline = 8;
 constexpr PoolConfig kNativeThreads{.core = 1,
                                     .max = PoolConfig::kMaxWorkers,
                                     .keep_alive = std::chrono::seconds(5),
+                                    .policy = Policy::kDiscard,  // Only once the node is closed.
                                     .growth = Growth::kThreadsFirst};
 
 void log_thread_failure(const std::exception_ptr& failure) {
@@ -49,11 +50,13 @@ class Machine final : public LocalNode {
     native_threads_.prestart();
   }
 
-  // Waits for the native calls.
-  ~Machine() override {
+  ~Machine() override { Machine::close(); }
+
+  void close() override {
+    io_.stop();
+    if (thread_.joinable()) thread_.join();
     native_threads_.shutdown();
     native_threads_.await_termination();
-    io_.stop();
   }
 
   const keeper::Welcome& welcome() const override { return keeper_.welcome(); }
@@ -243,7 +246,7 @@ class Machine final : public LocalNode {
   ThreadPool native_threads_{
       kNativeThreads,
       {.name = "native", .thread_start_failed = &log_thread_failure, .spin = kSpin}};
-  std::jthread thread_{[this] {
+  std::thread thread_{[this] {
     pthread_setname_np(pthread_self(), "node");
     io_.run();
   }};

@@ -32,6 +32,9 @@ class Node {
   // `on_reports` is called on any thread, with no lock held, when there are some to take.
   virtual void listen(std::function<void()> on_reports) = 0;
 
+  // Returns once no thread will call `on_reports` again, so it waits for native calls.
+  virtual void close() = 0;
+
   // These two touch only memory, so they may be called under the engine's lock. That keeps orders
   // and reports in sequence. The first empties `orders`, and the second fills an empty `reports`.
   virtual void accept(std::vector<model::Order>& orders) = 0;

@@ -37,6 +37,7 @@ Driver::Driver(std::shared_ptr<const config::Settings> settings, node::Node& nod
 }
 
 Driver::~Driver() {
+  node_.close();
   {
     const MutexLock lock(mutex_);
     is_ending_ = true;

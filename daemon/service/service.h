@@ -32,7 +32,7 @@ class Service {
   // a bad plugin std::invalid_argument. `on_exit` is called when `shutdown --exit` is done.
   Service(config::Settings settings, store::Store& store, node::Node& node,
           std::function<void()> on_exit);
-  // The node must have nothing more to report.
+  // Closes the node.
   ~Service();
 
   Pools& pools() { return pools_; }

@@ -42,6 +42,7 @@ class FakeNode : public node::Node {
 
   // It has no threads, handlers or output.
   void listen(std::function<void()>) override {}
+  void close() override {}
   void flush() override {}
   void check(const v1::Command&) const override {}
   void prepare(const config::Settings&) override {}

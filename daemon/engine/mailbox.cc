@@ -54,7 +54,8 @@ void Mailbox::take(std::size_t bytes, News& news, std::uint64_t& unread) {
     unread_ -= size;
     unread -= size;
   }
-  if (!receipts_.empty() || !ended_.empty()) return;
+  news.is_all = receipts_.empty() && ended_.empty();
+  if (!news.is_all) return;
   news.overflow = std::exchange(overflow_, {});
   has_news_ = false;
 }

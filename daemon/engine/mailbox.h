@@ -49,6 +49,7 @@ class Mailbox : public Waiter {
     std::vector<Snapshot> ended;
     // Tasks that ended while too much was unread. To watch them again gets them.
     std::vector<TaskId> overflow;
+    bool is_all = true;  // Nothing was left for want of room.
   };
 
   Mailbox(Interest interest, std::function<void()> on_news)

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "poold/v1/task_service.pb.h"
+#include "rpc/response_pacer.h"
 #include "rpc/routes.h"
 
 namespace poold::rpc {
@@ -16,10 +17,6 @@ using service::TaskId;
 // A stream is not read while this many of its specs have had no receipt.
 constexpr std::uint64_t kMostUnanswered = 20'000;
 constexpr std::uint64_t kMostWatched = 1'000'000;
-
-constexpr std::uint64_t kFewestWorthGathering = 256;
-constexpr Duration kGatheringPerResult = std::chrono::microseconds(1);
-constexpr Duration kLongestGathering = std::chrono::milliseconds(2);
 
 template <class Request>
 SubmissionPtr new_submission(Call& call, const Request& request, Mailbox::Interest interest) {
@@ -77,8 +74,9 @@ class SubmitStream {
     for (;;) {
       // Whatever adds to the backlog waits until the client has taken the last of it.
       const bool is_flushed = !call_.is_writing() && !write_news();
-      if (is_flushed && is_ready_for_specs() && !std::exchange(is_reading_, true))
+      if (is_flushed && is_ready_for_specs() && !std::exchange(is_reading_, true)) {
         call_.start_read();
+      }
       if (is_flushed && !to_watch_.empty()) {
         co_await watch_some();
       } else if (is_flushed && call_.has_message()) {
@@ -117,6 +115,7 @@ class SubmitStream {
     }
     to_watch_.insert(to_watch_.end(), request.watch_ids().begin(), request.watch_ids().end());
     results_owed_ += request.watch_ids_size();
+    pacer_.note_request(request.specs_size());
 
     latest_ = new_submission(call_, request, Mailbox::Interest::kEverything);
     latest_->first_index = std::exchange(specs_, specs_ + request.specs_size());
@@ -157,18 +156,13 @@ class SubmitStream {
     for (const TaskId id : std::exchange(unknown_ids_, {})) response.add_results()->set_id(id);
     results_owed_ -= response.results_size();
     call_.start_write(response);
-    if (!call_.mailbox()->has_news()) gather_results();
+    const model::Time now = model::Clock::now();
+    const Duration pause = pacer_.pause_after_response(response.results_size(), results_owed_, now);
+    if (pause > Duration::zero() && news.is_all) {
+      gathering_until_ = now + pause;
+      gathering_timer_ = call_.services.timers.after(pause, call_.waker());
+    }
     return true;
-  }
-
-  // A message costs more than many small tasks do. So while a client has much in flight, the next
-  // one waits for more results, though for less time than even the quickest tasks would need.
-  void gather_results() {
-    if (results_owed_ < kFewestWorthGathering) return;
-    const Duration pause =
-        std::min<Duration>(results_owed_ * kGatheringPerResult, kLongestGathering);
-    gathering_until_ = model::Clock::now() + pause;
-    gathering_timer_ = call_.services.timers.after(pause, call_.waker());
   }
 
   void add(const engine::Receipt& receipt, v1::SubmitTasksResponse& response) {
@@ -189,6 +183,7 @@ class SubmitStream {
 
   std::deque<TaskId> to_watch_;
   std::vector<TaskId> unknown_ids_;
+  ResponsePacer pacer_;
   model::Time gathering_until_;
   Cleanup gathering_timer_;
 };

@@ -3,40 +3,46 @@
 namespace poold::engine {
 namespace {
 
-void evict(State& state, TaskPtr task) {
-  if (state.history.pins.contains(task->id))
-    return state.history.overdue.push_back(std::move(task));
-  forget(state, *task);
-  state.effects.forgotten.push_back(std::move(task));
+void evict(State& state, History::Entry& entry) {
+  if (state.history.pins.contains(entry.id))
+    return state.history.overdue.push_back(std::move(entry));
+  if (entry.has_claim) release_claim(state, *entry.task);
+  if (entry.file_bytes > 0) state.effects.output_to_remove.push_back(entry.task->latest_attempt());
+  state.effects.to_free.push_back(std::move(entry.task));
+  if (auto held = state.volatile_tasks.extract(entry.id)) {
+    state.effects.to_free.push_back(std::move(held.mapped()));
+  }
 }
 
 void trim_history(State& state, model::WallTime ended_since) {
   History& history = state.history;
   const config::Retention& bounds = state.settings->retention;
-  for (; !history.tasks.empty(); history.tasks.pop_front()) {
-    TaskPtr& oldest = history.tasks.front();
-    if (history.tasks.size() <= bounds.max_memory_tasks &&
+  for (; !history.entries.empty(); history.entries.pop_front()) {
+    History::Entry& oldest = history.entries.front();
+    if (history.entries.size() <= bounds.max_memory_tasks &&
         history.bytes <= bounds.max_memory_bytes && history.file_bytes <= bounds.max_bytes &&
-        (ended_since == 0 || oldest->progress().end_time >= ended_since)) {
+        (ended_since == 0 || oldest.task->progress().end_time >= ended_since)) {
       return;
     }
-    history.bytes -= oldest->bytes();
-    history.file_bytes -= oldest->progress().file_bytes();
-    evict(state, std::move(oldest));
+    history.bytes -= oldest.bytes;
+    history.file_bytes -= oldest.file_bytes;
+    evict(state, oldest);
   }
 }
 
 }  // namespace
 
 void remember(State& state, Task& task) {
-  state.history.tasks.emplace_back(task);
-  state.history.bytes += task.bytes();
-  state.history.file_bytes += task.progress().file_bytes();
+  const History::Entry& entry = state.history.entries.emplace_back(
+      History::Entry{TaskPtr(task), task.id, task.bytes(), task.progress().file_bytes(),
+                     task.maybe_links && task.links().claim != nullptr});
+  state.history.bytes += entry.bytes;
+  state.history.file_bytes += entry.file_bytes;
   trim_history(state, /*ended_since=*/0);
 }
 
 void review_history(State& state) {
-  for (TaskPtr& task : std::exchange(state.history.overdue, {})) evict(state, std::move(task));
+  for (History::Entry& entry : std::exchange(state.history.overdue, {})) evict(state, entry);
   trim_history(state, state.wall_now - state.settings->retention.max_age.count());
 }
 

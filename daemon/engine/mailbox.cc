@@ -11,10 +11,6 @@ constexpr std::uint64_t kUnreadForAnyone = 4 << 10;
 constexpr std::uint64_t kSmallResult = 1 << 10;
 constexpr std::uint64_t kMostUnreadWithSmallResults = 384 << 20;
 
-std::uint64_t memory_of(const model::Spec& spec, const Progress& progress) {
-  return sizeof(Task) + spec.size() + progress.bytes();
-}
-
 }  // namespace
 
 bool Mailbox::add(Receipt receipt) {
@@ -26,7 +22,7 @@ bool Mailbox::add(Receipt receipt) {
 
 bool Mailbox::add(Task& ended, bool is_awaited, std::uint64_t& unread) {
   if (is_closed_) return false;
-  const std::uint64_t bytes = memory_of(ended.spec, ended.progress());
+  const std::uint64_t bytes = sizeof(Task) + ended.bytes();
   const bool is_full = !ended.durable && bytes <= kSmallResult
                            ? unread > kMostUnreadWithSmallResults
                            : unread_ > kMostUnreadInOne || unread > kMostUnreadInAll;
@@ -35,7 +31,7 @@ bool Mailbox::add(Task& ended, bool is_awaited, std::uint64_t& unread) {
   } else {
     unread_ += bytes;
     unread += bytes;
-    ended_.emplace_back(ended);
+    ended_.emplace_back(Snapshot(ended), bytes);
   }
   return announce();
 }
@@ -48,8 +44,8 @@ void Mailbox::take(std::size_t bytes, News& news, std::uint64_t& unread) {
     taken += receipt.error ? receipt.error->ByteSizeLong() : kPlainReceiptBytes;
   }
   for (; !ended_.empty() && taken < bytes; ended_.pop_front()) {
-    const Snapshot& task = news.ended.emplace_back(std::move(ended_.front()));
-    const std::uint64_t size = memory_of(task.spec(), task.progress());
+    auto& [task, size] = ended_.front();
+    news.ended.push_back(std::move(task));
     taken += size;
     unread_ -= size;
     unread -= size;

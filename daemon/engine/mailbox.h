@@ -76,7 +76,7 @@ class Mailbox : public Waiter {
   std::atomic<bool> has_news_{false};
   bool is_closed_ = false;
   std::deque<Receipt> receipts_;
-  std::deque<Snapshot> ended_;
+  std::deque<std::pair<Snapshot, std::uint64_t>> ended_;  // With the memory that each holds.
   std::vector<TaskId> overflow_;
   std::uint64_t unread_ = 0;
 };

@@ -22,8 +22,9 @@ namespace poold::engine {
 struct Effects {
   std::vector<model::Order> orders;
   std::vector<WaiterPtr> to_wake;
-  std::vector<TaskPtr> forgotten;  // Ended tasks that are not durable, whose output is to go too.
-  bool exit = false;               // `shutdown --exit` is done.
+  std::vector<TaskPtr> to_free;
+  std::vector<model::AttemptId> output_to_remove;  // The last attempt of each task.
+  bool exit = false;                               // `shutdown --exit` is done.
 };
 
 // Tasks start only while serving, so that a start that fails costs none of them.
@@ -52,10 +53,19 @@ struct AfterCommit {
 
 // Ended tasks that are not durable, and what must not be pruned anywhere.
 struct History {
-  std::deque<TaskPtr> tasks;  // Oldest first.
+  // The sizes are kept here, so that to evict a task does not read it under the lock.
+  struct Entry {
+    TaskPtr task;
+    TaskId id;
+    std::uint64_t bytes;
+    std::uint64_t file_bytes;
+    bool has_claim;
+  };
+
+  std::deque<Entry> entries;  // Oldest first.
   std::uint64_t bytes = 0;
   std::uint64_t file_bytes = 0;
-  std::vector<TaskPtr> overdue;  // Beyond the bounds, but pinned.
+  std::vector<Entry> overdue;  // Beyond the bounds, but pinned.
   absl::flat_hash_map<TaskId, std::uint32_t> pins;
   absl::flat_hash_set<TaskId> being_pruned;  // From the store. They count as gone.
 };

@@ -99,20 +99,19 @@ Driver::Aftermath Driver::settle() {
   aftermath.wakes_committer = commit && *commit < committer_wakes_at_;
   if (aftermath.wakes_committer) committer_wakes_at_ = Time::min();
   aftermath.to_wake.swap(effects.to_wake);
-  aftermath.forgotten.swap(effects.forgotten);
+  aftermath.to_free.swap(effects.to_free);
+  aftermath.output_to_remove.swap(effects.output_to_remove);
   aftermath.exit = std::exchange(effects.exit, false);
   return aftermath;
 }
 
-// The forgotten tasks are freed after this too, away from the lock.
 void Driver::carry_out(const Aftermath& aftermath) {
   if (aftermath.wakes_committer) commit_moved_up_.notify_one();
   if (aftermath.has_orders) node_.flush();
   for (const engine::WaiterPtr& waiter : aftermath.to_wake) waiter->wake();
   if (aftermath.wakes_timers) step_moved_up_.notify_one();
-  for (const engine::TaskPtr& task : aftermath.forgotten) {
-    if (task->progress().file_bytes() == 0) continue;
-    in_background([this, last = task->latest_attempt()] { node_.remove_output(last); });
+  for (const model::AttemptId last : aftermath.output_to_remove) {
+    in_background([this, last] { node_.remove_output(last); });
   }
   if (aftermath.exit) on_exit_();
 }

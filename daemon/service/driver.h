@@ -57,7 +57,8 @@ class Driver {
   // What a change leaves to do after the lock is released.
   struct Aftermath {
     std::vector<engine::WaiterPtr> to_wake;
-    std::vector<engine::TaskPtr> forgotten;
+    std::vector<engine::TaskPtr> to_free;
+    std::vector<model::AttemptId> output_to_remove;
     bool has_orders = false;
     bool wakes_timers = false;
     bool wakes_committer = false;

@@ -54,8 +54,9 @@ std::set<TaskId> Retry::select(const v1::RetryTasksRequest& request) {
 void Retry::add_cancelled_dependents(const std::set<TaskId>& selected) {
   std::multimap<TaskId, TaskId> not_durable;
   parts_.driver.inspect([&](const engine::State& state) {
-    for (const engine::TaskPtr& task : state.history.tasks) {
-      if (const TaskId cause = task->progress().cancelled_by) not_durable.emplace(cause, task->id);
+    for (const engine::History::Entry& entry : state.history.entries) {
+      if (const TaskId cause = entry.task->progress().cancelled_by)
+        not_durable.emplace(cause, entry.id);
     }
   });
   // Each with the selected task that it goes back to. The loop reaches what it inserts, as

@@ -209,6 +209,7 @@ void start_attempt(State& state, Task& task, Slot slot) {
              may_run_unstored(state, task)) {
     send_to_node(state, task, is_recorded_ahead);
   } else {
+    state.journal.note_expected_start();
     state.after_commit.starts.push_back(
         {state.journal.await(task.ticket), TaskPtr(task), task.latest_attempt().number});
   }

@@ -10,6 +10,9 @@
 namespace poold::engine {
 namespace {
 
+// Shorter than a commit to a fast disk.
+constexpr Duration kQuickAttempt = std::chrono::microseconds(250);
+
 // Removes and returns, in order, the entries that wait for no commit later than `tried`.
 template <class Entry, class GetTicket>
 std::vector<Entry> take_up_to(Ticket tried, std::vector<Entry>& entries, GetTicket ticket_of) {
@@ -59,7 +62,12 @@ void on_committed(State& state, Commit& commit) {
     Task& task = *start.task;
     const bool is_current = task.state == v1::TASK_STATE_RUNNING && !task.at_node &&
                             task.latest_attempt().number == start.attempt;
-    if (is_current) send_to_node(state, task);
+    if (!is_current) continue;
+    send_to_node(state, task);
+    if (task.pool->typical_run_time.value_or(kQuickAttempt) < kQuickAttempt &&
+        task.pool->scheduler.next() != nullptr) {
+      state.journal.expect_start(state.now + 2 * kQuickAttempt);
+    }
   }
   for (const auto& [ticket, id] : take_up_to(commit.ticket, pending.releases)) {
     state.effects.orders.emplace_back(model::order::Release{id});

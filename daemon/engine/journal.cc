@@ -49,6 +49,11 @@ Ticket Journal::note_next_id(TaskId id) {
   return open_;
 }
 
+void Journal::expect_start(Time deadline) {
+  ++expected_starts_;
+  expected_by_ = deadline;
+}
+
 // After a failure, what earlier tickets stood for is part of the open commit again.
 Ticket Journal::await(Ticket ticket) {
   if (ticket < open_ && is_under_way_) return open_ - 1;
@@ -68,13 +73,15 @@ std::optional<Time> Journal::due_time(Time now) {
   }
   if (!first_noted_) first_noted_ = now;
   if (is_under_way_) return std::nullopt;
-  return std::max(retry_at_, is_urgent_ || !has_room() ? now : *first_noted_ + kLongestGathering);
+  if (!has_room()) return std::max(retry_at_, now);
+  if (!is_urgent_) return std::max(retry_at_, *first_noted_ + kLongestGathering);
+  return std::max(retry_at_, expected_starts_ > 0 ? expected_by_ : now);
 }
 
 Commit Journal::begin() {
   Commit commit = std::exchange(noted_, {});
   commit.ticket = open_++;
-  noted_bytes_ = 0;
+  noted_bytes_ = expected_starts_ = 0;
   has_changes_ = is_urgent_ = false;
   first_noted_.reset();
   is_under_way_ = true;

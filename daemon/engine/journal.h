@@ -33,6 +33,11 @@ class Journal {
   // Somebody waits for the next commit. Otherwise changes gather for a few milliseconds.
   void flush() { has_changes_ = is_urgent_ = true; }
 
+  // A slot that has just been set going will be back by `deadline` with its next start to store,
+  // sooner than a commit takes. So the next commit waits for it, and one sync serves both.
+  void expect_start(Time deadline);
+  void note_expected_start() { expected_starts_ -= expected_starts_ > 0; }
+
   // Covers everything noted so far.
   Ticket latest() const { return has_changes_ ? open_ : open_ - 1; }
   bool is_committed(Ticket ticket) const { return ticket <= committed_; }
@@ -70,6 +75,8 @@ class Journal {
   std::string failure_;
   std::string trouble_;
   Time retry_at_;
+  std::size_t expected_starts_ = 0;
+  Time expected_by_;
 };
 
 }  // namespace poold::engine

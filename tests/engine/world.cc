@@ -73,10 +73,12 @@ void World::settle() {
   for (bool has_moved = true; has_moved;) {
     has_moved = end_commit(Fate::kCommitted) || begin_commit() || node.obey_an_order() ||
                 deliver_reports(SIZE_MAX);
-    if (!has_moved && next_step == now) {
-      step();
-      has_moved = true;
-    }
+    if (has_moved) continue;
+    // A commit may be waiting a moment for company.
+    const model::Time next = std::min(next_step.value_or(model::Time::max()),
+                                      state->journal.due_time(now).value_or(model::Time::max()));
+    has_moved = next <= now + std::chrono::milliseconds(1);
+    if (has_moved) pass(next - now);
   }
 }
 

@@ -65,7 +65,7 @@ class Candidate {
     }
     pool_ = &found->second;
     task().durable = pool_->config().durable();
-    if (is_bulk && !state_.can_write(task().durable)) return Verdict::kNeedsTime;
+    if (is_bulk && !state_.can_write(Bulk::kAdmissions, task())) return Verdict::kNeedsTime;
     return decide_in_pool(turn);
   }
 
@@ -99,9 +99,15 @@ class Candidate {
                     "limits." + limit + " is reached; try again when tasks have ended");
     }
     if (waits) return admit_waiting();
-    const bool is_behind_others =
-        pool_ != turn && (!pool_->wait_queue.empty() || pool_->scheduler.first_due() != nullptr);
-    return offer(is_behind_others);
+    return offer(/*is_behind_others=*/pool_ != turn && is_room_spoken_for());
+  }
+
+  // Those who go first may be waiting only for the store, with room to spare behind them.
+  bool is_room_spoken_for() const {
+    const Scheduler& scheduler = pool_->scheduler;
+    if (pool_->wait_queue.empty() && scheduler.due() == 0) return false;
+    return submission_->wait_for_room ||
+           scheduler.queued() + scheduler.due() >= scheduler.config().queue;
   }
 
   Task* find_original() const {
@@ -229,6 +235,7 @@ class Candidate {
 
   void accept(v1::TaskState first_state) {
     Task& accepted = task();
+    state_.journal.take_room(Bulk::kAdmissions, accepted);
     accepted.id = state_.next_id++;
     accepted.state = first_state;
     accepted.submit_time = state_.wall_now;

@@ -8,6 +8,7 @@ namespace poold::engine {
 namespace {
 
 void cancel_because_of(State& state, Task& task, const Task& dependency) {
+  state.journal.take_room(Bulk::kCancels, task);
   task.mutable_progress().cancelled_by = dependency.id;
   task.in_cascade = true;
   finish(state, task, v1::TASK_STATE_CANCELLED,
@@ -40,6 +41,18 @@ void clear_obstacle(State& state, Task& task) {
   state.touch(*task.pool);
 }
 
+void end_unstarted(State& state, Task& task, v1::TaskState final_state, const std::string& reason) {
+  if (task.maybe_links) {
+    for (const TaskId id : task.links().dependencies) {
+      const Task* dependency = state.find(id);
+      if (dependency == nullptr || dependency->state <= v1::TASK_STATE_SUCCEEDED) continue;
+      return cancel_because_of(state, task, *dependency);
+    }
+  }
+  state.journal.take_room(Bulk::kCancels, task);
+  finish(state, task, final_state, reason);
+}
+
 void release_dependents(State& state) {
   while (!state.ended_dependencies.empty() && state.can_work()) {
     EndedDependency& ended = state.ended_dependencies.front();
@@ -47,7 +60,7 @@ void release_dependents(State& state) {
     if (task != nullptr && task->state == v1::TASK_STATE_WAITING) {
       if (ended.task->state == v1::TASK_STATE_SUCCEEDED) {
         clear_obstacle(state, *task);
-      } else if (state.can_write(task->durable)) {
+      } else if (state.can_write(Bulk::kCancels, *task)) {
         cancel_because_of(state, *task, *ended.task);
       } else {
         return;

@@ -14,6 +14,10 @@ void hold_back(State& state, Task& task, Duration delay, std::span<const TaskPtr
 // One of them is out of the way.
 void clear_obstacle(State& state, Task& task);
 
+// Ends a WAITING or QUEUED task like this, unless a dependency has failed it already. Retrying that
+// dependency is then to renew it too.
+void end_unstarted(State& state, Task& task, v1::TaskState final_state, const std::string& reason);
+
 // Frees or cancels the dependents of ended tasks, as many as this step may. What a crash cuts
 // short, recovery finds again from the dependencies' stored states.
 void release_dependents(State& state);

@@ -15,24 +15,24 @@ namespace {
 constexpr std::size_t kFreeReservations = 256;
 
 // True if there is no time for the task now, and the pool is to be looked at again.
-bool put_off(State& state, Pool& pool, bool would_write) {
-  if (state.can_write(would_write)) return false;
+bool put_off(State& state, Pool& pool, Bulk work, const Task& task) {
+  if (state.can_write(work, task)) return false;
   state.touch(pool);
   return true;
 }
 
 // The first queued task that could start, clearing the way to it. Null if there is none for now.
 Task* next_runnable(State& state, Pool& pool) {
-  while (Task* task = pool.scheduler.next()) {
-    const bool is_to_end = is_doomed(state, *task);
-    if (!is_to_end && !is_held_up(state, pool, *task)) return task;
-    if (put_off(state, pool, is_to_end && task->durable)) break;
-    if (is_to_end) {
+  for (Task* task = nullptr; state.can_work() && (task = pool.scheduler.next()) != nullptr;) {
+    if (is_doomed(state, *task)) {
+      if (put_off(state, pool, Bulk::kCancels, *task)) break;
       end_doomed(state, *task);
-    } else {
+    } else if (is_held_up(state, pool, *task)) {
       --state.work_left;
       pool.scheduler.block(task->spec.handler());
       pool.scheduler.set_aside(*task);
+    } else {
+      return task;
     }
   }
   return nullptr;
@@ -40,35 +40,41 @@ Task* next_runnable(State& state, Pool& pool) {
 
 void start_queued_tasks(State& state, Pool& pool) {
   Scheduler& scheduler = pool.scheduler;
-  while (scheduler.has_slot_for_queue() && !pool.is_recalling) {
+  while (scheduler.has_slot_for_queue() && !pool.is_recalling && state.can_work()) {
     // The slot was freed before the node had the reservations, so the node will not use it.
     if (pool.reserved_at_node > 0) return recall(state, pool);
     Task* task =
         scheduler.reserved().empty() ? next_runnable(state, pool) : scheduler.reserved().front();
-    // Tasks that need not wait for the store could otherwise outrun it.
-    if (task == nullptr || put_off(state, pool, may_run_unstored(state, *task))) return;
+    if (task == nullptr) return;
     if (is_doomed(state, *task)) {
       end_doomed(state, *task);
-    } else {
-      start_attempt(state, *task, scheduler.take_slot());
+      continue;
     }
+    // Tasks that need not wait for the store could otherwise outrun it.
+    if (may_run_unstored(state, *task)) {
+      if (put_off(state, pool, Bulk::kStarts, *task)) return;
+      state.journal.take_room(Bulk::kStarts, *task);
+    }
+    start_attempt(state, *task, scheduler.take_slot());
   }
 }
 
 // False if some are left.
 bool queue_due_tasks(State& state, Pool& pool) {
   while (Task* task = pool.scheduler.first_due()) {
+    const bool is_to_end = is_doomed(state, *task);
     if (pool.state > v1::POOL_STATE_SHUTDOWN || state.phase != Phase::kServing ||
-        put_off(state, pool, task->durable)) {
+        put_off(state, pool, is_to_end ? Bulk::kCancels : Bulk::kStarts, *task)) {
       return false;
     }
-    if (is_doomed(state, *task)) {
+    if (is_to_end) {
       end_doomed(state, *task);
       continue;
     }
     std::optional<Slot> slot = pool.scheduler.offer(!is_held_up(state, pool, *task));
     if (!slot) return false;
     --state.work_left;
+    state.journal.take_room(Bulk::kStarts, *task);
     pool.scheduler.remove(*task);
     task->evictable = false;
     task->mutable_progress().reason.clear();
@@ -89,9 +95,10 @@ void reserve_next_tasks(State& state, Pool& pool) {
     if (task == nullptr || task->place != Place::kQueue) return;
     const bool needs_mark = needs_start_record(state, *task);
     if (scheduler.reserved().size() >= (needs_mark ? wanted_ahead : wanted_freely) ||
-        why_not_runnable(state, pool, *task) || put_off(state, pool, task->durable)) {
+        why_not_runnable(state, pool, *task) || put_off(state, pool, Bulk::kStarts, *task)) {
       return;
     }
+    state.journal.take_room(Bulk::kStarts, *task);
     scheduler.reserve(*task);
     if (!needs_mark) continue;
     task->mutable_progress().reserved_by = state.node.keeper_id;
@@ -153,7 +160,6 @@ void dispatch(State& state, Pool& pool) {
   do {
     start_queued_tasks(state, pool);
   } while (queue_due_tasks(state, pool) && admit_from_wait_queue(state, pool) && state.can_work());
-  if (!state.can_work()) state.touch(pool);
 
   if (are_reservations_stale(state, pool)) recall(state, pool);
   if (!pool.is_recalling && !pool.scheduler.has_slot_for_queue()) {
@@ -163,6 +169,7 @@ void dispatch(State& state, Pool& pool) {
   if (!pool.scheduler.reserved().empty() && !pool.is_recalling) {
     set_pool_timer(state, pool, pool.latest_end + kReservationHorizon);
   }
+  if (!state.can_work()) state.touch(pool);
   retire_workers(state, pool);
   finish_drain_if_done(state, pool);
 }

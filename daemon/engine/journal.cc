@@ -6,6 +6,8 @@ namespace {
 constexpr std::uint64_t kBytesPerCommit = 4 << 20;
 constexpr auto kLongestGathering = std::chrono::milliseconds(8);
 constexpr auto kPauseAfterFailure = std::chrono::milliseconds(250);
+// Changes pile up while commits fail, and each try goes through them all under the lock.
+constexpr auto kPausePerRowAfterFailure = std::chrono::microseconds(20);
 
 }  // namespace
 
@@ -61,9 +63,19 @@ Ticket Journal::await(Ticket ticket) {
   return open_;
 }
 
-bool Journal::has_room() const {
-  return (noted_.tasks.size() < rows_per_commit_ && noted_bytes_ < kBytesPerCommit) ||
-         !failure_.empty();
+bool Journal::has_room(Bulk work, const Task& task) const {
+  const std::size_t taken = rows_taken_[static_cast<int>(work)];
+  return !needs_room(task) || taken == 0 || !failure_.empty() ||
+         (taken < shares_[static_cast<int>(work)] && noted_bytes_ < kBytesPerCommit);
+}
+
+void Journal::take_room(Bulk work, const Task& task) {
+  if (needs_room(task) && ++rows_taken_[static_cast<int>(work)] >= shares_[static_cast<int>(work)])
+    flush();
+}
+
+bool Journal::is_full() const {
+  return noted_bytes_ >= kBytesPerCommit || !std::ranges::equal(rows_taken_, shares_, std::less());
 }
 
 std::optional<Time> Journal::due_time(Time now) {
@@ -73,7 +85,7 @@ std::optional<Time> Journal::due_time(Time now) {
   }
   if (!first_noted_) first_noted_ = now;
   if (is_under_way_) return std::nullopt;
-  if (!has_room()) return std::max(retry_at_, now);
+  if (is_full()) return std::max(retry_at_, now);
   if (!is_urgent_) return std::max(retry_at_, *first_noted_ + kLongestGathering);
   return std::max(retry_at_, expected_starts_ > 0 ? expected_by_ : now);
 }
@@ -82,6 +94,7 @@ Commit Journal::begin() {
   Commit commit = std::exchange(noted_, {});
   commit.ticket = open_++;
   noted_bytes_ = expected_starts_ = 0;
+  rows_taken_ = {};
   has_changes_ = is_urgent_ = false;
   first_noted_.reset();
   is_under_way_ = true;
@@ -111,7 +124,7 @@ void Journal::succeed(const Commit& commit) {
 void Journal::fail(Commit& commit, const std::string& reason, Time now) {
   is_under_way_ = false;
   report_trouble(reason);
-  retry_at_ = now + kPauseAfterFailure;
+  retry_at_ = now + kPauseAfterFailure + commit.tasks.size() * kPausePerRowAfterFailure;
   noted_.changes.records.merge(commit.changes.records);
   if (!noted_.changes.next_id) noted_.changes.next_id = commit.changes.next_id;
   flush();

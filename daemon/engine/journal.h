@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,6 +8,10 @@
 #include "engine/task.h"
 
 namespace poold::engine {
+
+// Work that could fill any number of commits. Each kind has a share of the next one, which keeps
+// that short, and lets none starve another.
+enum class Bulk { kAdmissions, kStarts, kCancels };
 
 // One commit, on its way to the store and back.
 struct Commit {
@@ -23,7 +28,9 @@ struct Commit {
 // at a time.
 class Journal {
  public:
-  explicit Journal(std::size_t rows_per_commit) : rows_per_commit_(rows_per_commit) {}
+  using Shares = std::array<std::size_t, 3>;  // In rows, by Bulk.
+
+  explicit Journal(Shares shares) : shares_(shares) {}
 
   void note(Task& task);
   // An absent record is deleted.
@@ -44,9 +51,12 @@ class Journal {
   // For a ticket that is not committed: the next commit that will try it, which this flushes.
   Ticket await(Ticket ticket);
 
-  // Bulk work waits for this, which keeps every commit short. While commits fail nothing would
-  // make room, so there always is.
-  bool has_room() const;
+  // Whether such work may change the task now. While commits fail nothing would make room, so there
+  // always is some. Call take_room() before the change.
+  bool has_room(Bulk work, const Task& task) const;
+  void take_room(Bulk work, const Task& task);
+  // Whether any kind of work may be waiting for room.
+  bool is_full() const;
   // When the next commit should begin; nothing if there is none to make, or one is under way.
   std::optional<Time> due_time(Time now);
 
@@ -62,7 +72,10 @@ class Journal {
   const std::string& trouble() const { return trouble_; }
 
  private:
-  const std::size_t rows_per_commit_;
+  bool needs_room(const Task& task) const { return task.durable && task.ticket != open_; }
+
+  const Shares shares_;
+  Shares rows_taken_{};
   Commit noted_;
   std::uint64_t noted_bytes_ = 0;
   bool has_changes_ = false;

@@ -66,6 +66,7 @@ class Scheduler {
   void remove(Task& task);
 
   // WAITING tasks that lack only room in the queue.
+  std::size_t due() const { return due_.size(); }
   Task* first_due() const { return due_.front(); }
   void add_due(Task& task);
 

@@ -80,8 +80,9 @@ using TaskTable = absl::btree_map<TaskId, TaskPtr>;
 
 // How big operations are sliced, so that nothing else waits long.
 struct Pace {
-  int tasks_per_step = 2000;           // About a millisecond under the lock.
-  std::size_t rows_per_commit = 1000;  // A few milliseconds of writing.
+  int tasks_per_step = 2000;  // About a millisecond under the lock.
+  // Each is a few milliseconds of writing. With more starts than admissions, a backlog drains.
+  Journal::Shares rows_per_commit{800, 1000, 500};
 };
 
 struct State {
@@ -96,7 +97,9 @@ struct State {
 
   // Whether this step may deal with one more task, and with one that it would have to store.
   bool can_work() const { return work_left > 0; }
-  bool can_write(bool durable) const { return can_work() && (!durable || journal.has_room()); }
+  bool can_write(Bulk work, const Task& task) const {
+    return can_work() && journal.has_room(work, task);
+  }
 
   // Has step() look at the pool. Whatever may let it start, admit or finish anything calls this.
   void touch(Pool& pool);

@@ -1,6 +1,7 @@
 #include "engine/sweeps.h"
 
 #include "engine/attempts.h"
+#include "engine/dependencies.h"
 #include "engine/lifecycle.h"
 #include "engine/reservations.h"
 
@@ -47,11 +48,11 @@ bool empty_queues(State& state, Sweep& sweep) {
     if (pool == state.pools.end()) continue;
     while (Task* task = pool->second.scheduler.first_queued()) {
       if (task->id > sweep.last) break;  // The pool has terminated and been created again.
-      if (!state.can_write(task->durable)) return false;
+      if (!state.can_write(Bulk::kCancels, *task)) return false;
       --state.work_left;
       const std::size_t seen = sweep.others.size();
       sweep.from_queues.push_back(task->id);
-      finish(state, *task, sweep.final_state, sweep.reason);
+      end_unstarted(state, *task, sweep.final_state, sweep.reason);
       sweep.others.resize(seen);
     }
   }
@@ -78,14 +79,14 @@ bool visit(State& state, Sweep& sweep, TaskId id) {
   Task* task = state.find(id);
   const bool is_selected = task != nullptr && !is_final(task->state) && sweep.selects(*task) &&
                            (sweep.watcher || task->state != v1::TASK_STATE_RUNNING);
-  if (is_selected && !sweep.watcher && !state.can_write(task->durable)) return false;
+  if (is_selected && !sweep.watcher && !state.can_write(Bulk::kCancels, *task)) return false;
   sweep.cursor = id;
   if (!is_selected) return true;
   sweep.others.push_back(id);
   if (sweep.watcher) {
     watch(state, *task, sweep.watcher);
   } else {
-    finish(state, *task, sweep.final_state, sweep.reason);
+    end_unstarted(state, *task, sweep.final_state, sweep.reason);
   }
   return true;
 }
@@ -137,7 +138,7 @@ bool is_doomed(const State& state, const Task& task) {
 void end_doomed(State& state, Task& task) {
   --state.work_left;
   const Sweep& sweep = *sweep_to_end(state, task);
-  finish(state, task, sweep.final_state, sweep.reason);
+  end_unstarted(state, task, sweep.final_state, sweep.reason);
 }
 
 }  // namespace poold::engine

@@ -29,7 +29,7 @@ void check_counts(const engine::State& state) {
 
 // A step that ran out of time, a full journal and an unanswered recall each bring another step.
 void check_nothing_idles(const World& world, const engine::Pool& pool) {
-  if (world.next_step == world.now || !world.state->journal.has_room()) return;
+  if (world.next_step == world.now || world.state->journal.is_full()) return;
   const engine::Scheduler& scheduler = pool.scheduler;
   expect(!scheduler.has_slot_for_queue() || pool.is_recalling ||
              (scheduler.next() == nullptr && scheduler.reserved().empty()),

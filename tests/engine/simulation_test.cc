@@ -42,7 +42,7 @@ class Simulation {
   explicit Simulation(unsigned seed)
       : random_(seed),
         world_(
-            simulated_settings(), seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, 3},
+            simulated_settings(), seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}},
             [this](const model::Assignment& assignment) { witness_.began(world_, assignment); }) {}
 
   void run(int steps) {

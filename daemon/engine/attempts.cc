@@ -202,17 +202,22 @@ void start_attempt(State& state, Task& task, Slot slot) {
   const bool is_recorded_ahead =
       task.progress().reserved_by != 0 && state.journal.is_committed(task.ticket);
   record_start(state, task, std::move(slot), state.now);
-  // The configuration may have changed since the task was admitted.
-  if (const auto error = why_not_runnable(state, *task.pool, task)) {
-    end_unsent_attempt(state, task, error->message());
-  } else if (is_recorded_ahead || state.journal.is_committed(task.ticket) ||
-             may_run_unstored(state, task)) {
-    send_to_node(state, task, is_recorded_ahead);
+  if (is_recorded_ahead || state.journal.is_committed(task.ticket) ||
+      may_run_unstored(state, task)) {
+    launch_attempt(state, task, is_recorded_ahead);
   } else {
     state.journal.note_expected_start();
     state.after_commit.starts.push_back(
         {state.journal.await(task.ticket), TaskPtr(task), task.latest_attempt().number});
   }
+}
+
+// The configuration may have changed since the task was admitted, or even since it got its slot.
+void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
+  if (const auto error = why_not_runnable(state, *task.pool, task)) {
+    return end_unsent_attempt(state, task, error->message());
+  }
+  send_to_node(state, task, is_ahead_of_store);
 }
 
 void send_to_node(State& state, Task& task, bool is_ahead_of_store) {

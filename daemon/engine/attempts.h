@@ -19,7 +19,8 @@ bool may_run_unstored(const State& state, const Task& task);
 // Makes a QUEUED task RUNNING, and tells the node as soon as the store allows. Without a slot, it
 // runs on the caller.
 void start_attempt(State& state, Task& task, Slot slot);
-// For an attempt whose start is stored.
+// For an attempt whose start is stored. The first fails it if its pool may not run it.
+void launch_attempt(State& state, Task& task, bool is_ahead_of_store = false);
 void send_to_node(State& state, Task& task, bool is_ahead_of_store = false);
 // For the RUNNING attempt of an earlier server: takes it up, or ends it without giving it a slot.
 void adopt_attempt(State& state, Task& task);

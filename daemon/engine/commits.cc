@@ -63,11 +63,11 @@ void on_committed(State& state, Commit& commit) {
     const bool is_current = task.state == v1::TASK_STATE_RUNNING && !task.at_node &&
                             task.latest_attempt().number == start.attempt;
     if (!is_current) continue;
-    send_to_node(state, task);
     if (task.pool->typical_run_time.value_or(kQuickAttempt) < kQuickAttempt &&
         task.pool->scheduler.next() != nullptr) {
       state.journal.expect_start(state.now + 2 * kQuickAttempt);
     }
+    launch_attempt(state, task);
   }
   for (const auto& [ticket, id] : take_up_to(commit.ticket, pending.releases)) {
     state.effects.orders.emplace_back(model::order::Release{id});
@@ -94,11 +94,22 @@ void on_refused(State& state, Commit& commit, const std::string& reason) {
   }
 }
 
+void wake_commit_waiters(State& state, Ticket tried) {
+  for (auto& [ticket, waiter] : take_up_to(tried, state.after_commit.waiters)) {
+    waiter->failure = state.journal.failure();
+    waiter->is_done = true;
+    state.wake(std::move(waiter));
+  }
+}
+
 }  // namespace
 
 void on_commit_result(State& state, Commit& commit, const store::CommitResult& result) {
   using Outcome = store::CommitResult::Outcome;
-  if (result.outcome == Outcome::kUnknown) return state.journal.report_trouble(result.reason);
+  if (result.outcome == Outcome::kUnknown) {
+    state.journal.report_trouble(result.reason);
+    return wake_commit_waiters(state, state.journal.latest());
+  }
   result.outcome == Outcome::kCommitted ? on_committed(state, commit)
                                         : on_refused(state, commit, result.reason);
 
@@ -115,11 +126,7 @@ void on_commit_result(State& state, Commit& commit, const store::CommitResult& r
     }
     deliver(state, mailbox, std::move(receipt), &*task);
   }
-  for (auto& [ticket, waiter] : take_up_to(commit.ticket, pending.waiters)) {
-    waiter->failure = state.journal.failure();
-    waiter->is_done = true;
-    state.wake(std::move(waiter));
-  }
+  wake_commit_waiters(state, commit.ticket);
 }
 
 bool await_commit(State& state, std::shared_ptr<CommitWaiter> waiter) {

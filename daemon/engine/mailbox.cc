@@ -56,9 +56,12 @@ void Mailbox::take(std::size_t bytes, News& news, std::uint64_t& unread) {
   has_news_ = false;
 }
 
-void Mailbox::close(News& dropped, std::uint64_t& unread) {
+Mailbox::Ends Mailbox::close(std::uint64_t& unread) {
   is_closed_ = true;
-  take(SIZE_MAX, dropped, unread);
+  receipts_.clear();
+  overflow_ = {};
+  unread -= std::exchange(unread_, 0);
+  return std::exchange(ended_, {});
 }
 
 }  // namespace poold::engine

@@ -44,6 +44,8 @@ class Mailbox : public Waiter {
     kAttempts,  // Also woken when an attempt of a watched task starts or ends.
   };
 
+  using Ends = std::deque<std::pair<Snapshot, std::uint64_t>>;  // With the memory that each holds.
+
   struct News {
     std::vector<Receipt> receipts;
     std::vector<Snapshot> ended;
@@ -65,8 +67,9 @@ class Mailbox : public Waiter {
   bool add(Task& ended, bool is_awaited, std::uint64_t& unread);
   // Appends about a message of this size to `news`. No end comes before its receipt.
   void take(std::size_t bytes, News& news, std::uint64_t& unread);
-  // Tasks drop a closed mailbox when they next get a watcher, or end.
-  void close(News& dropped, std::uint64_t& unread);
+  // Tasks drop a closed mailbox when they next get a watcher, or end. Returns what was unread, to
+  // be freed away from the lock.
+  Ends close(std::uint64_t& unread);
   bool is_closed() const { return is_closed_; }
 
  private:
@@ -76,7 +79,7 @@ class Mailbox : public Waiter {
   std::atomic<bool> has_news_{false};
   bool is_closed_ = false;
   std::deque<Receipt> receipts_;
-  std::deque<std::pair<Snapshot, std::uint64_t>> ended_;  // With the memory that each holds.
+  Ends ended_;
   std::vector<TaskId> overflow_;
   std::uint64_t unread_ = 0;
 };

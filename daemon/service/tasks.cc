@@ -199,8 +199,10 @@ void Tasks::take_news(Mailbox& mailbox, std::size_t bytes, Mailbox::News& news) 
 }
 
 void Tasks::close(Mailbox& mailbox) {
-  Mailbox::News dropped;  // Freed after the lock is released.
-  driver_.inspect([&](State& state) { mailbox.close(dropped, state.unread_bytes); });
+  constexpr std::size_t kMostFreedInline = 1000;
+  Mailbox::Ends unread =
+      driver_.read([&](State& state) { return mailbox.close(state.unread_bytes); });
+  if (unread.size() > kMostFreedInline) driver_.in_background([doomed = std::move(unread)] {});
 }
 
 std::vector<TaskId> take_ids(engine::Sweep& sweep) {

@@ -134,8 +134,7 @@ class Simulation {
     if (clients_.empty()) return;
     const auto client = clients_.begin() + below(clients_.size());
     engine::abandon(state(), *client->submission);
-    engine::Mailbox::News dropped;
-    client->submission->mailbox->close(dropped, state().unread_bytes);
+    client->submission->mailbox->close(state().unread_bytes);
     clients_.erase(client);
   }
 

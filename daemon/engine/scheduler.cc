@@ -105,7 +105,7 @@ void Scheduler::put_back(Task& task) {
     queue_.push_front(task);
     task.place = Place::kQueue;
   } else {
-    side->second.tasks.push_front(task);
+    side->second.tasks.insert_by_age(task);
     task.place = Place::kSetAside;
     ++set_aside_count_;
   }

@@ -140,7 +140,8 @@ void end_attempt(State& state, Task& task, model::report::Ended& ended) {
 
   if (ended.began_next) {
     Task& next = *pool.scheduler.reserved().front();
-    --pool.reserved_at_node;
+    constexpr std::size_t kLookAhead = 6;
+    if (--pool.reserved_at_node > kLookAhead) pool.scheduler.reserved()[kLookAhead]->prefetch();
     record_start(state, next, std::move(slot), ended.time);
     mark_at_node(state, next, ended.time);
     if (next.withdrawn) interrupt(state, next, StopCause::kCancel);

@@ -54,6 +54,9 @@ class Task {
   // Frees the links if nothing is left in them.
   void trim_links();
   model::AttemptId latest_attempt() const;
+  // Where another core wrote them last, asking for a batch's memory first hides most of the wait.
+  void prefetch() const { prefetch_bytes(this, sizeof *this); }
+  void prefetch_progress() const { prefetch_bytes(progress_.get(), sizeof(Progress)); }
   // What it counts against retention, apart from output files.
   std::uint64_t bytes() const { return spec.size() + progress().bytes(); }
 
@@ -77,6 +80,14 @@ class Task {
 
  private:
   friend class TaskPtr;
+
+  static void prefetch_bytes(const void* start, std::size_t size) {
+    constexpr std::size_t kCacheLine = 64;
+    for (std::size_t at = 0; start != nullptr && at < size; at += kCacheLine) {
+      __builtin_prefetch(static_cast<const char*>(start) + at);
+    }
+  }
+
   std::atomic<std::uint32_t> references_{0};
   std::unique_ptr<Progress> progress_;
 

@@ -46,14 +46,14 @@ Driver::~Driver() {
   thread_.join();
 }
 
-void Driver::change(Action action) {
+void Driver::run(Action action, bool takes_reports) {
   std::exception_ptr failure;
   Aftermath aftermath;
   {
     const MutexLock lock(mutex_);
     state_.now = Clock::now();
     state_.wall_now = wall_clock_now();
-    deliver_reports();
+    if (takes_reports) deliver_reports();
     try {
       action(state_);
     } catch (...) {
@@ -114,6 +114,9 @@ void Driver::carry_out(const Aftermath& aftermath) {
     in_background([this, last] { node_.remove_output(last); });
   }
   if (aftermath.exit) on_exit_();
+  // The aftermath's end frees these.
+  for (const engine::TaskPtr& task : aftermath.to_free) task->prefetch();
+  for (const engine::TaskPtr& task : aftermath.to_free) task->prefetch_progress();
 }
 
 bool Driver::await_next_step() {

@@ -28,7 +28,9 @@ class Driver {
   ~Driver();
 
   // Gives the engine the node's reports, runs `action`, and steps it. Passes an exception on.
-  void change(Action action);
+  void change(Action action) { run(action, /*takes_reports=*/true); }
+  // Leaves the reports to the threads that made them, which have their memory at hand.
+  void add_work(Action action) { run(action, /*takes_reports=*/false); }
   // Only takes the lock, for an action from which nothing follows.
   void inspect(Action action);
 
@@ -65,6 +67,7 @@ class Driver {
     bool exit = false;
   };
 
+  void run(Action action, bool takes_reports) ABSL_LOCKS_EXCLUDED(mutex_);
   bool deliver_reports() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   Aftermath settle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void carry_out(const Aftermath& aftermath) ABSL_LOCKS_EXCLUDED(mutex_);

@@ -49,12 +49,13 @@ bool Submissions::try_submit(const SubmissionPtr& submission) {
   const auto needs_store = [this](const Draft& draft) {
     return !draft.after.empty() || (draft.claim != nullptr && may_be_stored(draft));
   };
-  return driver_.ask([&](engine::State& state) {
+  bool is_submitted = false;
+  driver_.add_work([&](engine::State& state) {
     engine::claim_drafts(state, *submission);
-    if (std::ranges::any_of(submission->drafts, needs_store)) return false;
-    engine::submit(state, submission);
-    return true;
+    is_submitted = std::ranges::none_of(submission->drafts, needs_store);
+    if (is_submitted) engine::submit(state, submission);
   });
+  return is_submitted;
 }
 
 void Submissions::look_up(Submission& submission, const Caller& caller) {

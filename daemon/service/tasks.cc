@@ -196,6 +196,8 @@ Cleanup Tasks::pin(std::vector<TaskId> ids) {
 void Tasks::take_news(Mailbox& mailbox, std::size_t bytes, Mailbox::News& news) {
   if (!mailbox.has_news()) return;
   driver_.inspect([&](State& state) { mailbox.take(bytes, news, state.unread_bytes); });
+  for (const Snapshot& task : news.ended) task.live()->prefetch();
+  for (const Snapshot& task : news.ended) task.live()->prefetch_progress();
 }
 
 void Tasks::close(Mailbox& mailbox) {

@@ -106,8 +106,7 @@ class Candidate {
   bool is_room_spoken_for() const {
     const Scheduler& scheduler = pool_->scheduler;
     if (pool_->wait_queue.empty() && scheduler.due() == 0) return false;
-    return submission_->wait_for_room ||
-           scheduler.queued() + scheduler.due() >= scheduler.config().queue;
+    return draft_.wait_for_room || scheduler.queued() + scheduler.due() >= scheduler.config().queue;
   }
 
   Task* find_original() const {
@@ -164,7 +163,7 @@ class Candidate {
     if (auto slot = is_behind_others ? std::nullopt : pool_->scheduler.offer(can_start)) {
       return admit_queued(std::move(*slot));
     }
-    if (submission_->wait_for_room) return Verdict::kNeedsRoom;
+    if (draft_.wait_for_room) return Verdict::kNeedsRoom;
     switch (pool_->scheduler.config().policy) {
       case Policy::kCallerRuns: return run_on_caller(can_start);
       case Policy::kDiscard: return discard();
@@ -273,7 +272,7 @@ class Candidate {
     Receipt receipt = blank_receipt();
     receipt.id = submission_->last_id = made.id;
     receipt.is_repeat = &made != &task();
-    receipt.result_follows = submission_->wait_for_result || holds_the_call;
+    receipt.result_follows = draft_.wait_for_result || holds_the_call;
     if (!receipt.result_follows &&
         submission_->mailbox->interest() == Mailbox::Interest::kOutcome) {
       receipt.task = Snapshot(made);
@@ -345,8 +344,7 @@ void resume(State& state, const SubmissionPtr& submission) {
 
 void claim_drafts(State& state, Submission& submission) {
   for (Draft& draft : submission.drafts) {
-    if (draft.claim_key.empty()) continue;
-    draft.claim = &state.claims.acquire(std::exchange(draft.claim_key, {}));
+    if (draft.task) draft.claim = state.claims.acquire(draft.task);
   }
 }
 

@@ -6,7 +6,8 @@ Draft& Submission::add(v1::TaskSpec& spec, const model::Owner& owner) {
   Draft& draft = drafts.emplace_back();
   draft.delay = to_duration(spec.delay());
   draft.after.assign(spec.after().begin(), spec.after().end());
-  if (!spec.request_id().empty()) draft.claim_key = request_key(owner.id, spec.request_id());
+  draft.wait_for_room = wait_for_room;
+  draft.wait_for_result = wait_for_result;
   draft.task = make_task(spec, owner);
   bytes += draft.task->spec.size();
   return draft;

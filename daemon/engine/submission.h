@@ -18,7 +18,9 @@ struct Draft {
   std::vector<TaskId> after;
   std::vector<TaskPtr> unmet;  // Those of `after` that had not succeeded when they were looked up.
 
-  std::string claim_key;  // Empty if it needs no claim.
+  bool wait_for_room = false;
+  bool wait_for_result = false;
+
   Claim* claim = nullptr;
   TaskPtr original;              // The stored task with the same claim.
   bool is_wanted_again = false;  // A renewal that is to be made even if there is one.
@@ -32,6 +34,7 @@ struct Submission {
 
   MailboxPtr mailbox;  // Gets one Receipt for each draft.
   std::uint64_t first_index = 0;
+  // For the drafts that are added from now on.
   bool wait_for_room = false;
   bool wait_for_result = false;
   std::vector<Draft> drafts;

@@ -18,13 +18,19 @@ using service::TaskId;
 constexpr std::uint64_t kMostUnanswered = 20'000;
 constexpr std::uint64_t kMostWatched = 1'000'000;
 
-template <class Request>
-SubmissionPtr new_submission(Call& call, const Request& request, Mailbox::Interest interest) {
+constexpr int kMostGatheredRequests = 32;
+constexpr std::size_t kMostGatheredSpecs = 800;
+constexpr std::size_t kMostGatheredBytes = 128 << 10;
+
+SubmissionPtr new_submission(Call& call, Mailbox::Interest interest) {
   auto submission = std::make_shared<service::Submission>();
   submission->mailbox = call.mailbox(interest);
-  submission->wait_for_room = request.wait_for_room();
-  submission->wait_for_result = request.wait_for_result();
   return submission;
+}
+
+void take_options(const auto& request, service::Submission& submission) {
+  submission.wait_for_room = request.wait_for_room();
+  submission.wait_for_result = request.wait_for_result();
 }
 
 // Until the result ends, the submission may wait for room.
@@ -42,7 +48,8 @@ Co<Cleanup> hand_in(Call& call, const SubmissionPtr& submission) {
 
 Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& request) {
   const bool may_be_instant = request.wait_for_result() && request.spec().has_call();
-  const SubmissionPtr submission = new_submission(call, request, Mailbox::Interest::kOutcome);
+  const SubmissionPtr submission = new_submission(call, Mailbox::Interest::kOutcome);
+  take_options(request, *submission);
   call.service.submissions().add(*submission, *call.caller, call.service.settings()->limits,
                                  *request.mutable_spec());
   request.clear_spec();
@@ -74,14 +81,15 @@ class SubmitStream {
     for (;;) {
       // Whatever adds to the backlog waits until the client has taken the last of it.
       const bool is_flushed = !call_.is_writing() && !write_news();
-      if (is_flushed && is_ready_for_specs() && !std::exchange(is_reading_, true)) {
-        call_.start_read();
-      }
-      if (is_flushed && !to_watch_.empty()) {
+      if (is_flushed && is_ready_for_specs() && !gathered_) keep_reading();
+      if (call_.has_message()) {
+        take_request();
+      } else if (is_flushed && !to_watch_.empty()) {
         co_await watch_some();
-      } else if (is_flushed && call_.has_message()) {
-        co_await take_request();
-      } else if (is_flushed && call_.has_read_all() && receipts_ == specs_ && results_owed_ == 0) {
+      } else if (is_flushed && gathered_ && is_ready_for_specs()) {
+        co_await submit_gathered();
+      } else if (is_flushed && call_.has_read_all() && !gathered_ && receipts_ == specs_ &&
+                 results_owed_ == 0) {
         co_return;
       } else {
         co_await call_.next_event();
@@ -94,13 +102,26 @@ class SubmitStream {
     return (!latest_ || latest_->is_decided) && specs_ - receipts_ < kMostUnanswered;
   }
 
-  Co<> take_request() {
-    co_await call_.yield();
-    prepare_submission();
+  void keep_reading() {
+    if (!std::exchange(is_reading_, true)) call_.start_read();
+  }
+
+  // Small requests that have arrived already go to the engine together, and so to its workers.
+  Co<> submit_gathered() {
+    for (int requests = 1;; ++requests) {
+      if (requests < kMostGatheredRequests && gathered_->drafts.size() < kMostGatheredSpecs &&
+          gathered_->bytes < kMostGatheredBytes && to_watch_.empty())
+        keep_reading();
+      co_await call_.yield();
+      if (!call_.has_message()) break;
+      take_request();
+    }
+    latest_ = std::exchange(gathered_, nullptr);
+    specs_ += latest_->drafts.size();
     waiting_ = co_await hand_in(call_, latest_);
   }
 
-  void prepare_submission() {
+  void take_request() {
     // For the loop's one thread. A request of a few hundred small specs allocates little else.
     alignas(std::max_align_t) static std::array<char, 256 << 10> first_block;
     google::protobuf::Arena arena(first_block.data(), first_block.size());
@@ -117,12 +138,14 @@ class SubmitStream {
     results_owed_ += request.watch_ids_size();
     pacer_.note_request(request.specs_size());
 
-    latest_ = new_submission(call_, request, Mailbox::Interest::kEverything);
-    latest_->first_index = std::exchange(specs_, specs_ + request.specs_size());
-    latest_->drafts.reserve(request.specs_size());
+    if (!gathered_) {
+      gathered_ = new_submission(call_, Mailbox::Interest::kEverything);
+      gathered_->first_index = specs_;
+    }
+    take_options(request, *gathered_);
     const auto settings = call_.service.settings();
     for (v1::TaskSpec& spec : *request.mutable_specs()) {
-      call_.service.submissions().add(*latest_, *call_.caller, settings->limits, spec);
+      call_.service.submissions().add(*gathered_, *call_.caller, settings->limits, spec);
     }
   }
 
@@ -174,6 +197,7 @@ class SubmitStream {
   }
 
   Call& call_;
+  SubmissionPtr gathered_;  // Read, and not submitted yet.
   SubmissionPtr latest_;
   Cleanup waiting_;
   bool is_reading_ = false;

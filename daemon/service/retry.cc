@@ -79,8 +79,9 @@ void Retry::add_cancelled_dependents(const std::set<TaskId>& selected) {
 // A claim is let go only after the store has its task, so memory is asked first.
 TaskId Retry::renewal_of(TaskId id) const {
   if (const auto own = renewals_.find(id); own != renewals_.end()) return own->second;
-  const TaskId claimed = parts_.driver.read(
-      [id](const engine::State& state) { return state.claims.task_for(engine::renewal_key(id)); });
+  const TaskId claimed = parts_.driver.read([id](const engine::State& state) {
+    return state.claims.task_for(engine::ClaimKey::renewal_of(id));
+  });
   return std::max(claimed, parts_.store.latest_retry_of(id));
 }
 
@@ -114,7 +115,6 @@ std::size_t Retry::submit_renewal(TaskId id, const config::Limits& limits) {
       parts_.submissions.add(*latest_, caller_, limits, spec, &task.spec().owner());
   if (draft.task) {
     draft.task->mutable_progress().retry_of = id;
-    draft.claim_key = engine::renewal_key(id);
     draft.is_wanted_again = named_.contains(id) && !resumed_.contains(id);
   }
   ++unanswered_;

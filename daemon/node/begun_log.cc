@@ -15,7 +15,9 @@ using Entry = std::array<std::uint64_t, 2>;  // The task, and the attempt's numb
 
 }  // namespace
 
-void BegunLog::add(const std::string& pool, model::AttemptId id) {
+std::optional<model::Outcome> BegunLog::add(const model::Assignment& call) try {
+  if (!call.is_ahead_of_store) return std::nullopt;
+  const std::string& pool = call.pool->name;
   const MutexLock lock(mutex_);
   Ring& ring = rings_[pool];
   if (!ring.file) {
@@ -24,9 +26,12 @@ void BegunLog::add(const std::string& pool, model::AttemptId id) {
     fallocate(ring.file.get(), 0, 0,
               kEntriesPerRing * sizeof(Entry));  // For when the disk is full.
   }
-  const Entry entry{id.task, id.number};
+  const Entry entry{call.id.task, call.id.number};
   const auto offset = static_cast<off_t>(ring.next++ % kEntriesPerRing * sizeof entry);
   check(pwrite(ring.file.get(), &entry, sizeof entry, offset), "cannot record the call's start");
+  return std::nullopt;
+} catch (const std::system_error& error) {
+  return model::Outcome::failure(error.what());
 }
 
 bool BegunLog::contains(const std::string& pool, model::AttemptId id) {

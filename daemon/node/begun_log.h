@@ -16,8 +16,9 @@ class BegunLog {
  public:
   explicit BegunLog(std::filesystem::path folder) : folder_(std::move(folder)) {}
 
-  // Throws std::system_error.
-  void add(const std::string& pool, model::AttemptId id);
+  // Does nothing unless the call is ahead of the store. If that cannot be recorded, the call must
+  // not run, and this returns its outcome.
+  std::optional<model::Outcome> add(const model::Assignment& call);
   // As it was before this server's first add().
   bool contains(const std::string& pool, model::AttemptId id);
 

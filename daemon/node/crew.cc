@@ -136,9 +136,11 @@ void Crew::advance() {
 }
 
 void Crew::serve(MemberRef member) {
-  members_.splice(members_.end(), members_, member);
-  const Call& call = member->call.emplace(std::move(waiting_.front()));
+  Call next = std::move(waiting_.front());
   waiting_.pop_front();
+  if (auto failure = context_.begun_log.add(next.assignment)) return end(std::move(next), *failure);
+  members_.splice(members_.end(), members_, member);
+  const Call& call = member->call.emplace(std::move(next));
   member->is_leaving = ++member->calls == settings_.max_tasks;
   member->process->call(call.assignment.id.task, call.assignment.spec->data(),
                         pool_->settings->limits.max_payload_bytes);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <list>
 
+#include "node/begun_log.h"
 #include "node/launch.h"
 #include "node/peeks.h"
 #include "node/warm_worker.h"
@@ -20,6 +21,7 @@ class Crew {
     KeeperLink& keeper;
     Accounts& accounts;
     Peeks& peeks;
+    BegunLog& begun_log;
     OnEnd on_end;
     std::function<void(model::Report)> report;
     std::function<void()> on_start_decided;  // A worker has become ready, or failed to.

@@ -158,25 +158,15 @@ class Machine final : public LocalNode {
   void run_native(NativeCall& call) {
     model::Time start = model::Clock::now();
     for (bool goes_on = true; goes_on;) {
-      std::optional<model::report::Ended> failure = note_beginning(call.assignment);
-      model::report::Ended ended = failure ? std::move(*failure) : call.run(start);
+      const std::optional<model::Outcome> failure = begun_log_.add(call.assignment);
+      model::report::Ended ended =
+          failure ? model::report::Ended{call.assignment.id.task, start, *failure}
+                  : call.run(start);
       start = ended.time;
       Exchange::Duties duties = exchange_.end(call, std::move(ended), goes_on);
       const bool takes_time = duties.report_now;
       carry_out(std::move(duties));
       if (takes_time) start = model::Clock::now();
-    }
-  }
-
-  // A call that is ahead of the store must not run unless that is on record here.
-  std::optional<model::report::Ended> note_beginning(const Assignment& assignment) {
-    if (!assignment.is_ahead_of_store || !assignment.spec->is_call()) return std::nullopt;
-    try {
-      begun_log_.add(assignment.pool->name, assignment.id);
-      return std::nullopt;
-    } catch (const std::system_error& error) {
-      return model::report::Ended{assignment.id.task, model::Clock::now(),
-                                  model::Outcome::failure(error.what())};
     }
   }
 
@@ -197,9 +187,7 @@ class Machine final : public LocalNode {
 
   void obey(const order::Start& order) {
     const Assignment& assignment = order.assignment;
-    if (auto failure = note_beginning(assignment)) {
-      on_end_(assignment, std::move(*failure));
-    } else if (!assignment.spec->is_call()) {
+    if (!assignment.spec->is_call()) {
       commands_.start(assignment);
     } else if (assignment.spec->handler() == config::kSleep) {
       sleeps_.start(assignment);
@@ -238,8 +226,8 @@ class Machine final : public LocalNode {
   Accounts accounts_{io_, state_dir_};
   Peeks peeks_;
   Commands commands_{keeper_, accounts_, peeks_, on_end_};
-  Sleeps sleeps_{io_, on_end_};
-  Crews crews_{{io_, keeper_, accounts_, peeks_, on_end_,
+  Sleeps sleeps_{io_, begun_log_, on_end_};
+  Crews crews_{{io_, keeper_, accounts_, peeks_, begun_log_, on_end_,
                 [this](model::Report report) { carry_out(exchange_.report(std::move(report))); }}};
   asio::steady_timer report_timer_{io_};
 

@@ -9,6 +9,7 @@ void Sleeps::start(const model::Assignment& assignment) {
   Sleep& sleep =
       sleeps_.emplace(id, Sleep{assignment, model::Clock::now(), asio::steady_timer(io_)})
           .first->second;
+  if (auto failure = begun_log_.add(assignment)) return end(id, *failure, {});
   try {
     std::string text(assignment.spec->data());
     absl::StripAsciiWhitespace(&text);

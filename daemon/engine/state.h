@@ -82,7 +82,7 @@ using TaskTable = absl::btree_map<TaskId, TaskPtr>;
 struct Pace {
   int tasks_per_step = 2000;  // About a millisecond under the lock.
   // Each is a few milliseconds of writing. With more starts than admissions, a backlog drains.
-  Journal::Shares rows_per_commit{800, 1000, 500};
+  Journal::Shares rows_per_commit{1000, 1200, 500};
 };
 
 struct State {

@@ -12,7 +12,8 @@ void on_reports(State& state, std::span<model::Report> reports);
 // sweeps and dependents along, and hands out free slots and room. No other function has to.
 //
 // It deals with a bounded number of tasks. Returns when it should be called again if nothing else
-// happens, which is `now` if work is left. It must also be called when a commit begins.
+// happens, which is `now` if work is left. It must also be called when a full journal begins a
+// commit.
 std::optional<Time> step(State& state);
 
 }  // namespace poold::engine

@@ -19,7 +19,7 @@ constexpr std::uint64_t kMostUnanswered = 20'000;
 constexpr std::uint64_t kMostWatched = 1'000'000;
 
 constexpr int kMostGatheredRequests = 32;
-constexpr std::size_t kMostGatheredSpecs = 800;
+constexpr std::size_t kMostGatheredSpecs = 1000;
 constexpr std::size_t kMostGatheredBytes = 128 << 10;
 
 SubmissionPtr new_submission(Call& call, Mailbox::Interest interest) {

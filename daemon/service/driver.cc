@@ -129,19 +129,22 @@ bool Driver::await_next_step() {
 }
 
 std::optional<engine::Commit> Driver::next_commit(Time until) {
-  {
-    const MutexLock lock(mutex_);
-    for (;;) {
-      const Time now = Clock::now();
-      const std::optional<Time> due = state_.journal.due_time(now);
-      if (due && (*due <= now || has_stopped_waiting_)) break;
-      if (now >= until || has_stopped_waiting_) return std::nullopt;
-      committer_wakes_at_ = std::min(due.value_or(until), until);
-      commit_moved_up_.wait_until(mutex_, Time(committer_wakes_at_));
-      committer_wakes_at_ = Time::min();
-    }
+  const MutexLock lock(mutex_);
+  for (;;) {
+    const Time now = Clock::now();
+    const std::optional<Time> due = state_.journal.due_time(now);
+    if (due && (*due <= now || has_stopped_waiting_)) break;
+    if (now >= until || has_stopped_waiting_) return std::nullopt;
+    committer_wakes_at_ = std::min(due.value_or(until), until);
+    commit_moved_up_.wait_until(mutex_, Time(committer_wakes_at_));
+    committer_wakes_at_ = Time::min();
   }
-  return ask([](engine::State& state) { return state.journal.begin(); });
+  // The work that was waiting for room goes on while this thread writes.
+  if (state_.journal.is_full()) {
+    next_step_ = Time::min();
+    step_moved_up_.notify_one();
+  }
+  return state_.journal.begin();
 }
 
 void Driver::stop_waiting() {

@@ -52,8 +52,9 @@ bool World::deliver_reports(std::size_t most) {
 
 bool World::begin_commit() {
   if (const auto due = state->journal.due_time(now); !due || *due > now) return false;
+  const bool was_full = state->journal.is_full();
   commit = state->journal.begin();
-  step();
+  if (was_full) step();
   commit->complete();
   return true;
 }

@@ -1,0 +1,117 @@
+// Orders of events that a real daemon meets too rarely to test.
+
+#include <gtest/gtest.h>
+
+#include "engine/commits.h"
+#include "engine/configure.h"
+#include "engine/pools.h"
+#include "engine/sweeps.h"
+#include "engine/world.h"
+
+namespace poold::testing {
+namespace {
+
+using model::TaskId;
+
+class Rules : public ::testing::Test {
+ protected:
+  static config::Settings one_worker() {
+    config::Settings settings;
+    settings.pools[config::kDefaultPool].config.set_core(1);
+    settings.handlers["warm"].worker = {"worker"};
+    return settings;
+  }
+
+  // Returns the last one's id, or zero if it is refused or has to wait.
+  TaskId submit(const std::vector<TaskId>& after = {}, int count = 1,
+                const char* handler = nullptr) {
+    const auto submission = std::make_shared<engine::Submission>();
+    submission->mailbox =
+        std::make_shared<engine::Mailbox>(engine::Mailbox::Interest::kEverything, [] {});
+    for (; count > 0; --count) {
+      v1::TaskSpec spec;
+      spec.set_pool(config::kDefaultPool);
+      handler != nullptr ? spec.mutable_call()->set_handler(handler)
+                         : spec.mutable_command()->add_argv("true");
+      spec.mutable_after()->Add(after.begin(), after.end());
+      submission->add(spec, {});
+    }
+    world_.submit(submission);
+    return submission->is_decided ? submission->last_id : 0;
+  }
+
+  engine::SweepPtr cancel_up_to(TaskId last) {
+    auto sweep = std::make_shared<engine::Sweep>();
+    sweep->selects = [last](const engine::Task& task) { return task.id <= last; };
+    engine::begin_sweep(*world_.state, sweep);
+    world_.step();
+    return sweep;
+  }
+
+  engine::Pool& pool() { return world_.state->pools.at(config::kDefaultPool); }
+  void pause() { engine::set_paused(*world_.state, pool(), true); }
+
+  World world_{one_worker(), {.tasks_per_step = 8, .rows_per_commit = {3, 3, 3}}};
+};
+
+TEST_F(Rules, DependentsThatWaitForTheStoreDoNotSaturateThePool) {
+  const TaskId head = submit();
+  submit({head}, 30);
+  world_.settle();
+  world_.node.end({head, 1}, v1::TASK_STATE_SUCCEEDED, world_.now, {});
+  world_.deliver_reports(1);
+  ASSERT_GT(pool().scheduler.due(), 0);
+  EXPECT_NE(submit(), 0);
+}
+
+TEST_F(Rules, ACommandIsCheckedAgainOnceItsStartIsStored) {
+  const TaskId task = submit();
+  auto stricter = std::make_shared<config::Settings>(one_worker());
+  stricter->pools[config::kDefaultPool].handlers_only = true;
+  engine::apply_settings(*world_.state, stricter);
+  world_.settle();
+  EXPECT_TRUE(world_.node.running.empty());
+  EXPECT_EQ(world_.find(task)->progress().reason, "pool default runs handlers only");
+}
+
+TEST_F(Rules, ACancelledChainRemembersItsCauses) {
+  pause();
+  const TaskId second = submit({submit()});
+  cancel_up_to(second);
+  world_.settle();
+  EXPECT_EQ(world_.find(second)->progress().cancelled_by, second - 1);
+}
+
+TEST_F(Rules, ABigCancelLeavesRoomForOtherSubmissions) {
+  pause();
+  submit({}, 30);
+  world_.settle();
+  const engine::SweepPtr sweep = cancel_up_to(30);
+  EXPECT_EQ(submit({}, 3), 33);
+  EXPECT_FALSE(sweep->is_done);
+}
+
+TEST_F(Rules, ACommitInDoubtHoldsUpNoReader) {
+  submit();
+  const auto waiter = std::make_shared<engine::CommitWaiter>();
+  ASSERT_TRUE(engine::await_commit(*world_.state, waiter));
+  world_.begin_commit();
+  world_.end_commit(store::CommitResult::Outcome::kUnknown);
+  EXPECT_TRUE(waiter->is_done);
+  EXPECT_EQ(waiter->failure, "a fault");
+}
+
+TEST_F(Rules, DeclinedCallsKeepTheirOrder) {
+  v1::PoolConfig changes;
+  changes.set_core(3);
+  changes.set_max(3);
+  engine::update_pool(*world_.state, pool(), changes);
+  world_.node.set_broken(config::kDefaultPool, "warm", true);
+  submit({}, 3, "warm");
+  world_.settle();
+  ASSERT_EQ(pool().scheduler.queued(), 3);
+  EXPECT_EQ(pool().scheduler.first_queued()->id, 1);
+}
+
+}  // namespace
+}  // namespace poold::testing

@@ -86,8 +86,9 @@ class Job {
 
   template <class F>
   static constexpr bool kFitsInline =
-      sizeof(F) <= kInlineSize &&
-      alignof(F) <= alignof(void*) && std::is_nothrow_move_constructible_v<F>;
+      std::conjunction_v<std::bool_constant<sizeof(F) <= kInlineSize>,
+                         std::bool_constant<alignof(F) <= alignof(void*)>,
+                         std::is_nothrow_move_constructible<F>>;
 
   template <class F>
   static void run(void* self, const std::stop_token& stop) {

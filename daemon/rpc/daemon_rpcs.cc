@@ -6,8 +6,7 @@ namespace {
 
 Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request*/) {
   v1::GetHealthResponse health = call.services.facts;
-  health.set_reason(as_message(why_not_serving(call.service)));
-  call.services.controls.add_health(health);
+  health.MergeFrom(troubles_of(call.services));
   health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
   health.set_open_call_count(call.services.open_calls);
   for (const std::string& warning : call.service.worker_warnings(*call.caller)) {
@@ -78,11 +77,14 @@ Co<v1::RevokeTokenResponse> revoke_token(Call& call, v1::RevokeTokenRequest& req
 
 }  // namespace
 
-std::string why_not_serving(service::Service& service) {
-  const service::Status status = service.status();
-  if (status.is_stopping) return "the daemon is stopping";
-  if (status.is_restarting) return "the server is restarting";
-  return status.store_failure;
+v1::GetHealthResponse troubles_of(const Services& services) {
+  const service::Status status = services.service.status();
+  v1::GetHealthResponse health;
+  health.set_reason(status.is_stopping     ? "the daemon is stopping"
+                    : status.is_restarting ? "the server is restarting"
+                                           : as_message(status.store_failure));
+  services.controls.add_health(health);
+  return health;
 }
 
 void add_daemon_routes(Routes& routes) {

@@ -29,8 +29,8 @@ void add_daemon_routes(Routes& routes);
 // Last, as reflection lists the services of the others.
 void add_standard_routes(Routes& routes);
 
-// Why the daemon is not serving, or empty.
-std::string why_not_serving(service::Service& service);
+// The part of the health report with the warnings, and why the daemon is not serving if it is not.
+v1::GetHealthResponse troubles_of(const Services& services);
 
 template <class Request, class Response>
 Co<> serve_one_request(Call& call, Co<Response> (*handler)(Call&, Request&)) {

@@ -27,8 +27,9 @@ HealthCheckResponse health_of(Call& call, const std::string& service) {
   if (!service.empty() && DescriptorPool::generated_pool()->FindServiceByName(service) == nullptr) {
     response.set_status(HealthCheckResponse::SERVICE_UNKNOWN);
   } else {
-    response.set_status(why_not_serving(call.service).empty() ? HealthCheckResponse::SERVING
-                                                              : HealthCheckResponse::NOT_SERVING);
+    response.set_status(troubles_of(call.services).reason().empty()
+                            ? HealthCheckResponse::SERVING
+                            : HealthCheckResponse::NOT_SERVING);
   }
   return response;
 }

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from api import shell
+from api import health, shell
 from harness import eventually, in_namespaces, needs_root
 
 
@@ -109,6 +109,8 @@ def test_health_notices_a_stuck_keeper(daemon):
     try:
         eventually(lambda: "the keeper has not answered" in daemon.ctl("health", status=None).out)
         daemon.ctl("health", status=1)
+        standard = daemon.api().channel.unary_unary("/grpc.health.v1.Health/Check")(b"")
+        assert health.HealthCheckResponse.FromString(standard).status == health.HealthCheckResponse.NOT_SERVING
     finally:
         daemon.process.send_signal(signal.SIGCONT)
     eventually(lambda: daemon.ctl("health", status=None).returncode == 0)

@@ -86,3 +86,8 @@ def cgroup_launcher(folder):
     eventually(lambda: "populated 0" in (cgroup / "cgroup.events").read_text())
     for path, _, _ in os.walk(cgroup, topdown=False):
         os.rmdir(path)
+
+
+def pytest_collection_modifyitems(items):
+    """A test that only waits for minutes goes first, so that the others run meanwhile."""
+    items.sort(key=lambda item: item.path.name != "test_keepalive.py")

@@ -104,7 +104,7 @@ class OutputReading {
   }
 
   // Takes as much as fits, and moves the offset past it.
-  v1::ReadOutputResponse message_from(output::Excerpt excerpt) {
+  v1::ReadOutputResponse message_from(const output::Excerpt& excerpt) {
     v1::ReadOutputResponse response = position();
     response.set_missing_bytes(excerpt.missing);
     offset_ = excerpt.next_offset;

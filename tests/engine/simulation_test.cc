@@ -108,7 +108,7 @@ class Simulation {
   }
 
   void submit() {
-    Client& client = clients_.emplace_back(std::make_shared<engine::Submission>());
+    Client& client = clients_.emplace_back(Client{std::make_shared<engine::Submission>()});
     engine::Submission& submission = *client.submission;
     submission.mailbox =
         std::make_shared<engine::Mailbox>(engine::Mailbox::Interest::kEverything, [] {});

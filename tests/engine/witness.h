@@ -25,7 +25,7 @@ class Witness {
     v1::TaskState end = v1::TASK_STATE_UNSPECIFIED;  // As reported.
   };
 
-  void submitted(const std::string& name, Job job) { jobs_.try_emplace(name, std::move(job)); }
+  void submitted(const std::string& name, const Job& job) { jobs_.try_emplace(name, job); }
   void answered(World& world, const std::string& name, const engine::Receipt& receipt);
   void began(World& world, const model::Assignment& assignment);
   void ended(World& world, const engine::Snapshot& task);

@@ -1,5 +1,7 @@
 // Feeds one input to every parser that the project wrote, and checks what each promises.
 
+#include "parsers.h"
+
 #include <cstdlib>
 
 #include "common/text.h"

@@ -1,8 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "common/posix.h"
-
-extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size);
+#include "parsers.h"
 
 namespace poold {
 namespace {

@@ -122,7 +122,9 @@ void Driver::carry_out(const Aftermath& aftermath) {
 bool Driver::await_next_step() {
   const MutexLock lock(mutex_);
   for (Time now = Clock::now(); !is_ending_ && now < next_step_; now = Clock::now()) {
-    step_moved_up_.wait_until(mutex_, std::min(next_step_, now + kLongestSleep));
+    // A copy, as the wait reads it without the lock.
+    const Time deadline = std::min(next_step_, now + kLongestSleep);
+    step_moved_up_.wait_until(mutex_, deadline);
   }
   next_step_ = Time::max();
   return !is_ending_;
@@ -135,8 +137,8 @@ std::optional<engine::Commit> Driver::next_commit(Time until) {
     const std::optional<Time> due = state_.journal.due_time(now);
     if (due && (*due <= now || has_stopped_waiting_)) break;
     if (now >= until || has_stopped_waiting_) return std::nullopt;
-    committer_wakes_at_ = std::min(due.value_or(until), until);
-    commit_moved_up_.wait_until(mutex_, Time(committer_wakes_at_));
+    const Time deadline = committer_wakes_at_ = std::min(due.value_or(until), until);
+    commit_moved_up_.wait_until(mutex_, deadline);
     committer_wakes_at_ = Time::min();
   }
   // The work that was waiting for room goes on while this thread writes.

@@ -81,15 +81,15 @@ class SubmitStream {
     for (;;) {
       // Whatever adds to the backlog waits until the client has taken the last of it.
       const bool is_flushed = !call_.is_writing() && !write_news();
-      if (is_flushed && is_ready_for_specs() && !gathered_) keep_reading();
+      if (is_flushed && is_ready_for_specs() && unsubmitted_.empty()) keep_reading();
       if (call_.has_message()) {
         take_request();
+      } else if (is_flushed && !unsubmitted_.empty() && is_ready_for_specs()) {
+        co_await gather_and_submit();
       } else if (is_flushed && !to_watch_.empty()) {
         co_await watch_some();
-      } else if (is_flushed && gathered_ && is_ready_for_specs()) {
-        co_await submit_gathered();
-      } else if (is_flushed && call_.has_read_all() && !gathered_ && receipts_ == specs_ &&
-                 results_owed_ == 0) {
+      } else if (is_flushed && call_.has_read_all() && unsubmitted_.empty() &&
+                 receipts_ == specs_ && results_owed_ == 0) {
         co_return;
       } else {
         co_await call_.next_event();
@@ -107,16 +107,20 @@ class SubmitStream {
   }
 
   // Small requests that have arrived already go to the engine together, and so to its workers.
-  Co<> submit_gathered() {
+  Co<> gather_and_submit() {
+    const service::Submission& first = *unsubmitted_.front();
     for (int requests = 1;; ++requests) {
-      if (requests < kMostGatheredRequests && gathered_->drafts.size() < kMostGatheredSpecs &&
-          gathered_->bytes < kMostGatheredBytes && to_watch_.empty())
+      if (requests < kMostGatheredRequests && unsubmitted_.size() == 1 && to_watch_.empty() &&
+          first.drafts.size() < kMostGatheredSpecs && first.bytes < kMostGatheredBytes) {
         keep_reading();
+      }
       co_await call_.yield();
       if (!call_.has_message()) break;
       take_request();
     }
-    latest_ = std::exchange(gathered_, nullptr);
+    latest_ = std::move(unsubmitted_.front());
+    unsubmitted_.pop_front();
+    latest_->first_index = specs_;
     specs_ += latest_->drafts.size();
     waiting_ = co_await hand_in(call_, latest_);
   }
@@ -138,14 +142,16 @@ class SubmitStream {
     results_owed_ += request.watch_ids_size();
     pacer_.note_request(request.specs_size());
 
-    if (!gathered_) {
-      gathered_ = new_submission(call_, Mailbox::Interest::kEverything);
-      gathered_->first_index = specs_;
+    // A dependency may be a task of the request before, which has to exist first.
+    const auto has_dependencies = [](const v1::TaskSpec& spec) { return !spec.after().empty(); };
+    if (unsubmitted_.empty() || std::ranges::any_of(request.specs(), has_dependencies)) {
+      unsubmitted_.push_back(new_submission(call_, Mailbox::Interest::kEverything));
     }
-    take_options(request, *gathered_);
+    service::Submission& submission = *unsubmitted_.back();
+    take_options(request, submission);
     const auto settings = call_.service.settings();
     for (v1::TaskSpec& spec : *request.mutable_specs()) {
-      call_.service.submissions().add(*gathered_, *call_.caller, settings->limits, spec);
+      call_.service.submissions().add(submission, *call_.caller, settings->limits, spec);
     }
   }
 
@@ -197,7 +203,7 @@ class SubmitStream {
   }
 
   Call& call_;
-  SubmissionPtr gathered_;  // Read, and not submitted yet.
+  std::deque<SubmissionPtr> unsubmitted_;  // At most two.
   SubmissionPtr latest_;
   Cleanup waiting_;
   bool is_reading_ = false;

@@ -136,7 +136,10 @@ class FileReader {
             {"max_workers", count(limits.max_workers, 1)},
             {"max_caller_runs", count(limits.max_caller_runs)},
             {"max_pools", count(limits.max_pools, 1)},
-            {"max_open_calls", count(limits.max_open_calls, 1)}};
+            {"max_open_calls", count(limits.max_open_calls, 1)},
+            {"max_keys", count(limits.max_keys)},
+            {"max_shapes", count(limits.max_shapes)},
+            {"max_nodes", count(limits.max_nodes)}};
   }
 
   void read_listen(const Node& node) {

@@ -9,11 +9,6 @@
 namespace poold::config {
 namespace {
 
-std::uint32_t usable_cpus() {
-  cpu_set_t cpus;
-  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-}
-
 void require(bool holds, const std::string& complaint) {
   if (!holds) throw std::invalid_argument(complaint);
 }
@@ -29,6 +24,11 @@ Policy to_policy(v1::Policy policy) {
 }
 
 }  // namespace
+
+std::uint32_t usable_cpus() {
+  cpu_set_t cpus;
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
+}
 
 v1::PoolConfig overlaid(v1::PoolConfig base, const v1::PoolConfig& changes) {
   // Merging alone would blend an old duration or environment with the new one.

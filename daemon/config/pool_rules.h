@@ -11,6 +11,8 @@ namespace poold::config {
 inline constexpr std::uint32_t kMostRetries = 1000;
 inline constexpr std::uint32_t kMostStartsAhead = 1024;
 
+std::uint32_t usable_cpus();
+
 // `base` with each field that `changes` sets replaced.
 v1::PoolConfig overlaid(v1::PoolConfig base, const v1::PoolConfig& changes);
 

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "api/resources.h"
 #include "common/units.h"
 #include "poold/v1/pool.pb.h"
 
@@ -28,6 +29,7 @@ struct HandlerSettings {
   std::vector<std::string> worker;
   std::filesystem::path plugin;
   bool idempotent = false;
+  Amounts resources;  // Defaults for its calls.
   // For workers only.
   std::filesystem::path cwd;
   std::map<std::string, std::string> env;
@@ -36,6 +38,41 @@ struct HandlerSettings {
   Duration start_grace{};
 
   bool operator==(const HandlerSettings&) const = default;
+};
+
+// How much a node has of one resource.
+struct Supply {
+  Amount amount = 0;
+  std::vector<std::string> devices;  // If there are any, each is one whole.
+
+  bool operator==(const Supply&) const = default;
+};
+
+// What this machine offers to pools.
+struct NodeSettings {
+  std::string name;
+  std::uint64_t slots = 0;  // Zero if it was not given.
+  std::map<std::string, std::string> labels;
+  std::map<std::string, Supply> resources;  // As declared, or else as detected.
+  bool are_gpus_declared = false;
+  bool no_work = false;  // For a server.
+};
+
+// For a daemon that is a node of another.
+struct Join {
+  std::vector<std::string> addresses;  // Empty for a server.
+  std::filesystem::path ca_cert;
+  std::filesystem::path token_file;
+  std::vector<std::string> pools;
+
+  bool operator==(const Join&) const = default;
+};
+
+// What is open to all the users of this machine.
+struct Users {
+  std::filesystem::path socket;  // Empty if nothing is.
+  std::vector<std::string> pools;
+  std::vector<std::string> handlers;
 };
 
 struct Tls {
@@ -67,6 +104,9 @@ struct Limits {
   std::uint64_t max_caller_runs = 64;
   std::uint64_t max_pools = 256;
   std::uint64_t max_open_calls = 20'000;
+  std::uint64_t max_keys = 500'000;
+  std::uint64_t max_shapes = 2000;
+  std::uint64_t max_nodes = 2000;
 };
 
 struct Settings {
@@ -79,6 +119,10 @@ struct Settings {
   Duration kill_grace = std::chrono::seconds(10);
   std::map<std::string, PoolSettings> pools;
   std::map<std::string, HandlerSettings> handlers;
+  NodeSettings node;
+  Duration node_timeout = std::chrono::minutes(1);
+  Join join;
+  Users users;
   Tls tls;
   std::string metrics_listen;
   Retention retention;

@@ -11,10 +11,10 @@
 namespace poold::engine {
 namespace {
 
-void on_report(State& state, const model::report::HandlerReady& ready) {
+void on_report(State& state, const model::report::Ready& ready) {
   const auto pool = state.pools.find(ready.pool);
   if (pool == state.pools.end()) return;
-  pool->second.scheduler.unblock(ready.handler);
+  pool->second.scheduler.unblock(ready.runner);
   state.touch(pool->second);
 }
 

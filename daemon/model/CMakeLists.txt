@@ -1,3 +1,4 @@
 poold_library(poold_model
-  SOURCES assignment.cc caller.cc filter.cc histogram.cc progress.cc spec.cc spec_check.cc
+  SOURCES assignment.cc caller.cc filter.cc histogram.cc progress.cc remote.cc spec.cc
+          spec_check.cc
   USES poold_config poold_records)

@@ -13,4 +13,8 @@ std::uint64_t PoolProfile::output_limit_for(const Spec& spec) const {
       config.has_output_limit() ? config.output_limit() : settings->limits.max_output_bytes);
 }
 
+std::string runner_of(const Spec::Shared& spec) {
+  return spec.handler ? *spec.handler : "~" + spec.owner.name;
+}
+
 }  // namespace poold::model

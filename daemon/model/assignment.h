@@ -43,6 +43,9 @@ struct Assignment {
   bool holds_slot = true;  // False under caller_runs.
   // The store says only that it may have begun, so Node::has_begun() must be able to tell.
   bool is_ahead_of_store = false;
+  // Another attempt may follow if this one is given up, so a remote node runs it under its lease.
+  bool may_be_retried = false;
+  Grants grants;
 };
 
 // What never changes about a node while it is connected.
@@ -53,6 +56,9 @@ struct NodeFacts {
 
 // For one pool. It bounds the commit that marks them, and the node's record of those begun.
 inline constexpr std::size_t kMostReserved = 1024;
+
+// What a node may lack for a time: a call's handler, or the account of a command's local user.
+std::string runner_of(const Spec::Shared& spec);
 
 namespace order {
 
@@ -104,13 +110,13 @@ struct Ended {
   StopCause stopped_by = StopCause::kNone;  // Only if the stop reached the work while it ran.
   bool began_next = false;                  // The pool's first reservation now has its slot.
 };
-// The call never ran, and the pool's calls of its handler cannot until HandlerReady.
+// The task never ran, and the pool's tasks with the same runner_of() cannot until Ready.
 struct Declined {
   TaskId task;
 };
-struct HandlerReady {
+struct Ready {
   std::string pool;
-  std::string handler;
+  std::string runner;
 };
 // No reservation that has not been reported as begun will begin.
 struct Recalled {
@@ -121,7 +127,6 @@ struct Recalled {
 
 using Order = std::variant<order::Start, order::Reserve, order::Recall, order::Stop, order::Release,
                            order::Configure, order::Prestart, order::Shrink>;
-using Report =
-    std::variant<report::Ended, report::Declined, report::HandlerReady, report::Recalled>;
+using Report = std::variant<report::Ended, report::Declined, report::Ready, report::Recalled>;
 
 }  // namespace poold::model

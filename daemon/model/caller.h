@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 
 #include "poold/v1/daemon_service.pb.h"
@@ -10,7 +11,8 @@ namespace poold::model {
 // Who is asking, and what they may touch. The require_ functions throw a Refusal.
 struct Caller {
   v1::Token token;
-  std::uint64_t owner = 0;  // Zero for the Unix socket.
+  std::uint64_t owner = 0;           // Zero for the admin socket.
+  std::optional<std::uint32_t> uid;  // Of a local user. The token is then made up, with their name.
 
   static Caller local_admin();
 

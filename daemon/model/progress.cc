@@ -7,10 +7,15 @@ namespace poold::model {
 namespace {
 
 Attempt decode_attempt(stored::Attempt& record) {
+  Grants grants;
+  for (const v1::Grant& grant : record.grants()) grants.push_back(Grant::from(grant));
   return {
       .worker = std::make_shared<std::string>(record.worker()),
       .on_caller = record.on_caller(),
+      .is_remote = record.remote(),
       .keeper_id = record.keeper_id(),
+      .node = record.node(),
+      .grants = std::move(grants),
       .start_time = record.start_time(),
       .queue_wait = Duration(record.queue_wait()),
       .outcome = {
@@ -34,6 +39,9 @@ void encode_attempt(const Attempt& attempt, stored::Attempt& record) {
   record.set_worker(*attempt.worker);
   record.set_on_caller(attempt.on_caller);
   record.set_keeper_id(attempt.keeper_id);
+  record.set_remote(attempt.is_remote);
+  record.set_node(attempt.node);
+  for (const Grant& grant : attempt.grants) grant.copy_to(*record.add_grants());
   record.set_start_time(attempt.start_time);
   record.set_queue_wait(attempt.queue_wait.count());
   record.set_state(outcome.state);
@@ -52,6 +60,18 @@ void encode_attempt(const Attempt& attempt, stored::Attempt& record) {
 
 }  // namespace
 
+Grant Grant::from(const v1::Grant& message) {
+  return {message.name(),
+          checked_amount(message.name(), message.amount()),
+          {message.devices().begin(), message.devices().end()}};
+}
+
+void Grant::copy_to(v1::Grant& message) const {
+  message.set_name(resource);
+  message.set_amount(to_number(amount));
+  message.mutable_devices()->Assign(devices.begin(), devices.end());
+}
+
 Outcome Outcome::failure(std::string_view reason) {
   return {.state = v1::TASK_STATE_FAILED, .reason = as_message(reason)};
 }
@@ -61,6 +81,7 @@ Progress Progress::decode(const std::string& bytes, Owner& owner) {
   if (!record.ParseFromString(bytes)) throw std::invalid_argument("its progress is unreadable");
   owner.name = record.owner_name();
   owner.untrusted = record.untrusted();
+  if (record.has_owner_uid()) owner.uid = record.owner_uid();
   Progress progress{.reason = record.reason(),
                     .result = std::move(*record.mutable_result()),
                     .due_time = record.due_time(),
@@ -82,6 +103,7 @@ std::string Progress::encode(const Owner& owner) const {
   record.Clear();
   record.set_owner_name(owner.name);
   record.set_untrusted(owner.untrusted);
+  if (owner.uid) record.set_owner_uid(*owner.uid);
   record.set_reason(reason);
   record.set_result(result);
   record.set_due_time(due_time);

@@ -7,6 +7,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "model/spec.h"
 
@@ -42,10 +43,27 @@ struct Outcome {
 
 using WorkerName = std::shared_ptr<const std::string>;
 
+// What an attempt holds of one resource. It has the same part of each of its devices.
+struct Grant {
+  static Grant from(const v1::Grant& message);
+  void copy_to(v1::Grant& message) const;
+
+  std::string resource;
+  Amount amount = 0;
+  std::vector<std::string> devices;
+
+  bool operator==(const Grant&) const = default;
+};
+
+using Grants = std::vector<Grant>;
+
 struct Attempt {
   WorkerName worker;
   bool on_caller = false;
+  bool is_remote = false;
   std::uint64_t keeper_id = 0;
+  std::string node;
+  Grants grants;
   WallTime start_time = 0;
   Duration queue_wait{};
   Outcome outcome;

@@ -19,10 +19,25 @@ Spec::Options options_of(const v1::TaskSpec& message) {
   return options;
 }
 
+bool has_shape(const v1::TaskSpec& message) {
+  return !message.resources().empty() || !message.require().empty();
+}
+
+std::unique_ptr<const Shape> shape_of(const v1::TaskSpec& message) {
+  if (!has_shape(message)) return nullptr;
+  return std::make_unique<Shape>(Shape{checked_amounts(message.resources()),
+                                       {message.require().begin(), message.require().end()}});
+}
+
 std::string take_surroundings(v1::TaskSpec& message) {
   const v1::Command& command = message.command();
-  if (message.labels().empty() && command.cwd().empty() && command.env().empty()) return {};
+  if (message.labels().empty() && command.cwd().empty() && command.env().empty() &&
+      !has_shape(message)) {
+    return {};
+  }
   v1::TaskSpec taken;
+  taken.mutable_resources()->swap(*message.mutable_resources());
+  taken.mutable_require()->swap(*message.mutable_require());
   taken.mutable_labels()->swap(*message.mutable_labels());
   if (message.has_command()) {
     taken.mutable_command()->mutable_cwd()->swap(*message.mutable_command()->mutable_cwd());
@@ -39,12 +54,19 @@ std::string take_surroundings(v1::TaskSpec& message) {
   return bytes;
 }
 
-// The same object as for this thread's previous spec, if they agree.
+// The same object as for this thread's previous spec of that shape, if they agree.
 std::shared_ptr<const Spec::Shared> take_shared(v1::TaskSpec& message, const Owner& owner) {
-  thread_local std::shared_ptr<const Spec::Shared> latest;
+  constexpr std::size_t kRemembered = 509;
+  constexpr std::size_t kLargestRemembered = 16 << 10;
+  thread_local std::array<std::shared_ptr<const Spec::Shared>, 1 + kRemembered> recent;
   const bool has_labels = !message.labels().empty();
   const Spec::Options options = options_of(message);
+  std::unique_ptr<const Shape> shape = shape_of(message);
   std::string surroundings = take_surroundings(message);
+  std::shared_ptr<const Spec::Shared>& latest =
+      recent[shape && surroundings.size() <= kLargestRemembered
+                 ? 1 + std::hash<std::string>()(surroundings) % kRemembered
+                 : 0];
   const bool agrees =
       latest && latest->pool == message.pool() && latest->owner == owner &&
       (message.has_call() ? latest->handler == message.call().handler() : !latest->handler) &&
@@ -52,18 +74,21 @@ std::shared_ptr<const Spec::Shared> take_shared(v1::TaskSpec& message, const Own
   if (!agrees) {
     latest = std::make_shared<Spec::Shared>(Spec::Shared{
         message.pool(), message.has_call() ? std::optional(message.call().handler()) : std::nullopt,
-        owner, options, has_labels, std::move(surroundings)});
+        owner, options, has_labels, std::move(surroundings), std::move(shape)});
   }
   message.clear_pool();
   return latest;
 }
 
+constexpr std::uint32_t tag_of(std::uint32_t field_number) {
+  constexpr std::uint32_t kLengthDelimited = 2;
+  return field_number << 3 | kLengthDelimited;
+}
+
 // The tag and length of a string or message field.
 std::string field_header(std::uint32_t number, std::size_t size) {
-  constexpr std::uint32_t kLengthDelimited = 2;
   std::array<std::uint8_t, 10> header;
-  std::uint8_t* end =
-      CodedOutputStream::WriteTagToArray(number << 3 | kLengthDelimited, &header[0]);
+  std::uint8_t* end = CodedOutputStream::WriteTagToArray(tag_of(number), &header[0]);
   end = CodedOutputStream::WriteVarint32ToArray(size, end);
   return {&header[0], end};
 }
@@ -86,16 +111,28 @@ Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
   } else if (!message.command().input().empty()) {
     data.swap(*message.mutable_command()->mutable_input());
   }
-  spec.rest_size_ = message.ByteSizeLong();
+  std::string key;
+  append_field(key, v1::TaskSpec::kKeyFieldNumber, message.key());
+  message.clear_key();
+  spec.rest_size_ = key.size() + message.ByteSizeLong();
   spec.request_id_size_ = request_id.size();
   spec.data_size_ = data.size();
   spec.own_ =
       std::make_unique_for_overwrite<char[]>(spec.rest_size_ + request_id.size() + data.size());
   if (spec.rest_size_ > 0) {
-    message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(spec.own_.get()));
+    char* const rest = std::ranges::copy(key, spec.own_.get()).out;
+    message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(rest));
   }
   std::ranges::copy(data, std::ranges::copy(request_id, spec.own_.get() + spec.rest_size_).out);
   return spec;
+}
+
+// A key is short, so its length takes one byte or two.
+std::string_view Spec::key() const {
+  const auto* bytes = reinterpret_cast<const std::uint8_t*>(own_.get());
+  if (rest_size_ == 0 || bytes[0] != tag_of(v1::TaskSpec::kKeyFieldNumber)) return {};
+  if (bytes[1] < 0x80) return {own_.get() + 2, bytes[1]};
+  return {own_.get() + 3, (bytes[1] & 0x7fU) | bytes[2] << 7U};
 }
 
 std::size_t Spec::size() const {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "api/resources.h"
 #include "common/units.h"
 #include "poold/v1/task.pb.h"
 
@@ -13,11 +14,20 @@ namespace poold::model {
 
 // Who submitted a task.
 struct Owner {
-  std::uint64_t id = 0;  // Zero for the Unix socket.
+  std::uint64_t id = 0;  // Zero for the admin socket.
   std::string name;
   bool untrusted = false;  // The task is a submitter's command, which must never run as root.
+  std::optional<std::uint32_t> uid;  // Of a local user, whose commands run as themselves.
 
   bool operator==(const Owner&) const = default;
+};
+
+// What a task asks of its node.
+struct Shape {
+  Amounts resources;
+  std::map<std::string, std::string> labels;
+
+  bool operator==(const Shape&) const = default;
 };
 
 // A submitted v1::TaskSpec, in a tenth of the message's memory, and with what the engine and the
@@ -41,10 +51,11 @@ class Spec {
     Owner owner;
     Options options;
     bool has_labels = false;
-    std::string surroundings;  // A v1::TaskSpec with the labels, directory and environment.
+    std::string surroundings;  // A v1::TaskSpec with the labels, shape, directory and environment.
+    std::unique_ptr<const Shape> shape;  // Null if it asks for nothing.
   };
 
-  // Takes the fields that it needs out of `message`.
+  // Takes the fields that it needs out of `message`, which must be valid.
   static Spec pack(v1::TaskSpec& message, const Owner& owner);
 
   const std::string& pool() const { return shared_->pool; }
@@ -54,6 +65,7 @@ class Spec {
   const Options& options() const { return shared_->options; }
   const std::shared_ptr<const Shared>& shared() const { return shared_; }
   std::string_view request_id() const { return {own_.get() + rest_size_, request_id_size_}; }
+  std::string_view key() const;
   // The payload of a call, or the standard input of a command.
   std::string_view data() const { return {own_.get() + rest_size_ + request_id_size_, data_size_}; }
 
@@ -67,7 +79,7 @@ class Spec {
   Spec() = default;
 
   std::shared_ptr<const Shared> shared_;
-  // A v1::TaskSpec with all the other fields, then the request id, then the data.
+  // A v1::TaskSpec with the key and then all the other fields, then the request id, then the data.
   std::unique_ptr<char[]> own_;
   std::uint32_t rest_size_ : 23 = 0;  // limits.max_spec_bytes is at most 2 MiB.
   std::uint32_t request_id_size_ : 9 = 0;

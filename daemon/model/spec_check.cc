@@ -7,7 +7,7 @@
 namespace poold::model {
 namespace {
 
-constexpr std::size_t kLongestRequestId = 256;
+constexpr std::size_t kLongestMark = 256;
 // Linux's MAX_ARG_STRLEN with 4 KiB pages, less the terminating NUL.
 constexpr std::size_t kLongestArgument = (128 << 10) - 1;
 
@@ -32,6 +32,29 @@ void require_passable(std::size_t size, std::string_view what) {
   refuse(v1::ERROR_REASON_TOO_LARGE,
          "{} is {} bytes, and Linux passes a program at most {}; use the standard input or a file",
          what, size, kLongestArgument);
+}
+
+void check_mark(const std::string& text, std::string_view field) {
+  if (text.size() > kLongestMark) {
+    refuse(v1::ERROR_REASON_INVALID_REQUEST, "{} is longer than {} bytes", field, kLongestMark);
+  }
+  require_no_nul(text, field);
+}
+
+void check_shape(const v1::TaskSpec& spec) {
+  if (std::max(spec.resources().size(), spec.require().size()) > kMostNeeds) {
+    refuse(v1::ERROR_REASON_TOO_LARGE, "a task can ask for at most {0} resources and {0} labels",
+           kMostNeeds);
+  }
+  for (const auto& [label, value] : spec.require()) {
+    check_mark(label, "a required label");
+    check_mark(value, "a required label's value");
+  }
+  try {
+    for (const auto& [name, value] : spec.resources()) checked_amount(name, value);
+  } catch (const std::invalid_argument& error) {
+    require(false, error.what());
+  }
 }
 
 void check_command(const v1::Command& command) {
@@ -75,8 +98,10 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
                "the task, without its payload or input,", "max_spec_bytes");
   if (spec.has_command()) check_command(spec.command());
 
-  require(spec.request_id().size() <= kLongestRequestId, "the request id is longer than 256 bytes");
-  require_no_nul(spec.request_id(), "the request id");
+  check_mark(spec.request_id(), "the request id");
+  check_mark(spec.key(), "the key");
+  check_mark(spec.unique(), "the unique text");
+  check_shape(spec);
   for (const auto& [key, value] : spec.labels()) {
     require(!key.empty() && key.find('=') == std::string::npos,
             "a label's key must not be empty or contain '='");

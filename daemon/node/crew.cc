@@ -298,7 +298,7 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
 void Crew::stop_declining() {
   if (!std::exchange(is_declining_, false)) return;
   grace_.cancel();
-  context_.report(model::report::HandlerReady{pool_->name, handler_});
+  context_.report(model::report::Ready{pool_->name, handler_});
 }
 
 void Crew::log(Call& call, std::string_view text) {

@@ -80,7 +80,7 @@ void FakeNode::set_broken(const std::string& pool, const std::string& handler, b
   if (is_broken) {
     broken_.insert({pool, handler});
   } else if (broken_.erase({pool, handler}) > 0) {
-    reports.emplace_back(model::report::HandlerReady{pool, handler});
+    reports.emplace_back(model::report::Ready{pool, handler});
   }
 }
 

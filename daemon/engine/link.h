@@ -1,0 +1,25 @@
+#pragma once
+
+#include <deque>
+#include <string>
+
+#include "engine/mailbox.h"
+
+namespace poold::engine {
+
+// One connection of a remote node, and the orders that have not been sent on it. It is woken when
+// there are some, and when it is cut. Part of the engine's state.
+struct Link : Waiter {
+  struct Order {
+    model::Order order;  // Never a Reserve or a Recall.
+    TaskPtr task;        // Keeps a Start's spec alive.
+  };
+
+  std::string node;  // For any thread.
+  std::deque<Order> orders;
+  bool is_cut = false;  // Nothing more is taken from it or given to it.
+};
+
+using LinkPtr = std::shared_ptr<Link>;
+
+}  // namespace poold::engine

@@ -21,6 +21,20 @@ Routes all_routes() {
   return routes;
 }
 
+// Viewer, submitter and admin each include those before. The node role stands apart.
+bool includes(v1::Role held, v1::Role needed) {
+  return held == v1::ROLE_NODE || needed == v1::ROLE_NODE ? held == needed : held >= needed;
+}
+
+void require_role(const Call& call, v1::Role needed) {
+  const model::Caller& caller = *call.caller;
+  if (includes(caller.token.role(), needed)) return;
+  call.log_action("was refused " + call.stream().method());
+  refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and {} has {}", word_for(needed),
+         caller.owner == 0 ? "the admin socket" : "the token " + caller.token.name(),
+         word_for(caller.token.role()));
+}
+
 }  // namespace
 
 Server::Server(asio::io_context& io, service::Service& service, Controls controls,
@@ -60,11 +74,7 @@ Co<> Server::dispatch(Call& call) {
     refuse(v1::ERROR_REASON_UNKNOWN_METHOD, "this poold has no method {}", call.stream().method());
   }
   const Route& route = found->second;
-  if (const v1::Token& token = call.caller->token; token.role() < route.least_role) {
-    call.log_action("was refused " + found->first);
-    refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and the token {} has {}",
-           word_for(route.least_role), token.name(), word_for(token.role()));
-  }
+  require_role(call, route.least_role);
   if (closing_) throw model::Refusal(*closing_);
 
   Cleanup counted;

@@ -37,9 +37,11 @@ void check_token(const v1::Token& token) {
   };
   require(is_valid_name(token.name()), fmt::format("a token's name is {}", kNameRule));
   require(token.role() != v1::ROLE_UNSPECIFIED && v1::Role_IsValid(token.role()),
-          "a token needs a role: viewer, submitter or admin");
+          "a token needs a role: viewer, submitter, admin or node");
   require(token.role() != v1::ROLE_VIEWER || !token.allow_commands(),
           "a viewer cannot be allowed commands");
+  require(token.role() != v1::ROLE_NODE || !token.allow_commands(),
+          "a node cannot be allowed commands; it submits nothing");
   for (const std::string& pool : token.pools()) {
     require(is_valid_name(pool), fmt::format("a pool's name is {}", kNameRule));
   }

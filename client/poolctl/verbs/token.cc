@@ -15,7 +15,7 @@ void add_create(Syntax& parent) {
   v1::Token& token = *request.mutable_token();
   verb.argument("NAME", "What to call it", Syntax::Count::kOne,
                 [&](Text name) { token.set_name(utf8(name, "the name")); });
-  verb.option("--role", "viewer|submitter|admin", "What it may do",
+  verb.option("--role", "viewer|submitter|admin|node", "What it may do",
               [&](Text word) { token.set_role(parse_word<v1::Role>(word)); });
   verb.option("--pool", "NAME", "Limit it to this pool; repeatable",
               [&](Text name) { token.add_pools(utf8(name, "the name")); });

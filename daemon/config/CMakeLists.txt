@@ -1,3 +1,4 @@
-poold_library(poold_config SOURCES address.cc command_line.cc file.cc pool_rules.cc
+poold_library(poold_config
+  SOURCES address.cc command_line.cc file.cc pool_rules.cc pool_tables.cc toml_reader.cc
   USES poold_api poold_pool fmt::fmt
   PRIVATELY tomlplusplus::tomlplusplus)

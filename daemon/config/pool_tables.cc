@@ -1,0 +1,90 @@
+#include "config/pool_tables.h"
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include "api/pool_options.h"
+#include "common/text.h"
+#include "config/pool_rules.h"
+
+namespace poold::config {
+namespace {
+
+std::string usable_user(const std::string& name) {
+  const passwd* user = getpwnam(name.c_str());
+  if (user == nullptr) throw std::invalid_argument("no user is named " + name);
+  if (geteuid() != 0 && geteuid() != user->pw_uid) {
+    throw std::invalid_argument("only a daemon that runs as root can run commands as " + name);
+  }
+  return name;
+}
+
+template <class Map>
+ValueReader into_variables(TomlReader& reader, Map& variables) {
+  return [&reader, &variables](const toml::node& table) {
+    reader.read_entries(table, [&](const std::string& name, const toml::node& value) {
+      validate_variable(name, variables[name] = text_of(value));
+    });
+  };
+}
+
+ValueReader named_tables(TomlReader& reader, TomlReader::EntryReader read_one) {
+  return [&reader, read_one = std::move(read_one)](const toml::node& tables) {
+    reader.read_entries(tables, [&](const std::string& name, const toml::node& table) {
+      if (!is_valid_name(name)) throw std::invalid_argument(fmt::format("a name is {}", kNameRule));
+      read_one(name, table);
+    });
+  };
+}
+
+void read_pool(TomlReader& reader, const toml::node& table, PoolSettings& pool) {
+  Keys keys{{"user", into(pool.user, &usable_user)},
+            {"handlers_only", into(pool.handlers_only, &parse_bool)},
+            // Not until the key is met, as an empty environment differs from none.
+            {"env", [&](const toml::node& env) {
+               into_variables(reader, *pool.config.mutable_env()->mutable_variables())(env);
+             }}};
+  for (const PoolOption& option : pool_options()) {
+    keys[std::string(option.key)] = [&](const toml::node& value) {
+      option.set(pool.config, text_of(value));
+    };
+  }
+  reader.read_keys(table, keys);
+}
+
+void read_handler(TomlReader& reader, const toml::node& table, HandlerSettings& handler) {
+  handler.cwd = reader.folder();
+  reader.read_keys(table, {{"worker", into_list(handler.worker)},
+                           {"plugin", reader.into_path(handler.plugin)},
+                           {"idempotent", into(handler.idempotent, &parse_bool)},
+                           {"cwd", reader.into_path(handler.cwd)},
+                           {"env", into_variables(reader, handler.env)},
+                           {"max_tasks", into_count(handler.max_tasks)},
+                           {"start_grace", into(handler.start_grace, &parse_duration)},
+                           {"start_timeout", into(handler.start_timeout, &parse_duration)}});
+  if (handler.worker.empty() == handler.plugin.empty()) {
+    throw std::invalid_argument("give either worker or plugin");
+  }
+}
+
+}  // namespace
+
+ValueReader into_pools(TomlReader& reader, Settings& settings) {
+  return named_tables(reader, [&](const std::string& name, const toml::node& table) {
+    PoolSettings& pool = settings.pools[name];
+    read_pool(reader, table, pool);
+    // The limits may come later in the file.
+    reader.check_later(
+        table, [&pool, &settings] { validate(with_defaults(pool.config), settings.limits); });
+  });
+}
+
+ValueReader into_handlers(TomlReader& reader, Settings& settings) {
+  return named_tables(reader, [&](const std::string& name, const toml::node& table) {
+    if (is_built_in(name)) throw std::invalid_argument("that handler is built in");
+    read_handler(reader, table, settings.handlers[name]);
+  });
+}
+
+}  // namespace poold::config

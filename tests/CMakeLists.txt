@@ -22,6 +22,7 @@ poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
 poold_test(core_tests LABEL core USES poold_service
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc
           service/race_test.cc)
+poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)
 poold_test(engine_tests LABEL core USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/invariants.cc engine/rules_test.cc
           engine/simulation_test.cc engine/witness.cc engine/world.cc)

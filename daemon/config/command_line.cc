@@ -5,6 +5,7 @@
 #include "api/pool_options.h"
 #include "common/locations.h"
 #include "config/address.h"
+#include "config/detection.h"
 #include "config/file.h"
 #include "config/pool_rules.h"
 
@@ -37,6 +38,7 @@ Settings CommandLine::load(const std::optional<std::string>& text) const {
   if (settings.pools.size() > settings.limits.max_pools) {
     throw std::invalid_argument("the file has more pools than limits.max_pools");
   }
+  complete_node(settings.node);
   return settings;
 }
 

@@ -6,6 +6,7 @@
 #include "common/posix.h"
 #include "config/address.h"
 #include "config/pool_tables.h"
+#include "config/resource_tables.h"
 #include "config/toml_reader.h"
 
 namespace poold::config {
@@ -78,6 +79,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"kill_grace", into(settings.kill_grace, &parse_duration)},
       {"pools", into_pools(reader, settings)},
       {"handlers", into_handlers(reader, settings)},
+      {"resources", into_supplies(reader, settings.node)},
       {"tls", into_tls(reader, settings.tls)},
       {"metrics", reader.table_of({{"listen", into(settings.metrics_listen, &tcp_address)}})},
       {"retention", reader.table_of(retention_keys(settings.retention))},

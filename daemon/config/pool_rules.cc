@@ -71,6 +71,8 @@ void validate(const v1::PoolConfig& config, const Limits& limits) {
   require(config.ByteSizeLong() <= limits.max_spec_bytes,
           "the settings are larger than limits.max_spec_bytes");
   for (const auto& [name, value] : config.env().variables()) validate_variable(name, value);
+  require(checked_amounts(config.resources().amounts()).size() <= kMostNeeds,
+          fmt::format("resources has more than {} names", kMostNeeds));
   to_thread_pool_config(config).validate();
 }
 

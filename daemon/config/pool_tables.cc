@@ -7,6 +7,7 @@
 #include "api/pool_options.h"
 #include "common/text.h"
 #include "config/pool_rules.h"
+#include "config/resource_tables.h"
 
 namespace poold::config {
 namespace {
@@ -29,6 +30,13 @@ ValueReader into_variables(TomlReader& reader, Map& variables) {
   };
 }
 
+ValueReader into_default_needs(TomlReader& reader, v1::PoolConfig& config) {
+  return [&](const toml::node& table) {
+    auto& amounts = *config.mutable_resources()->mutable_amounts();
+    for (const auto& [name, amount] : read_needs(reader, table)) amounts[name] = to_number(amount);
+  };
+}
+
 ValueReader named_tables(TomlReader& reader, TomlReader::EntryReader read_one) {
   return [&reader, read_one = std::move(read_one)](const toml::node& tables) {
     reader.read_entries(tables, [&](const std::string& name, const toml::node& table) {
@@ -41,6 +49,7 @@ ValueReader named_tables(TomlReader& reader, TomlReader::EntryReader read_one) {
 void read_pool(TomlReader& reader, const toml::node& table, PoolSettings& pool) {
   Keys keys{{"user", into(pool.user, &usable_user)},
             {"handlers_only", into(pool.handlers_only, &parse_bool)},
+            {"resources", into_default_needs(reader, pool.config)},
             // Not until the key is met, as an empty environment differs from none.
             {"env", [&](const toml::node& env) {
                into_variables(reader, *pool.config.mutable_env()->mutable_variables())(env);
@@ -55,9 +64,11 @@ void read_pool(TomlReader& reader, const toml::node& table, PoolSettings& pool) 
 
 void read_handler(TomlReader& reader, const toml::node& table, HandlerSettings& handler) {
   handler.cwd = reader.folder();
+  const auto needs = [&](const toml::node& node) { handler.resources = read_needs(reader, node); };
   reader.read_keys(table, {{"worker", into_list(handler.worker)},
                            {"plugin", reader.into_path(handler.plugin)},
                            {"idempotent", into(handler.idempotent, &parse_bool)},
+                           {"resources", needs},
                            {"cwd", reader.into_path(handler.cwd)},
                            {"env", into_variables(reader, handler.env)},
                            {"max_tasks", into_count(handler.max_tasks)},

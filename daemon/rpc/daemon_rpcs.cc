@@ -62,7 +62,7 @@ Co<v1::ListTokensResponse> list_tokens(Call& call, v1::ListTokensRequest& reques
       page.set_next_page_token(page.tokens().rbegin()->name());
       break;
     }
-    *page.add_tokens() = next->second.token();
+    *page.add_tokens() = next->second.record.token();
   }
   co_return page;
 }

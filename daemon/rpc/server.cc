@@ -43,7 +43,7 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
       routes_(all_routes()),
       local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
       helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
-      tokens_(service, [this](std::uint64_t owner) { end_calls_of(owner); }),
+      tokens_(service, loop_, timers_, std::bind_front(&Server::end_calls_of, this)),
       services_{service, loop_, timers_, helpers_, tokens_, std::move(controls), std::move(facts)} {
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
@@ -88,23 +88,24 @@ Co<> Server::dispatch(Call& call) {
   co_await route.body(call);
 }
 
-std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) const {
+std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) {
   constexpr std::string_view kScheme = "Bearer ";
   const std::string header(stream.metadata("authorization"));
-  const bool has_token = absl::StartsWithIgnoreCase(header, kScheme.data());
-  if (!has_token && stream.is_local()) return local_admin_;
-  if (auto caller = has_token ? tokens_.find(header.substr(kScheme.size())) : nullptr)
-    return caller;
-  const char* fault =
-      has_token ? "the token is unknown or revoked" : "a bearer token is needed over TCP";
-  spdlog::warn("refused a call from {}: {}", stream.peer(), fault);
-  refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", fault);
+  try {
+    if (absl::StartsWithIgnoreCase(header, kScheme.data()))
+      return tokens_.use(header.substr(kScheme.size()));
+    if (!stream.is_local()) refuse(v1::ERROR_REASON_BAD_TOKEN, "a bearer token is needed over TCP");
+    return local_admin_;
+  } catch (const model::Refusal& refusal) {
+    spdlog::warn("refused a call from {}: {}", stream.peer(), refusal.error().message());
+    throw;
+  }
 }
 
-void Server::end_calls_of(std::uint64_t owner) {
+void Server::end_calls_of(std::uint64_t owner, const std::string& why) {
   for (const auto& [key, call] : calls_) {
     if (!call->caller || call->caller->owner != owner) continue;
-    call->abort(model::make_error(v1::ERROR_REASON_BAD_TOKEN, "the token has been revoked"));
+    call->abort(model::make_error(v1::ERROR_REASON_BAD_TOKEN, why));
   }
 }
 

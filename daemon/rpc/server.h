@@ -29,8 +29,8 @@ class Server {
   // These run on the loop's thread.
   void on_call(std::unique_ptr<Stream> stream);
   Co<> dispatch(Call& call);
-  std::shared_ptr<const model::Caller> authenticate(const Stream& stream) const;
-  void end_calls_of(std::uint64_t owner);
+  std::shared_ptr<const model::Caller> authenticate(const Stream& stream);
+  void end_calls_of(std::uint64_t owner, const std::string& why);
 
   Listeners listeners_;
   Routes routes_;

@@ -1,6 +1,7 @@
 #include "rpc/tokens.h"
 
 #include <absl/strings/escaping.h>
+#include <google/protobuf/util/time_util.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
 
@@ -14,6 +15,10 @@ namespace {
 using model::refuse;
 
 constexpr std::size_t kSecretBytes = 32;
+// Each costs a commit.
+constexpr Duration kTimeBetweenStoredUses = std::chrono::minutes(1);
+// Timers run on the steady clock, and the wall clock can jump.
+constexpr Duration kLongestTimeBetweenReviews = std::chrono::minutes(1);
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
@@ -31,6 +36,26 @@ std::string new_secret() {
   return "poold_" + absl::BytesToHexString(random);
 }
 
+// Not positive once it has expired.
+Duration time_left(const v1::Token& token) {
+  if (!token.has_expire_time()) return Duration::max();
+  return std::chrono::seconds(token.expire_time().seconds()) +
+         Duration(token.expire_time().nanos() - wall_clock_now());
+}
+
+std::string describe_expiry(const v1::Token& token) {
+  google::protobuf::Timestamp time;
+  time.set_seconds(token.expire_time().seconds());
+  return fmt::format("the token {} expired at {}", token.name(),
+                     google::protobuf::util::TimeUtil::ToString(time));
+}
+
+bool is_in_near_future(const google::protobuf::Timestamp& time) {
+  const std::int64_t now = Duration(wall_clock_now()) / std::chrono::seconds(1);
+  return time.seconds() >= now && time.nanos() >= 0 && time.nanos() < 1'000'000'000 &&
+         time.seconds() - now <= kLongestDuration / std::chrono::seconds(1);
+}
+
 void check_token(const v1::Token& token) {
   const auto require = [](bool holds, const std::string& complaint) {
     if (!holds) refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", complaint);
@@ -42,6 +67,9 @@ void check_token(const v1::Token& token) {
           "a viewer cannot be allowed commands");
   require(token.role() != v1::ROLE_NODE || !token.allow_commands(),
           "a node cannot be allowed commands; it submits nothing");
+  require(!token.has_expire_time() || is_in_near_future(token.expire_time()),
+          "a token's expire_time must be in the future, by at most " +
+              format_duration(kLongestDuration));
   for (const std::string& pool : token.pools()) {
     require(is_valid_name(pool), fmt::format("a pool's name is {}", kNameRule));
   }
@@ -49,8 +77,8 @@ void check_token(const v1::Token& token) {
 
 }  // namespace
 
-Tokens::Tokens(service::Service& service, std::function<void(std::uint64_t)> on_revoked)
-    : service_(service), on_revoked_(std::move(on_revoked)) {
+Tokens::Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on_ended)
+    : service_(service), loop_(loop), timers_(timers), on_ended_(std::move(on_ended)) {
   for (const auto& [name, bytes] : service.stored_tokens()) {
     stored::Token record;
     if (!record.ParseFromString(bytes) || record.owner() == 0) {
@@ -58,17 +86,50 @@ Tokens::Tokens(service::Service& service, std::function<void(std::uint64_t)> on_
     }
     add(record);
   }
+  review();
 }
 
 void Tokens::add(const stored::Token& record) {
-  by_name_[record.token().name()] = record;
-  by_hash_[record.secret_sha256()] =
-      std::make_shared<model::Caller>(model::Caller{record.token(), record.owner()});
+  Entry& entry = by_name_[record.token().name()];
+  entry = {.record = record,
+           .caller = std::make_shared<model::Caller>(model::Caller{record.token(), record.owner()}),
+           .has_expired = time_left(record.token()) <= Duration::zero()};
+  by_hash_[record.secret_sha256()] = &entry;
 }
 
-std::shared_ptr<const model::Caller> Tokens::find(std::string_view secret) const {
+void Tokens::review() {
+  Duration soonest = Duration::max();
+  for (auto& [name, entry] : by_name_) {
+    const v1::Token& token = entry.record.token();
+    const Duration left = time_left(token);
+    const bool had_expired = std::exchange(entry.has_expired, left <= Duration::zero());
+    if (!entry.has_expired) {
+      soonest = std::min(soonest, left);
+    } else if (!had_expired) {
+      on_ended_(entry.record.owner(), describe_expiry(token));
+    }
+  }
+  next_review_ = soonest == Duration::max()
+                     ? Cleanup()
+                     : timers_.after(std::min(soonest, kLongestTimeBetweenReviews),
+                                     [this] { loop_.post([this] { review(); }); });
+}
+
+std::shared_ptr<const model::Caller> Tokens::use(std::string_view secret) {
   const auto found = by_hash_.find(hash_of(std::string(secret)));
-  return found != by_hash_.end() ? found->second : nullptr;
+  if (found == by_hash_.end())
+    refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown or revoked");
+  Entry& entry = *found->second;
+  v1::Token& token = *entry.record.mutable_token();
+  if (time_left(token) <= Duration::zero())
+    refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", describe_expiry(token));
+
+  set_time(token.mutable_last_use_time(), Duration(wall_clock_now()));
+  if (const model::Time now = model::Clock::now(); now >= entry.store_use_from) {
+    entry.store_use_from = now + kTimeBetweenStoredUses;
+    service_.store_token(token.name(), entry.record.SerializeAsString());
+  }
+  return entry.caller;
 }
 
 std::string Tokens::create(v1::Token& token) {
@@ -77,23 +138,27 @@ std::string Tokens::create(v1::Token& token) {
     refuse(v1::ERROR_REASON_ALREADY_EXISTS, "there is a token named {} already", token.name());
   }
   set_time(token.mutable_create_time(), Duration(wall_clock_now()));
+  token.clear_last_use_time();
   std::string secret = new_secret();
   std::random_device random;
   stored::Token record;
   *record.mutable_token() = token;
+  // The ids above these are for local users.
   record.set_owner(std::uniform_int_distribution<std::int64_t>(1)(random));
   record.set_secret_sha256(hash_of(secret));
   add(record);
   service_.store_token(token.name(), record.SerializeAsString());
+  review();
   return secret;
 }
 
 void Tokens::revoke(const std::string& name) {
   const auto entry = by_name_.extract(name);
   if (!entry) refuse(v1::ERROR_REASON_NOT_FOUND, "there is no token named '{}'", name);
-  by_hash_.erase(entry.mapped().secret_sha256());
+  by_hash_.erase(entry.mapped().record.secret_sha256());
   service_.store_token(name, std::nullopt);
-  on_revoked_(entry.mapped().owner());
+  on_ended_(entry.mapped().record.owner(), "the token has been revoked");
+  review();
 }
 
 }  // namespace poold::rpc

@@ -6,6 +6,8 @@
 #include <string>
 
 #include "model/caller.h"
+#include "rpc/loop.h"
+#include "rpc/timers.h"
 #include "service/service.h"
 #include "store/records.pb.h"
 
@@ -15,12 +17,20 @@ namespace poold::rpc {
 // store, and throw a Refusal.
 class Tokens {
  public:
-  using ByName = std::map<std::string, stored::Token>;
+  struct Entry {
+    stored::Token record;
+    std::shared_ptr<const model::Caller> caller;
+    model::Time store_use_from{};  // Until then, a use is noted only in memory.
+    bool has_expired = false;      // As far as `on_ended` has been told.
+  };
+  using ByName = std::map<std::string, Entry>;
+  // A token has been revoked or has expired.
+  using OnEnded = std::function<void(std::uint64_t owner, const std::string& why)>;
 
-  Tokens(service::Service& service, std::function<void(std::uint64_t owner)> on_revoked);
+  Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on_ended);
 
-  // Null if there is none.
-  std::shared_ptr<const model::Caller> find(std::string_view secret) const;
+  // Notes the use. Throws a Refusal unless the secret is that of a valid token.
+  std::shared_ptr<const model::Caller> use(std::string_view secret);
   const ByName& all() const { return by_name_; }
 
   // Returns the secret.
@@ -29,11 +39,16 @@ class Tokens {
 
  private:
   void add(const stored::Token& record);
+  // After each change, and when a token is due to expire.
+  void review();
 
   service::Service& service_;
-  const std::function<void(std::uint64_t)> on_revoked_;
+  Loop& loop_;
+  Timers& timers_;
+  const OnEnded on_ended_;
   ByName by_name_;
-  std::map<std::string, std::shared_ptr<const model::Caller>> by_hash_;
+  std::map<std::string, Entry*> by_hash_;
+  Cleanup next_review_;
 };
 
 }  // namespace poold::rpc

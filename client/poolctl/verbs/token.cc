@@ -7,6 +7,24 @@ namespace {
 
 using Text = const std::string&;
 
+int create(Session& session, v1::CreateTokenRequest& request) {
+  // A daemon that knows neither time sends both back as they came. Any other clears this one.
+  if (request.token().has_expire_time()) request.mutable_token()->mutable_last_use_time();
+  const v1::CreateTokenResponse response = session.daemon().call(request);
+  if (response.token().has_last_use_time() ||
+      response.token().has_expire_time() != request.token().has_expire_time()) {
+    v1::RevokeTokenRequest revoke;
+    revoke.set_name(request.token().name());
+    session.daemon().call(revoke);
+    v1::Error error;
+    error.set_reason(v1::ERROR_REASON_WRONG_STATE);
+    error.set_message("this daemon is too old for --expires, so no token was made");
+    throw client::Error(error);
+  }
+  session.json ? print_json(response) : fmt::print("{}\n", response.secret());
+  return kSuccess;
+}
+
 void add_create(Syntax& parent) {
   Syntax verb = parent.verb(
       "create", "Make a token and print it; it cannot be shown again",
@@ -21,16 +39,25 @@ void add_create(Syntax& parent) {
               [&](Text name) { token.add_pools(utf8(name, "the name")); });
   verb.flag("--allow-commands", "Let a submitter run commands, with the power of the pool's user",
             [&] { token.set_allow_commands(true); });
-  verb.action([&](Session& session) {
-    const v1::CreateTokenResponse response = session.daemon().call(request);
-    session.json ? print_json(response) : fmt::print("{}\n", response.secret());
-    return kSuccess;
+  verb.option("--expires", "DUR", "Refuse it after this long, such as 90d", [&](Text text) {
+    const Duration lifetime = parse_duration(text);
+    if (lifetime <= Duration::zero()) throw std::invalid_argument("must be more than zero");
+    set_time(token.mutable_expire_time(), Duration(wall_clock_now()) + lifetime);
   });
+  verb.action([&](Session& session) { return create(session, request); });
+}
+
+std::string describe_expiry(const v1::Token& token) {
+  if (!token.has_expire_time()) return "never";
+  const bool has_expired =
+      std::chrono::seconds(token.expire_time().seconds()) + Duration(token.expire_time().nanos()) <=
+      Duration(wall_clock_now());
+  return has_expired ? "expired" : describe_time(token.expire_time());
 }
 
 int list(Session& session) {
   Table table;
-  table.add({"NAME", "ROLE", "COMMANDS", "CREATED", "POOLS"});
+  table.add({"NAME", "ROLE", "COMMANDS", "CREATED", "POOLS", "EXPIRES", "LAST USED"});
   v1::ListTokensRequest request;
   do {
     const v1::ListTokensResponse page = session.daemon().call(request);
@@ -39,7 +66,9 @@ int list(Session& session) {
       table.add({token.name(), word_for(token.role()),
                  token.allow_commands() || token.role() == v1::ROLE_ADMIN ? "yes" : "no",
                  describe_time(token.create_time()),
-                 token.pools().empty() ? "all" : fmt::format("{}", fmt::join(token.pools(), ","))});
+                 token.pools().empty() ? "all" : fmt::format("{}", fmt::join(token.pools(), ",")),
+                 describe_expiry(token),
+                 token.has_last_use_time() ? describe_time(token.last_use_time()) : "never"});
     }
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());

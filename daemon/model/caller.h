@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "poold/v1/daemon_service.pb.h"
 
@@ -15,6 +16,12 @@ struct Caller {
   std::optional<std::uint32_t> uid;  // Of a local user. The token is then made up, with their name.
 
   static Caller local_admin();
+  // A submitter who may run commands, in these pools and no others.
+  static Caller local_user(const std::string& name, std::uint32_t uid,
+                           const std::vector<std::string>& pools);
+
+  // "the token ci", "the user alice" or "the admin socket".
+  std::string describe() const;
 
   bool is_admin() const { return token.role() == v1::ROLE_ADMIN; }
   bool may_see(const std::string& pool) const;

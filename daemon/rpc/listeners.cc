@@ -20,6 +20,8 @@ namespace fs = std::filesystem;
 constexpr auto kPauseWithoutDescriptors = std::chrono::milliseconds(100);
 // Polled, because the folder above may be unmounted and come back much later.
 constexpr auto kPathCheckInterval = std::chrono::seconds(1);
+// So that a flood on one socket does not keep the thread from the others, or from signals.
+constexpr int kMostAcceptedInOneTurn = 64;
 
 void open_to(const std::string& group_name, const fs::path& path, mode_t mode) {
   const group* found = getgrnam(group_name.c_str());
@@ -37,19 +39,71 @@ void remove_stale_socket(asio::io_context& io, const fs::path& path) {
   fs::remove(path);
 }
 
-int bind_socket(asio::io_context& io, const fs::path& path, const std::string& group) {
+int bind_socket(asio::io_context& io, const fs::path& path, SocketKind kind,
+                const std::string& group) {
   remove_stale_socket(io, path);
   asio::local::stream_protocol::acceptor acceptor(io, path.string());
-  group.empty() ? fs::permissions(path, fs::perms(0600)) : open_to(group, path, 0660);
+  if (kind == SocketKind::kUsers) {
+    fs::permissions(path, fs::perms(0666));
+  } else {
+    group.empty() ? fs::permissions(path, fs::perms(0600)) : open_to(group, path, 0660);
+  }
   acceptor.native_non_blocking(true);
   fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
   return acceptor.release();
 }
 
-void make_folder_of(const fs::path& socket, const std::string& group) {
+void make_public_folders(const fs::path& folder) {
+  if (fs::exists(folder)) return;
+  make_public_folders(folder.parent_path());
+  make_private_folders(folder);
+  fs::permissions(folder, fs::perms(0755));
+}
+
+// Folders that exist are the admin's, and may be private for a reason, so they are never changed.
+void check_users_folder(const fs::path& folder) {
+  const auto status_of = [](const fs::path& path) {
+    struct stat status {};
+    check(stat(path.c_str(), &status), "cannot look at " + path.string());
+    return status;
+  };
+  const struct stat own = status_of(folder);
+  if (own.st_uid != 0 || (own.st_mode & (S_IWGRP | S_IWOTH)) != 0) {
+    throw std::runtime_error("users.socket needs a folder that only root can change, unlike " +
+                             folder.string());
+  }
+  for (fs::path step = fs::canonical(folder); step.has_relative_path(); step = step.parent_path()) {
+    const struct stat status = status_of(step);
+    const bool is_open_to_group = status.st_gid != 0 && (status.st_mode & S_IXGRP) != 0;
+    if ((status.st_mode & S_IXOTH) != 0 || is_open_to_group) continue;
+    throw std::runtime_error("users cannot reach users.socket, as they may not enter " +
+                             step.string() + "; choose another folder, or chmod o+x that one");
+  }
+}
+
+void make_folder_of(const fs::path& socket, SocketKind kind, const std::string& group) {
+  if (kind == SocketKind::kUsers) {
+    make_public_folders(socket.parent_path());
+    return check_users_folder(socket.parent_path());
+  }
   if (fs::exists(socket.parent_path())) return;
   make_private_folders(socket.parent_path());
   if (!group.empty()) open_to(group, socket.parent_path(), 0750);
+}
+
+// The users' comes first, since a folder that it shares with an admin's must be made public.
+std::vector<std::pair<fs::path, SocketKind>> unix_sockets_of(const config::Settings& settings) {
+  std::vector<std::pair<fs::path, SocketKind>> sockets;
+  if (!settings.users.socket.empty())
+    sockets.emplace_back(settings.users.socket, SocketKind::kUsers);
+  for (const std::string& address : settings.listen) {
+    const auto path = socket_path_of(address);
+    if (!path) continue;
+    if (*path == settings.users.socket)
+      throw std::runtime_error("users.socket cannot be the admin socket, " + path->string());
+    sockets.emplace_back(*path, SocketKind::kAdmin);
+  }
+  return sockets;
 }
 
 fs::path state_lock_of(const config::Settings& settings) {
@@ -59,11 +113,12 @@ fs::path state_lock_of(const config::Settings& settings) {
 }  // namespace
 
 struct Listeners::Socket {
-  Socket(asio::io_context& io, int fd, fs::path file)
-      : descriptor(io, fd), pause(io), path(std::move(file)) {}
+  Socket(asio::io_context& io, int fd, SocketKind its_kind, fs::path file)
+      : descriptor(io, fd), pause(io), kind(its_kind), path(std::move(file)) {}
 
   asio::posix::stream_descriptor descriptor;
   asio::steady_timer pause;
+  SocketKind kind;
   fs::path path;  // Empty for TCP.
   bool is_failing = false;
   bool is_lost = false;  // The path has gone, and could not be made again.
@@ -74,27 +129,33 @@ Listeners::Listeners(asio::io_context& io, const config::Settings& settings)
       group_(settings.socket_group),
       state_lock_(state_lock_of(settings)),
       path_timer_(io) {
-  for (const std::string& address : settings.listen) {
+  const auto listen_on = [this](const std::string& address, SocketKind kind_of_path) {
     try {
       const auto path = socket_path_of(address);
-      path ? listen_on_path(*path) : listen_on_port(address);
+      path ? listen_on_path(*path, kind_of_path) : listen_on_port(address);
     } catch (const std::runtime_error& error) {
       throw std::runtime_error("cannot listen on " + address + ": " + error.what());
     }
-  }
+  };
+  for (const std::string& address : settings.listen) listen_on(address, SocketKind::kAdmin);
+  if (!settings.users.socket.empty())
+    listen_on("unix:" + settings.users.socket.string(), SocketKind::kUsers);
 }
 
 Listeners::~Listeners() = default;
 
-void Listeners::listen_on_path(const fs::path& path) {
-  sockets_.push_back(std::make_unique<Socket>(io_, bind_socket(io_, path, group_), path));
+void Listeners::listen_on_path(const fs::path& path, SocketKind kind) {
+  // They are restored in the order of unix_sockets_of().
+  sockets_.insert(kind == SocketKind::kUsers ? sockets_.begin() : sockets_.end(),
+                  std::make_unique<Socket>(io_, bind_socket(io_, path, kind, group_), kind, path));
   addresses_.push_back("unix:" + path.string());
 }
 
 void Listeners::listen_on_port(const std::string& address) {
   net::TcpListener listener = net::listen_on_tcp(address);
   addresses_.push_back(listener.address);
-  sockets_.push_back(std::make_unique<Socket>(io_, listener.socket.release(), ""));
+  sockets_.push_back(
+      std::make_unique<Socket>(io_, listener.socket.release(), SocketKind::kTcp, ""));
 }
 
 bool Listeners::has_tcp() const {
@@ -130,11 +191,11 @@ void Listeners::restore(Socket& socket) {
   // same, and holds while the server restarts.
   const fs::path lock = lock_file_of(socket.path);
   if (!fs::exists(fs::symlink_status(lock)) && fs::exists(state_lock_)) {
-    make_folder_of(socket.path, group_);
+    make_folder_of(socket.path, socket.kind, group_);
     fs::create_symlink(state_lock_, lock);
   }
   if (fs::exists(fs::symlink_status(socket.path))) return;
-  const int listener = bind_socket(io_, socket.path, group_);
+  const int listener = bind_socket(io_, socket.path, socket.kind, group_);
   socket.pause.cancel();
   socket.descriptor.close();
   socket.descriptor.assign(listener);
@@ -147,12 +208,15 @@ void Listeners::accept_next(Socket& socket) {
     if (!closed && socket.descriptor.is_open()) accept_next(socket);
   };
   const int listener = socket.descriptor.native_handle();
-  for (int connection = 0;
+  for (int accepted = 0, connection = 0;
        (connection = accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)) >= 0;) {
     const int on = 1;
     if (socket.path.empty()) setsockopt(connection, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
     socket.is_failing = false;
-    on_connection_(listener, connection, socket.path.empty());
+    on_connection_(listener, connection, socket.kind);
+    if (++accepted < kMostAcceptedInOneTurn) continue;
+    socket.pause.expires_after(Duration::zero());
+    return socket.pause.async_wait(again);
   }
   const int error = errno;
   if (error == EAGAIN)
@@ -182,7 +246,13 @@ void check_new_addresses(const config::Settings& present, const config::Settings
   };
   config::Settings trial = wanted;
   trial.listen = addresses_of(wanted);
-  for (const std::string& held : addresses_of(present)) {
+  std::vector<std::string> all_held = addresses_of(present);
+  if (!present.users.socket.empty()) all_held.push_back("unix:" + present.users.socket.string());
+  for (const auto& [path, kind] : unix_sockets_of(wanted)) {
+    if (kind == SocketKind::kUsers) make_folder_of(path, kind, {});
+  }
+  for (const std::string& held : all_held) {
+    if (socket_path_of(held) == trial.users.socket) trial.users.socket.clear();
     std::erase_if(trial.listen,
                   [&](const std::string& address) { return place_of(address) == place_of(held); });
   }
@@ -193,11 +263,9 @@ void check_new_addresses(const config::Settings& present, const config::Settings
 
 std::vector<fs::path> prepare_socket_folders(const config::Settings& settings) {
   std::vector<fs::path> locks;
-  for (const std::string& address : settings.listen) {
-    const auto path = socket_path_of(address);
-    if (!path) continue;
-    make_folder_of(*path, settings.socket_group);
-    const fs::path lock = lock_file_of(*path);
+  for (const auto& [path, kind] : unix_sockets_of(settings)) {
+    make_folder_of(path, kind, settings.socket_group);
+    const fs::path lock = lock_file_of(path);
     if (fs::is_symlink(lock) && is_file_locked(lock)) {  // See Listeners::restore().
       if (fs::read_symlink(lock) == state_lock_of(settings)) continue;
       throw std::runtime_error("another poold is running: it holds " + lock.string());

@@ -11,18 +11,20 @@
 
 namespace poold::rpc {
 
+enum class SocketKind { kAdmin, kUsers, kTcp };
+
 // The listening sockets. gRPC's own would stop for good when descriptors run out, share a port with
 // a second daemon, and leave a Unix socket open to all for a moment. For the io_context's thread.
 class Listeners {
  public:
-  using OnConnection = std::function<void(int listener, int connection, bool is_tcp)>;
+  using OnConnection = std::function<void(int listener, int connection, SocketKind kind)>;
 
   // The keeper must hold the sockets' locks, and the umask must shut others out. Throws
   // std::runtime_error.
   Listeners(asio::io_context& io, const config::Settings& settings);
   ~Listeners();
 
-  // With the real port where the configured one is 0.
+  // With the real port where the configured one is 0. The users' socket comes last.
   const std::vector<std::string>& addresses() const { return addresses_; }
   bool has_tcp() const;
 
@@ -33,7 +35,7 @@ class Listeners {
  private:
   struct Socket;
 
-  void listen_on_path(const std::filesystem::path& path);
+  void listen_on_path(const std::filesystem::path& path, SocketKind kind);
   void listen_on_port(const std::string& address);
   void accept_next(Socket& socket);
   void watch_paths();

@@ -11,6 +11,10 @@ using model::refuse;
 // Enough that a long scan or two do not hold up the submissions' look-ups.
 constexpr std::size_t kHelpers = 4;
 constexpr auto kPatienceWithReaders = std::chrono::milliseconds(500);
+// One local user may have this part of limits.max_open_calls.
+constexpr std::uint64_t kUsersToFillOpenCalls = 4;
+// Even a brief call stays open while its client sends nothing.
+constexpr std::uint64_t kMostBriefCallsOfUser = 1000;
 
 Routes all_routes() {
   Routes routes;
@@ -31,8 +35,7 @@ void require_role(const Call& call, v1::Role needed) {
   if (includes(caller.token.role(), needed)) return;
   call.log_action("was refused " + call.stream().method());
   refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and {} has {}", word_for(needed),
-         caller.owner == 0 ? "the admin socket" : "the token " + caller.token.name(),
-         word_for(caller.token.role()));
+         caller.describe(), word_for(caller.token.role()));
 }
 
 }  // namespace
@@ -40,6 +43,7 @@ void require_role(const Call& call, v1::Role needed) {
 Server::Server(asio::io_context& io, service::Service& service, Controls controls,
                v1::GetHealthResponse facts)
     : listeners_(io, *service.settings()),
+      local_peers_(io, /*expects_users=*/!service.settings()->users.socket.empty()),
       routes_(all_routes()),
       local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
       helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
@@ -48,6 +52,8 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
   const auto settings = service.settings();
+  if (!settings->users.socket.empty() && !Transport::can_tell_connections_apart())
+    throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
   transport_.emplace(
       loop_, settings->limits,
       listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(*settings) : nullptr,
@@ -55,8 +61,13 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
 }
 
 void Server::start() {
-  listeners_.start([this](int listener, int connection, bool is_tcp) {
-    transport_->serve(listener, connection, is_tcp);
+  listeners_.start([this](int listener, int connection, SocketKind kind) {
+    const auto serve = [this, listener, kind](int known) {
+      transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
+    };
+    if (kind == SocketKind::kUsers) return local_peers_.add_user(Fd(connection), serve);
+    if (kind == SocketKind::kAdmin) local_peers_.add_admin(connection);
+    serve(connection);
   });
 }
 
@@ -77,15 +88,32 @@ Co<> Server::dispatch(Call& call) {
   require_role(call, route.least_role);
   if (closing_) throw model::Refusal(*closing_);
 
-  Cleanup counted;
-  if (route.span == Span::kOpenEnded) {
-    const std::uint64_t most = services_.service.settings()->limits.max_open_calls;
-    if (services_.open_calls >= most)
-      refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_open_calls ({}) is reached", most);
-    ++services_.open_calls;
-    counted = Cleanup([this] { --services_.open_calls; });
-  }
+  const Cleanup of_user =
+      call.caller->uid ? count_call_of_user(*call.caller, route.span) : Cleanup();
+  const Cleanup of_all = route.span == Span::kOpenEnded ? count_open_call() : Cleanup();
   co_await route.body(call);
+}
+
+Cleanup Server::count_open_call() {
+  const std::uint64_t most = services_.service.settings()->limits.max_open_calls;
+  if (services_.open_calls >= most)
+    refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_open_calls ({}) is reached", most);
+  ++services_.open_calls;
+  return Cleanup([this] { --services_.open_calls; });
+}
+
+Cleanup Server::count_call_of_user(const model::Caller& user, Span span) {
+  const std::uint64_t share =
+      services_.service.settings()->limits.max_open_calls / kUsersToFillOpenCalls;
+  const std::uint64_t most =
+      span == Span::kBrief ? kMostBriefCallsOfUser : std::max<std::uint64_t>(share, 1);
+  std::uint64_t& count = calls_of_users_[{user.owner, span}];
+  if (count >= most) {
+    refuse(v1::ERROR_REASON_AT_LIMIT, "{} has {} calls open, which is the most for one user",
+           user.describe(), count);
+  }
+  ++count;
+  return Cleanup([&count] { --count; });
 }
 
 std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) {
@@ -95,11 +123,22 @@ std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) 
     if (absl::StartsWithIgnoreCase(header, kScheme.data()))
       return tokens_.use(header.substr(kScheme.size()));
     if (!stream.is_local()) refuse(v1::ERROR_REASON_BAD_TOKEN, "a bearer token is needed over TCP");
-    return local_admin_;
+    const std::optional<LocalPeers::User> user = local_peers_.identify(stream.connection());
+    return user ? caller_for(*user) : local_admin_;
   } catch (const model::Refusal& refusal) {
     spdlog::warn("refused a call from {}: {}", stream.peer(), refusal.error().message());
     throw;
   }
+}
+
+std::shared_ptr<const model::Caller> Server::caller_for(const LocalPeers::User& user) const {
+  // A relay that runs as root, such as a forwarded port, would give root to all who reach it.
+  if (user.uid == 0) {
+    refuse(v1::ERROR_REASON_NOT_PERMITTED,
+           "the users' socket does not serve root, who has the admin socket");
+  }
+  return std::make_shared<model::Caller>(
+      model::Caller::local_user(user.name, user.uid, services_.service.settings()->users.pools));
 }
 
 void Server::end_calls_of(std::uint64_t owner, const std::string& why) {

@@ -4,6 +4,7 @@
 #include <unordered_map>
 
 #include "rpc/listeners.h"
+#include "rpc/local_peers.h"
 #include "rpc/routes.h"
 #include "rpc/tokens.h"
 
@@ -30,9 +31,14 @@ class Server {
   void on_call(std::unique_ptr<Stream> stream);
   Co<> dispatch(Call& call);
   std::shared_ptr<const model::Caller> authenticate(const Stream& stream);
+  std::shared_ptr<const model::Caller> caller_for(const LocalPeers::User& user) const;
+  // These count a call until the result is dropped, or refuse it.
+  Cleanup count_open_call();
+  Cleanup count_call_of_user(const model::Caller& user, Span span);
   void end_calls_of(std::uint64_t owner, const std::string& why);
 
   Listeners listeners_;
+  LocalPeers local_peers_;
   Routes routes_;
   const std::shared_ptr<const model::Caller> local_admin_;
   Loop loop_;
@@ -41,6 +47,7 @@ class Server {
   Tokens tokens_;
   Services services_;
   std::unordered_map<Call*, std::shared_ptr<Call>> calls_;
+  std::map<std::pair<std::uint64_t, Span>, std::uint64_t> calls_of_users_;  // By owner.
   std::optional<v1::Error> closing_;
   std::optional<Transport> transport_;
 };

@@ -50,7 +50,7 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
   const bool may_be_instant = request.wait_for_result() && request.spec().has_call();
   const SubmissionPtr submission = new_submission(call, Mailbox::Interest::kOutcome);
   take_options(request, *submission);
-  call.service.submissions().add(*submission, *call.caller, call.service.settings()->limits,
+  call.service.submissions().add(*submission, *call.caller, *call.service.settings(),
                                  *request.mutable_spec());
   request.clear_spec();
   const Cleanup waiting = co_await hand_in(call, submission);
@@ -151,7 +151,7 @@ class SubmitStream {
     take_options(request, submission);
     const auto settings = call_.service.settings();
     for (v1::TaskSpec& spec : *request.mutable_specs()) {
-      call_.service.submissions().add(submission, *call_.caller, settings->limits, spec);
+      call_.service.submissions().add(submission, *call_.caller, *settings, spec);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <grpc/support/log.h>
 #include <grpcpp/generic/async_generic_service.h>
+#include <grpcpp/grpcpp.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
@@ -76,13 +77,16 @@ class GrpcStream final : public Stream, private RequestReader::Source {
   const std::string& method() const override { return context_.method(); }
   bool is_local() const override { return context_.peer().starts_with(kLocalPeerPrefix); }
 
+  int connection() const override {
+    return std::stoi(context_.peer().substr(kLocalPeerPrefix.size()));
+  }
+
   std::string peer() const override {
     if (!is_local()) return context_.peer();
-    // The call keeps its connection's descriptor open, so the number cannot have been reused.
-    const int connection = std::stoi(context_.peer().substr(kLocalPeerPrefix.size()));
     ucred caller{};
     socklen_t size = sizeof caller;
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) return "uid unknown";
+    if (getsockopt(connection(), SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0)
+      return "uid unknown";
     return fmt::format("uid {}", caller.uid);
   }
 
@@ -216,6 +220,8 @@ Transport::Transport(Loop& loop, const config::Limits& limits,
 }
 
 Transport::~Transport() = default;
+
+bool Transport::can_tell_connections_apart() { return grpc::Version().starts_with("1.51."); }
 
 void Transport::serve(int listener, int connection, bool over_tls) {
   if (!over_tls) return grpc::AddInsecureChannelFromFd(parts_->server.get(), connection);

@@ -26,6 +26,8 @@ class Stream {
   virtual const std::string& method() const = 0;
   // Whether it came through a Unix socket.
   virtual bool is_local() const = 0;
+  // The descriptor of a local call's connection. It stays open as long as the call.
+  virtual int connection() const = 0;
   // For the log: an address, or a local caller's uid.
   virtual std::string peer() const = 0;
   virtual std::string_view metadata(std::string_view key) const = 0;
@@ -49,6 +51,10 @@ class Transport {
   Transport(Loop& loop, const config::Limits& limits,
             std::unique_ptr<CertificateWatcher> certificates, OnCall on_call);
   ~Transport();
+
+  // Whether Stream::connection() is sure to keep its promise. Later releases of gRPC close the
+  // descriptor while calls remain, which could then be taken for those of the next connection.
+  static bool can_tell_connections_apart();
 
   // Takes over a connected socket. Thread-safe.
   void serve(int listener, int connection, bool over_tls);

@@ -92,7 +92,7 @@ void Retry::submit_some() {
        !to_do_.empty() && unanswered_ < kTasksPerSlice && bytes < kBytesPerSlice;) {
     const TaskId id = to_do_.extract(to_do_.begin()).value();
     try {
-      bytes += submit_renewal(id, settings->limits);
+      bytes += submit_renewal(id, *settings);
     } catch (const model::Refusal& refusal) {
       *add_answer(id).mutable_error() = refusal.error();
       continue;
@@ -103,7 +103,7 @@ void Retry::submit_some() {
   }
 }
 
-std::size_t Retry::submit_renewal(TaskId id, const config::Limits& limits) {
+std::size_t Retry::submit_renewal(TaskId id, const config::Settings& settings) {
   const Snapshot task = parts_.tasks.require_own(caller_, id);
   v1::TaskSpec spec;
   renew_spec(task, spec);
@@ -112,7 +112,7 @@ std::size_t Retry::submit_renewal(TaskId id, const config::Limits& limits) {
   latest_->first_index = id;
   latest_->wait_for_room = true;
   engine::Draft& draft =
-      parts_.submissions.add(*latest_, caller_, limits, spec, &task.spec().owner());
+      parts_.submissions.add(*latest_, caller_, settings, spec, &task.spec().owner());
   if (draft.task) {
     draft.task->mutable_progress().retry_of = id;
     draft.is_wanted_again = named_.contains(id) && !resumed_.contains(id);

@@ -39,7 +39,7 @@ class Retry {
   // Zero if it has none.
   TaskId renewal_of(TaskId id) const;
   // Returns the bytes of its spec.
-  std::size_t submit_renewal(TaskId id, const config::Limits& limits);
+  std::size_t submit_renewal(TaskId id, const config::Settings& settings);
   void renew_spec(const Snapshot& task, v1::TaskSpec& spec) const;
   v1::Renewal& add_answer(TaskId id);
 

@@ -20,14 +20,30 @@ void check_permission(const Caller& caller, const v1::TaskSpec& spec) {
   }
 }
 
+// By the settings of this moment, as a stream or a retry can come long after the user's first call.
+void check_open_to_users(const config::Users& users, const v1::TaskSpec& spec) {
+  const auto require = [](std::string_view kind, const std::string& name,
+                          const std::vector<std::string>& open) {
+    if (std::ranges::find(open, name) != open.end()) return;
+    model::refuse(v1::ERROR_REASON_NOT_PERMITTED,
+                  "{0} {1} is not open to local users; users.{0}s has {2}", kind, name,
+                  open.empty() ? "none" : fmt::to_string(fmt::join(open, ", ")));
+  };
+  require("pool", spec.pool(), users.pools);
+  if (spec.has_call() && !config::is_built_in(spec.call().handler()))
+    require("handler", spec.call().handler(), users.handlers);
+}
+
 }  // namespace
 
-Draft& Submissions::add(Submission& submission, const Caller& caller, const config::Limits& limits,
-                        v1::TaskSpec& spec, const model::Owner* owner) const {
+Draft& Submissions::add(Submission& submission, const Caller& caller,
+                        const config::Settings& settings, v1::TaskSpec& spec,
+                        const model::Owner* owner) const {
   if (spec.pool().empty()) spec.set_pool(config::kDefaultPool);
   try {
     check_permission(caller, spec);
-    model::check_spec(spec, limits);
+    model::check_spec(spec, settings.limits);
+    if (owner != nullptr ? owner->uid : caller.uid) check_open_to_users(settings.users, spec);
     if (spec.has_command()) node_.check(spec.command());
   } catch (const model::Refusal& refusal) {
     return submission.drafts.emplace_back(
@@ -35,7 +51,7 @@ Draft& Submissions::add(Submission& submission, const Caller& caller, const conf
   }
   if (owner != nullptr) return submission.add(spec, *owner);
   return submission.add(spec, {caller.owner, caller.token.name(),
-                               /*untrusted=*/spec.has_command() && !caller.is_admin()});
+                               /*untrusted=*/spec.has_command() && !caller.is_admin(), caller.uid});
 }
 
 bool Submissions::may_be_stored(const Draft& draft) const {

@@ -18,8 +18,9 @@ class Submissions {
   Submissions(Driver& driver, store::Store& store, node::Node& node, Tasks& tasks)
       : driver_(driver), store_(store), node_(node), tasks_(tasks) {}
 
-  // Checks the spec, and takes the fields that it needs out of it. Needs no lock.
-  engine::Draft& add(Submission& submission, const Caller& caller, const config::Limits& limits,
+  // Checks the spec, and takes the fields that it needs out of it. The task is the caller's unless
+  // `owner` is given. Needs no lock.
+  engine::Draft& add(Submission& submission, const Caller& caller, const config::Settings& settings,
                      v1::TaskSpec& spec, const model::Owner* owner = nullptr) const;
   // False if the store has to be asked first.
   bool try_submit(const SubmissionPtr& submission);

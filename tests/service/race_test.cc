@@ -90,7 +90,7 @@ class ServiceRace : public ::testing::TestWithParam<unsigned> {
       submission->wait_for_result = true;
       for (; unanswered < 5; ++unanswered) {
         v1::TaskSpec spec = any_spec(random, accepted.empty() ? 0 : *accepted.rbegin());
-        submissions.add(*submission, caller_, service_.settings()->limits, spec);
+        submissions.add(*submission, caller_, *service_.settings(), spec);
       }
       if (!submissions.try_submit(submission)) {
         submissions.look_up(*submission, caller_);

@@ -13,12 +13,25 @@ struct PoolOption {
   std::string_view key;
   std::string_view value_name;
   std::string_view help;
-  // Throws std::invalid_argument.
   void (*set)(v1::PoolConfig& config, std::string_view text);
 
   std::string flag() const;
 };
 
 std::span<const PoolOption> pool_options();
+
+// Takes the options of one table or one command line into a configuration.
+class PoolOptionReader {
+ public:
+  explicit PoolOptionReader(v1::PoolConfig& config) : config_(config) {}
+
+  // Throws std::invalid_argument for a bad value, or an option that contradicts an earlier one.
+  void read(const PoolOption& option, std::string_view text);
+
+ private:
+  v1::PoolConfig& config_;
+  bool has_workers_ = false;
+  bool has_core_or_max_ = false;
+};
 
 }  // namespace poold

@@ -176,11 +176,16 @@ class Batch::State {
     awaited_.emplace(receipt.id(), place);
   }
 
+  // Several items have the same task if they share a request id or a unique text.
   void take(v1::TaskResult& result, const Visit& on_done) {
-    const auto awaited = awaited_.extract(result.id());
-    if (!awaited) return;
-    awaited.mapped()->second.item.result.Swap(&result);
-    finish(awaited.mapped(), on_done);
+    auto awaited = awaited_.extract(result.id());
+    while (awaited) {
+      auto next = awaited_.extract(result.id());
+      v1::TaskResult& own = awaited.mapped()->second.item.result;
+      next ? own.CopyFrom(result) : own.Swap(&result);
+      finish(awaited.mapped(), on_done);
+      awaited = std::move(next);
+    }
   }
 
   void finish(Entries::iterator place, const Visit& on_done) {

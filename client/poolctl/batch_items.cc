@@ -19,6 +19,15 @@ bool has_placeholder(const std::string& word) {
   return word.find(kPlaceholder) != std::string::npos;
 }
 
+const std::string& text_of(const ItemReader::Item& item) {
+  if (!is_utf8(item.text)) throw std::invalid_argument("it is not UTF-8");
+  return item.text;
+}
+
+void fill_in(std::string& word, const ItemReader::Item& item) {
+  if (has_placeholder(word)) absl::StrReplaceAll({{kPlaceholder, text_of(item)}}, &word);
+}
+
 // Where a shell among the words would read its script from, as in `env bash -ec SCRIPT`.
 std::optional<int> script_position(const v1::Command& command) {
   static const std::set<std::string> kShells{"sh", "bash", "dash", "zsh", "ksh", "ash", "fish"};
@@ -87,6 +96,9 @@ std::optional<std::string> ItemReader::next_piece() {
 }
 
 ItemTemplate::ItemTemplate(v1::TaskSpec spec) : spec_(std::move(spec)) {
+  if (!spec_.unique().empty() && !has_placeholder(spec_.unique())) {
+    throw std::invalid_argument("--unique needs {} in a batch, or all its items would be one task");
+  }
   if (spec_.has_call()) return;
   v1::Command& command = *spec_.mutable_command();
   if (!command.shell().empty()) {
@@ -110,15 +122,15 @@ v1::TaskSpec ItemTemplate::spec_for(const ItemReader::Item& item) const {
   v1::TaskSpec spec = spec_;
   if (!spec.request_id().empty())
     spec.set_request_id(fmt::format("{}-{}", spec.request_id(), item.line));
+  if (!spec.key().empty()) fill_in(*spec.mutable_key(), item);
+  if (!spec.unique().empty()) fill_in(*spec.mutable_unique(), item);
   if (spec.has_call()) {
     spec.mutable_call()->set_payload(item.text);
     return spec;
   }
-  if (!is_utf8(item.text)) throw std::invalid_argument("it is not UTF-8");
   v1::Command& command = *spec.mutable_command();
-  if (command.argv().empty()) command.set_shell(item.text);
-  for (std::string& word : *command.mutable_argv())
-    absl::StrReplaceAll({{kPlaceholder, item.text}}, &word);
+  if (command.argv().empty()) command.set_shell(text_of(item));
+  for (std::string& word : *command.mutable_argv()) fill_in(word, item);
   return spec;
 }
 

@@ -37,7 +37,8 @@ class ItemReader {
   std::uint64_t line_ = 0;
 };
 
-// Makes each item a payload, a shell command, or an argument.
+// Makes each item a payload, a shell command, or an argument, and puts it in the key and the unique
+// text where they ask for it.
 class ItemTemplate {
  public:
   explicit ItemTemplate(v1::TaskSpec spec);

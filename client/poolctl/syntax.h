@@ -35,9 +35,9 @@ class Syntax {
   void action(Action action);
 
   // Storage for what the options set, which lasts as long as the syntax.
-  template <class Values>
-  Values& hold() {
-    auto values = std::make_shared<Values>();
+  template <class Values, class... Arguments>
+  Values& hold(Arguments&... arguments) {
+    auto values = std::make_shared<Values>(arguments...);
     shared_->held.push_back(values);
     return *values;
   }

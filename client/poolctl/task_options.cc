@@ -7,6 +7,7 @@
 
 #include "api/values.h"
 #include "poolctl/filter.h"
+#include "poolctl/resource_options.h"
 
 namespace poold::ctl {
 namespace {
@@ -18,6 +19,12 @@ void set_variable(v1::Command& command, Text name, Text value) {
       is_utf8(value)
           ? value
           : throw std::invalid_argument("the environment variable " + name + " is not UTF-8");
+}
+
+// An empty one, as from an unset variable, would quietly guard nothing.
+Text mark(Text text) {
+  if (text.empty()) throw std::invalid_argument("the text is empty");
+  return utf8(text, "the text");
 }
 
 // The daemon is asked for its limit only when that may matter, and no more than it is read.
@@ -70,7 +77,20 @@ void TaskOptions::declare(Syntax& syntax) {
       [this](Text text) { set_time(spec_.mutable_retry_backoff(), parse_duration(text)); });
   syntax.option("--output-limit", "SIZE", "Keep this much output, from its start and end",
                 [this](Text text) { spec_.set_output_limit(parse_size(text)); });
+  declare_scheduling(syntax);
   declare_command(syntax);
+}
+
+void TaskOptions::declare_scheduling(Syntax& syntax) {
+  declare_resources(syntax, "that it holds while it runs", [this](Text resource, double amount) {
+    (*spec_.mutable_resources())[resource] = amount;
+  });
+  syntax.option("--require", "LABEL=VALUE", "Run only on a node with this label; repeatable",
+                [this](Text text) { add_label(*spec_.mutable_require(), text); });
+  syntax.option("--key", "TEXT", "Tasks with the same key share the pool's limits for a key",
+                [this](Text text) { spec_.set_key(mark(text)); });
+  syntax.option("--unique", "TEXT", "If an unfinished task of yours has this text, give that one",
+                [this](Text text) { spec_.set_unique(mark(text)); });
 }
 
 void TaskOptions::declare_command(Syntax& syntax) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include "api/resources.h"
 #include "api/values.h"
 #include "common/text.h"
 
@@ -21,6 +22,22 @@ Policy to_policy(v1::Policy policy) {
     case v1::POLICY_DISCARD_OLDEST: return Policy::kDiscardOldest;
     default: throw std::invalid_argument("policy is not a known one");
   }
+}
+
+void validate_scheduling(const v1::PoolConfig& config) {
+  constexpr std::uint32_t kHighestRateCount = 1'000'000;
+  constexpr std::chrono::days kLongestRatePeriod(30);
+  require(!config.has_sizing() || config.sizing() == v1::SIZING_FIXED ||
+              config.sizing() == v1::SIZING_AUTO,
+          "sizing is not a known one");
+  const v1::Rate& rate = config.key_rate();
+  require(rate.count() <= kHighestRateCount,
+          fmt::format("the count of key_rate is above {}", kHighestRateCount));
+  const Duration period = to_duration(rate.period());
+  require(is_valid(rate.period()) && period <= kLongestRatePeriod &&
+              (period > Duration::zero() || rate.count() == 0),
+          fmt::format("the period of key_rate must be above zero and at most {} days",
+                      kLongestRatePeriod.count()));
 }
 
 }  // namespace
@@ -73,6 +90,7 @@ void validate(const v1::PoolConfig& config, const Limits& limits) {
   for (const auto& [name, value] : config.env().variables()) validate_variable(name, value);
   require(checked_amounts(config.resources().amounts()).size() <= kMostNeeds,
           fmt::format("resources has more than {} names", kMostNeeds));
+  validate_scheduling(config);
   to_thread_pool_config(config).validate();
 }
 

@@ -1,15 +1,21 @@
 #include "api/pool_options.h"
 #include "poolctl/format.h"
+#include "poolctl/resource_options.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
 namespace {
 
 void declare_settings(Syntax& verb, v1::PoolConfig& config) {
+  auto& reader = verb.hold<PoolOptionReader>(config);
   for (const PoolOption& option : pool_options()) {
     verb.option(option.flag(), std::string(option.value_name), std::string(option.help),
-                [&](const std::string& text) { option.set(config, utf8(text, "the value")); });
+                [&](const std::string& text) { reader.read(option, utf8(text, "the value")); });
   }
+  declare_resources(verb, "that each task holds by default",
+                    [&](const std::string& resource, double amount) {
+                      (*config.mutable_resources()->mutable_amounts())[resource] = amount;
+                    });
   verb.option("--env", "NAME=VALUE", "Repeatable; together they replace the pool's variables",
               [&](const std::string& text) {
                 const std::size_t equals = utf8(text, "the variable").find('=');

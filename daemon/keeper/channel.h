@@ -13,7 +13,7 @@
 // The framing of protocol.proto, for both ends.
 namespace poold::keeper {
 
-inline constexpr std::uint32_t kProtocolVersion = 2;
+inline constexpr std::uint32_t kProtocolVersion = 3;
 inline constexpr int kChannelFd = 3;
 // Version 2. A pipe on which a server that is about to fail says why.
 inline constexpr int kFailureFd = 4;

@@ -183,6 +183,10 @@ void Keeper::handle(ToKeeper& message, Inbox& inbox) {
     case ToKeeper::kSpawn: spawn(*message.mutable_spawn(), inbox); break;
     case ToKeeper::kPeek: peek(message.peek()); break;
     case ToKeeper::kRelease: release(ProcessId::of(message.release())); break;
+    case ToKeeper::kLease:
+      if (!lease_) lease_.emplace(io_, processes_, server_);
+      lease_->update(message.lease());
+      break;
     case ToKeeper::kStop:
       if (const auto found = processes_.find(ProcessId::of(message.stop().key()));
           found != processes_.end()) {
@@ -252,6 +256,7 @@ void Keeper::spawn(Spawn& request, Inbox& inbox) {
     forgot_peak_at_ = process->started();
     forget_peak_memory();
   }
+  if (request.leased() && lease_ && lease_->is_over()) process->end_lease();
   process->start(request, descriptors);
   if (process->pid() == 0) return;
   unreaped_[process->pid()] = process;
@@ -281,6 +286,7 @@ void Keeper::tell_server(const ToServer& message) {
 // Warm workers talked to that server alone. Their ids sort first.
 void Keeper::on_server_lost() {
   welcomed_ = false;
+  if (lease_) lease_->forget_calls();
   while (!processes_.empty() && processes_.begin()->first.is_worker()) {
     release(processes_.begin()->first);
   }

@@ -11,6 +11,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "keeper/lease_watch.h"
 #include "keeper/process.h"
 #include "keeper/server_process.h"
 
@@ -67,6 +68,7 @@ class Keeper {
   std::map<ProcessId, std::shared_ptr<Process>> processes_;       // Until released.
   std::unordered_map<pid_t, std::shared_ptr<Process>> unreaped_;  // Released or not.
   std::deque<std::weak_ptr<Process>> unsettled_;
+  std::optional<LeaseWatch> lease_;  // From the first Lease on.
   Process::Clock::time_point forgot_peak_at_;
 
   bool welcomed_ = false;  // Whether the present server has had its Welcome.

@@ -42,6 +42,7 @@ std::int64_t nanoseconds_in(const timeval& time) {
 Process::Process(Surroundings& surroundings, const Spawn& request)
     : surroundings_(surroundings),
       id_(ProcessId::of(request.key())),
+      is_leased_(request.leased()),
       kill_grace_(request.kill_grace_ns()),
       linger_(request.linger_ns()),
       timeout_at_(request.timeout_ns() > 0 ? started_ + Clock::duration(request.timeout_ns())
@@ -58,7 +59,7 @@ void Process::start(Spawn& request, const std::vector<Fd>& descriptors) {
                                          kill_tree();
                                        });
   try {
-    launch(request, descriptors);
+    if (!exit_.lease_ended()) launch(request, descriptors);
   } catch (const SpawnError& error) {
     fail(error.failure(), error.what());
   } catch (const std::system_error& error) {
@@ -167,6 +168,13 @@ void Process::stop(StopCause cause) {
     has_cgroup ? cgroup_->signal(signal) : signal_group(signal);
   }
   after(kill_grace_, &Process::kill_tree);
+}
+
+void Process::end_lease() {
+  if (phase_ > Phase::kLingering) return;
+  const bool has_started = capture_ != nullptr;
+  if (has_started) stop(STOP_CAUSE_NONE);
+  exit_.set_lease_ended(!has_started || is_stopping_);
 }
 
 // A child that has only just been made leads no group yet.

@@ -32,8 +32,11 @@ class Process : public std::enable_shared_from_this<Process> {
   pid_t pid() const { return pid_; }
   Clock::time_point started() const { return started_; }
   bool has_ended() const { return phase_ == Phase::kEnded; }
+  bool is_leased() const { return is_leased_; }
 
   void stop(StopCause cause);
+  // Stops it, or before start() keeps it from starting, and says so in its exit.
+  void end_lease();
   void kill_tree();
   void peek(const Peek& request) { capture_->peek(request); }
   // The main process has been reaped, and so has every other zombie.
@@ -60,6 +63,7 @@ class Process : public std::enable_shared_from_this<Process> {
 
   Surroundings& surroundings_;
   const ProcessId id_;
+  const bool is_leased_;
   const Clock::duration kill_grace_;
   const Clock::duration linger_;
   const Clock::time_point started_ = Clock::now();

@@ -9,6 +9,11 @@ void Exchange::add_plugins(const Plugins& plugins) {
   plugins_.insert(plugins.begin(), plugins.end());
 }
 
+void Exchange::begin_leasing() {
+  const MutexLock lock(mutex_);
+  is_leasing_ = true;
+}
+
 void Exchange::accept(std::vector<model::Order>& orders) {
   const MutexLock lock(mutex_);
   for (model::Order& next : orders) {
@@ -18,14 +23,14 @@ void Exchange::accept(std::vector<model::Order>& orders) {
 }
 
 void Exchange::take(order::Start& order) {
-  const NativeFunction function = native_function(order.assignment, plugins_);
+  order.assignment.may_be_retried &= is_leasing_;
+  const NativeFunction function = direct_function(order.assignment);
   if (function == nullptr) return take(model::Order(std::move(order)));
-  NativeCall& call = calls_.emplace_front(std::move(order.assignment), function);
-  call.place = calls_.begin();
-  duties_.calls.push_back(&call);
+  duties_.calls.push_back(&add_call(std::move(order.assignment), function));
 }
 
 void Exchange::take(order::Reserve& order) {
+  order.assignment.may_be_retried &= is_leasing_;
   reserved_[order.assignment.pool->name].push_back(std::move(order.assignment));
 }
 
@@ -35,15 +40,31 @@ void Exchange::take(order::Recall& order) {
 }
 
 void Exchange::take(order::Stop& order) {
-  for (NativeCall& call : calls_) {
-    if (call.assignment.id == order.id) return call.stop_cause.store(order.cause);
-  }
-  take(model::Order(order));
+  if (!stop_call(order.id, order.cause)) take(model::Order(order));
 }
 
 void Exchange::take(model::Order order) {
   duties_.wake_node_thread |= orders_.empty();
   orders_.push_back(std::move(order));
+}
+
+NativeCall& Exchange::add_call(model::Assignment assignment, NativeFunction function) {
+  NativeCall& call = calls_.emplace_front(std::move(assignment), function);
+  call.place = calls_.begin();
+  return call;
+}
+
+bool Exchange::stop_call(model::AttemptId id, model::StopCause cause) {
+  for (NativeCall& call : calls_) {
+    if (call.assignment.id != id) continue;
+    call.stop_cause = std::max(call.stop_cause.load(), cause);
+    return true;
+  }
+  return false;
+}
+
+NativeFunction Exchange::direct_function(const model::Assignment& assignment) const {
+  return assignment.may_be_retried ? nullptr : native_function(assignment, plugins_);
 }
 
 Exchange::Duties Exchange::take_duties() {
@@ -59,6 +80,17 @@ void Exchange::take_reports(std::vector<model::Report>& reports) {
 std::vector<model::Order> Exchange::take_orders() {
   const MutexLock lock(mutex_);
   return std::exchange(orders_, {});
+}
+
+NativeCall* Exchange::add_native(const model::Assignment& assignment) {
+  const MutexLock lock(mutex_);
+  const NativeFunction function = native_function(assignment, plugins_);
+  return function != nullptr ? &add_call(assignment, function) : nullptr;
+}
+
+void Exchange::stop_native(model::AttemptId id, model::StopCause cause) {
+  const MutexLock lock(mutex_);
+  stop_call(id, cause);
 }
 
 Exchange::Duties Exchange::report(model::Report report) {
@@ -101,7 +133,7 @@ Exchange::Duties Exchange::end(const model::Assignment& assignment, model::repor
 Exchange::Duties Exchange::end(NativeCall& call, model::report::Ended ended, bool& goes_on) {
   const MutexLock lock(mutex_);
   std::optional<model::Assignment> next = note_end(call.assignment, ended);
-  call.function = next ? native_function(*next, plugins_) : nullptr;
+  call.function = next ? direct_function(*next) : nullptr;
   goes_on = call.function != nullptr;
   if (goes_on) {
     call.assignment = std::move(*next);

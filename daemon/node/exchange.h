@@ -26,13 +26,18 @@ class Exchange {
   };
 
   void add_plugins(const Plugins& plugins);
+  // Until this, it clears may_be_retried in what it accepts. So further on, that means "leased".
+  void begin_leasing();
 
   void accept(std::vector<model::Order>& orders);
   Duties take_duties();
   void take_reports(std::vector<model::Report>& reports);
 
-  // For the node's thread: all that is not a native call.
+  // For the node's thread: all but the native calls that need no lease.
   std::vector<model::Order> take_orders();
+  // Null if it is not a native call. Otherwise it needs a thread.
+  NativeCall* add_native(const model::Assignment& assignment);
+  void stop_native(model::AttemptId id, model::StopCause cause);
   Duties report(model::Report report);
   Duties end(const model::Assignment& assignment, model::report::Ended ended);
   void report_timer_fired();
@@ -49,6 +54,12 @@ class Exchange {
   void take(model::order::Recall& order) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void take(model::order::Stop& order) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void take(model::Order order) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  NativeCall& add_call(model::Assignment assignment, NativeFunction function)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  bool stop_call(model::AttemptId id, model::StopCause cause) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Null if the assignment has to go to the node's thread.
+  NativeFunction direct_function(const model::Assignment& assignment) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   // Returns the reservation that gets the slot, if any.
   std::optional<model::Assignment> note_end(const model::Assignment& assignment,
                                             model::report::Ended& ended)
@@ -61,6 +72,7 @@ class Exchange {
   std::vector<model::Order> orders_ ABSL_GUARDED_BY(mutex_);
   std::vector<model::Report> reports_ ABSL_GUARDED_BY(mutex_);
   Duties duties_ ABSL_GUARDED_BY(mutex_);
+  bool is_leasing_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_report_timer_ ABSL_GUARDED_BY(mutex_) = false;
 };
 

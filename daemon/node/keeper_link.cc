@@ -59,6 +59,10 @@ void KeeperLink::send(const keeper::ToKeeper& message, std::vector<Fd> descripto
   }
 }
 
+void KeeperLink::when_sent(std::function<void()> action) {
+  outbox_.empty() ? action() : when_sent_.push_back(std::move(action));
+}
+
 // If the keeper is gone, the reading side is about to say so.
 void KeeperLink::flush() {
   while (!outbox_.empty()) {
@@ -75,6 +79,7 @@ void KeeperLink::flush() {
     parcel.sent += sent;
     if (parcel.sent == parcel.bytes.size()) outbox_.pop_front();
   }
+  for (const auto& action : std::exchange(when_sent_, {})) action();
 }
 
 void KeeperLink::spawn(keeper::Spawn request, OnExit on_exit, std::vector<Fd> descriptors) {

@@ -30,6 +30,9 @@ class KeeperLink {
 
   void listen(Events events);
   void send(const keeper::ToKeeper& message, std::vector<Fd> descriptors = {});
+  // Calls it once all that has been sent is in the socket, where no fate of this process can keep
+  // it from the keeper. That may be at once.
+  void when_sent(std::function<void()> action);
 
   void spawn(keeper::Spawn request, OnExit on_exit, std::vector<Fd> descriptors = {});
   // False if the keeper holds no such process of an earlier server.
@@ -59,6 +62,7 @@ class KeeperLink {
   asio::posix::stream_descriptor channel_;
   keeper::Inbox inbox_;
   std::deque<Parcel> outbox_;
+  std::vector<std::function<void()>> when_sent_;
   keeper::Welcome welcome_;
   Events events_;
   std::map<keeper::ProcessId, Process> processes_;

@@ -11,6 +11,7 @@
 #include "node/commands.h"
 #include "node/crews.h"
 #include "node/exchange.h"
+#include "node/lease.h"
 #include "node/sleeps.h"
 #include "output/reader.h"
 
@@ -27,6 +28,7 @@ constexpr auto kLongestGathering = std::chrono::milliseconds(3);
 constexpr auto kSpin = std::chrono::microseconds(200);
 // More calls than this at once may each need a new thread, which the caller must not wait for.
 constexpr std::size_t kMostCallsStartedInline = 8;
+constexpr keeper::BootTime kNoLease = keeper::BootTime::min();
 
 // A call for which no thread can be made waits in the queue for one that exists.
 constexpr PoolConfig kNativeThreads{.core = 1,
@@ -77,6 +79,14 @@ class Machine final : public LocalNode {
     asio::post(io_, [this, message = std::move(message)] { keeper_.send(message); });
   }
 
+  bool has_leases() const override { return welcome().version() >= 3; }
+
+  void renew_lease(std::chrono::nanoseconds boottime_deadline) override {
+    lease_end_ = boottime_deadline;
+    exchange_.begin_leasing();
+    asio::post(io_, [this] { obey_orders(); });
+  }
+
   void listen(std::function<void()> on_reports) override { on_reports_ = std::move(on_reports); }
   void accept(std::vector<model::Order>& orders) override { exchange_.accept(orders); }
   void take_reports(std::vector<model::Report>& reports) override {
@@ -87,6 +97,8 @@ class Machine final : public LocalNode {
   void check(const v1::Command& command) const override { check_command(command, welcome()); }
   void prepare(const config::Settings& settings) override {
     exchange_.add_plugins(load_plugins(settings));
+    // The fleet's server may know only of an earlier value, so it is never raised.
+    kill_grace_ = std::min(kill_grace_.load(), settings.kill_grace);
   }
 
   std::vector<WorkerTrouble> worker_troubles(Duration patience) override {
@@ -162,12 +174,22 @@ class Machine final : public LocalNode {
       model::report::Ended ended =
           failure ? model::report::Ended{call.assignment.id.task, start, *failure}
                   : call.run(start);
+      if (call.assignment.may_be_retried) return end_leased(call, std::move(ended));
       start = ended.time;
       Exchange::Duties duties = exchange_.end(call, std::move(ended), goes_on);
       const bool takes_time = duties.report_now;
       carry_out(std::move(duties));
       if (takes_time) start = model::Clock::now();
     }
+  }
+
+  void end_leased(NativeCall& call, model::report::Ended ended) {
+    asio::post(io_, [this, &call, ended = std::move(ended)]() mutable {
+      lease_.on_end(call.assignment.id, ended);
+      bool goes_on = false;
+      carry_out(exchange_.end(call, std::move(ended), goes_on));
+      if (goes_on) start_threads({&call});
+    });
   }
 
   // The rest run on the node's thread.
@@ -180,7 +202,10 @@ class Machine final : public LocalNode {
   }
 
   void obey_orders() {
-    for (const model::Order& next : exchange_.take_orders()) {
+    const std::vector<model::Order> orders = exchange_.take_orders();
+    // Read after the orders, so that none is judged by a lease that was renewed before it came.
+    if (const keeper::BootTime end = lease_end_; end != kNoLease) lease_.renew(end, kill_grace_);
+    for (const model::Order& next : orders) {
       std::visit([this](const auto& order) { obey(order); }, next);
     }
   }
@@ -189,8 +214,18 @@ class Machine final : public LocalNode {
     const Assignment& assignment = order.assignment;
     if (!assignment.spec->is_call()) {
       commands_.start(assignment);
-    } else if (assignment.spec->handler() == config::kSleep) {
+    } else if (assignment.may_be_retried) {
+      lease_.admit(assignment);
+    } else {
+      begin_call(assignment);
+    }
+  }
+
+  void begin_call(const Assignment& assignment) {
+    if (assignment.spec->handler() == config::kSleep) {
       sleeps_.start(assignment);
+    } else if (NativeCall* call = exchange_.add_native(assignment)) {
+      start_threads({call});
     } else {
       crews_.start(assignment);
     }
@@ -198,8 +233,21 @@ class Machine final : public LocalNode {
 
   void obey(const order::Stop& order) {
     commands_.stop(order.id, order.cause);
-    sleeps_.stop(order.id, order.cause);
-    crews_.stop(order.id, order.cause);
+    stop_call(order.id, order.cause);
+  }
+
+  void stop_call(AttemptId id, model::StopCause cause) {
+    lease_.withdraw(id, cause);
+    exchange_.stop_native(id, cause);
+    sleeps_.stop(id, cause);
+    crews_.stop(id, cause);
+  }
+
+  void report(model::Report report) {
+    if (const auto* declined = std::get_if<model::report::Declined>(&report)) {
+      lease_.on_declined(declined->task);
+    }
+    carry_out(exchange_.report(std::move(report)));
   }
 
   void obey(const order::Release& order) { keeper_.release(process_of(order.id)); }
@@ -215,11 +263,14 @@ class Machine final : public LocalNode {
   Exchange exchange_;
   BegunLog begun_log_{state_dir_ / "begun"};
   std::atomic<std::uint64_t> peeks_made_{0};
+  std::atomic<keeper::BootTime> lease_end_{kNoLease};
+  std::atomic<Duration> kill_grace_{kLongestDuration};
   asio::io_context io_{1};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
 
   // The node's thread's.
   const OnEnd on_end_ = [this](const Assignment& assignment, model::report::Ended ended) {
+    lease_.on_end(assignment.id, ended);
     carry_out(exchange_.end(assignment, std::move(ended)));
   };
   KeeperLink keeper_;
@@ -228,7 +279,11 @@ class Machine final : public LocalNode {
   Commands commands_{keeper_, accounts_, peeks_, on_end_};
   Sleeps sleeps_{io_, begun_log_, on_end_};
   Crews crews_{{io_, keeper_, accounts_, peeks_, begun_log_, on_end_,
-                [this](model::Report report) { carry_out(exchange_.report(std::move(report))); }}};
+                [this](model::Report news) { report(std::move(news)); }}};
+  Lease lease_{io_,
+               keeper_,
+               {[this](const Assignment& call) { begin_call(call); },
+                [this](AttemptId id, model::StopCause cause) { stop_call(id, cause); }, on_end_}};
   asio::steady_timer report_timer_{io_};
 
   ThreadPool native_threads_{

@@ -26,6 +26,13 @@ class LocalNode : public Node {
   virtual const keeper::Welcome& welcome() const = 0;
   virtual void listen_to_keeper(KeeperEvents events) = 0;
   virtual void tell_keeper(keeper::ToKeeper message) = 0;
+
+  // False if the keeper is from a release that had none.
+  virtual bool has_leases() const = 0;
+  // Attempts with may_be_retried that are accepted from now on run only until this time, or that of
+  // a later renewal, on CLOCK_BOOTTIME (see keeper::boot_time()). Then they get the shortest
+  // kill_grace that prepare() has seen, and end INTERRUPTED. So renew before the first Start.
+  virtual void renew_lease(std::chrono::nanoseconds boottime_deadline) = 0;
 };
 
 }  // namespace poold::node

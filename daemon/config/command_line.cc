@@ -7,38 +7,93 @@
 #include "config/address.h"
 #include "config/detection.h"
 #include "config/file.h"
+#include "config/node_options.h"
 #include "config/pool_rules.h"
 
 namespace poold::config {
+namespace {
 
 namespace fs = std::filesystem;
 
+void apply_node_flags(const CommandLine& line, Settings& settings) {
+  for (const NodeOption& option : node_options()) {
+    const auto given = line.node_flags.find(std::string(option.key));
+    if (given == line.node_flags.end()) continue;
+    try {
+      NodeOption::Values values = given->second;
+      if (option.kind == NodeOption::Kind::kPath) {
+        if (values[0].empty()) throw std::invalid_argument("the path is empty");
+        values[0] = fs::absolute(values[0]).lexically_normal();
+      }
+      option.set(settings, values);
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(option.flag() + ": " + error.what());
+    }
+  }
+}
+
+void complete_server(Settings& settings) {
+  if (settings.state_dir.empty()) settings.state_dir = user_state_dir();
+  if (settings.listen.empty()) settings.listen = {"unix:" + user_socket().string()};
+  std::error_code unreadable;
+  for (std::string& address : settings.listen) {
+    address = normalise_listen_address(address, fs::current_path(unreadable));
+  }
+  validate(with_defaults(settings.pools[kDefaultPool].config), settings.limits);
+  if (settings.pools.size() > settings.limits.max_pools) {
+    throw std::invalid_argument("the file has more pools than limits.max_pools");
+  }
+}
+
+// Each name has a folder of its own, as nodes may share a machine or a home folder.
+void complete_join(Settings& settings) {
+  if (settings.state_dir.empty()) {
+    settings.state_dir = user_state_dir().concat("-nodes") / settings.node.name;
+  }
+  if (settings.join.pools.empty()) settings.join.pools = {kDefaultPool};
+}
+
+void add_node_flags(CLI::App& app, CommandLine& line) {
+  using Kind = NodeOption::Kind;
+  for (const NodeOption& option : node_options()) {
+    CLI::Option* flag =
+        option.kind == Kind::kSwitch
+            ? app.add_flag(option.flag())
+            : app.add_option(option.flag())->type_name(std::string(option.value_name));
+    if (option.kind == Kind::kList || option.kind == Kind::kPairs) flag->take_all();
+    flag->description(std::string(option.help))->group("Nodes")->each([&](const std::string& text) {
+      line.node_flags[std::string(option.key)].push_back(text);
+    });
+  }
+}
+
+}  // namespace
+
 Settings CommandLine::load(const std::optional<std::string>& text) const {
+  // The usual file may be that of a server beside the node.
+  const fs::path usual_file = node_flags.contains("join")
+                                  ? user_config_file().replace_filename("node.toml")
+                                  : user_config_file();
   std::error_code unreadable;
   Settings settings;
   if (!file.empty()) {
     settings = read_file(fs::absolute(file), text);
-  } else if (text || fs::exists(user_config_file(), unreadable)) {
-    settings = read_file(user_config_file(), text);
+  } else if (text || fs::exists(usual_file, unreadable)) {
+    settings = read_file(usual_file, text);
   }
 
   if (!state_dir.empty()) settings.state_dir = state_dir;
-  if (settings.state_dir.empty()) settings.state_dir = user_state_dir();
-  settings.state_dir = (fs::absolute(settings.state_dir) / "").lexically_normal().parent_path();
-
   if (!listen.empty()) settings.listen = listen;
-  if (settings.listen.empty()) settings.listen = {"unix:" + user_socket().string()};
-  for (std::string& address : settings.listen) {
-    address = normalise_listen_address(address, fs::current_path(unreadable));
+  if (default_pool.ByteSizeLong() > 0) {
+    v1::PoolConfig& pool = settings.pools[kDefaultPool].config;
+    pool = overlaid(pool, default_pool);
   }
+  apply_node_flags(*this, settings);
+  check_role(settings);
 
-  v1::PoolConfig& pool = settings.pools[kDefaultPool].config;
-  pool = overlaid(pool, default_pool);
-  validate(with_defaults(pool), settings.limits);
-  if (settings.pools.size() > settings.limits.max_pools) {
-    throw std::invalid_argument("the file has more pools than limits.max_pools");
-  }
   complete_node(settings.node);
+  settings.join.addresses.empty() ? complete_server(settings) : complete_join(settings);
+  settings.state_dir = (fs::absolute(settings.state_dir) / "").lexically_normal().parent_path();
   return settings;
 }
 
@@ -48,11 +103,13 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
       "Runs commands and handler calls on named thread pools, for poolctl and other gRPC clients.",
       "poold");
   app.set_version_flag("--version", "poold " POOLD_VERSION);
-  app.add_option("--config", line.file,
-                 "TOML file (default ~/.config/poold/poold.toml, if it exists)")
+  app.add_option(
+         "--config", line.file,
+         "TOML file (default ~/.config/poold/poold.toml, or with --join node.toml, if it exists)")
       ->type_name("FILE");
-  app.add_option("--state-dir", line.state_dir,
-                 "Where tasks are stored (default ~/.local/state/poold)")
+  app.add_option(
+         "--state-dir", line.state_dir,
+         "Where tasks are stored (default ~/.local/state/poold, or for a node poold-nodes/NAME)")
       ->type_name("DIR");
   app.add_option("--listen", line.listen,
                  "Repeatable (default unix:$XDG_RUNTIME_DIR/poold/poold.sock)")
@@ -72,7 +129,10 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
           }
         });
   }
-  app.footer("Flags override the file. Example:\n  poold --core 2 --max 5 --queue 3");
+  add_node_flags(app, line);
+  app.footer(
+      "Flags override the file. Examples:\n  poold --core 2 --max 5 --queue 3\n"
+      "  poold --join server:7433 --ca-cert server.crt --token-file node.token");
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

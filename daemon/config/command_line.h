@@ -14,6 +14,7 @@ struct CommandLine {
   std::filesystem::path state_dir;
   std::vector<std::string> listen;
   v1::PoolConfig default_pool;
+  std::map<std::string, std::vector<std::string>> node_flags;  // By the key of their NodeOption.
   bool check_only = false;
 
   // The file as it is now, or with `text` in it, under these flags. Throws std::invalid_argument.

@@ -5,6 +5,7 @@
 
 #include "common/posix.h"
 #include "config/address.h"
+#include "config/node_options.h"
 #include "config/pool_tables.h"
 #include "config/resource_tables.h"
 #include "config/toml_reader.h"
@@ -67,11 +68,29 @@ ValueReader into_tls(TomlReader& reader, Tls& tls) {
   };
 }
 
+NodeOption::Values values_of(TomlReader& reader, NodeOption::Kind kind, const toml::node& node) {
+  using Kind = NodeOption::Kind;
+  if (kind == Kind::kPath) {
+    std::filesystem::path path;
+    reader.into_path(path)(node);
+    return {path.string()};
+  }
+  if (kind == Kind::kPairs && node.is_table()) {
+    NodeOption::Values pairs;
+    reader.read_entries(node, [&](const std::string& key, const toml::node& value) {
+      pairs.push_back(key + "=" + text_of(value));
+    });
+    return pairs;
+  }
+  const bool is_list = (kind == Kind::kList || kind == Kind::kPairs) && node.is_array();
+  return is_list ? list_of(node) : std::vector{text_of(node)};
+}
+
 Settings read_root(const std::filesystem::path& file, const toml::table& root) {
   Settings settings;
   settings.file = file;
   TomlReader reader(file);
-  const Keys keys{
+  Keys keys{
       {"state_dir", reader.into_path(settings.state_dir)},
       {"listen", into_listen(reader, settings.listen)},
       {"socket_group", into(settings.socket_group, &existing_group)},
@@ -85,6 +104,11 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"retention", reader.table_of(retention_keys(settings.retention))},
       {"limits", reader.table_of(limit_keys(settings.limits))},
   };
+  for (const NodeOption& option : node_options()) {
+    keys[std::string(option.key)] = [&](const toml::node& node) {
+      option.set(settings, values_of(reader, option.kind, node));
+    };
+  }
   reader.read_keys(root, keys);
   reader.run_later_checks();
   return settings;

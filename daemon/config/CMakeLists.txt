@@ -1,5 +1,5 @@
 poold_library(poold_config
   SOURCES address.cc command_line.cc detection.cc file.cc node_options.cc pool_rules.cc pool_tables.cc
-          resource_tables.cc toml_reader.cc
+          resource_tables.cc toml_reader.cc users_table.cc
   USES poold_api poold_pool fmt::fmt
   PRIVATELY tomlplusplus::tomlplusplus)

@@ -9,6 +9,7 @@
 #include "config/pool_tables.h"
 #include "config/resource_tables.h"
 #include "config/toml_reader.h"
+#include "config/users_table.h"
 
 namespace poold::config {
 namespace {
@@ -99,6 +100,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"pools", into_pools(reader, settings)},
       {"handlers", into_handlers(reader, settings)},
       {"resources", into_supplies(reader, settings.node)},
+      {"users", into_users(reader, settings.users)},
       {"tls", into_tls(reader, settings.tls)},
       {"metrics", reader.table_of({{"listen", into(settings.metrics_listen, &tcp_address)}})},
       {"retention", reader.table_of(retention_keys(settings.retention))},

@@ -30,6 +30,7 @@ void keep_fixed_settings(const config::Settings& old, config::Settings& wanted,
   keep("socket_group", old.socket_group, wanted.socket_group);
   keep("name", old.node.name, wanted.node.name);
   keep("join", old.join, wanted.join);
+  keep("users.socket", old.users.socket, wanted.users.socket);
   keep("tls", old.tls, wanted.tls);
   keep("metrics.listen", old.metrics_listen, wanted.metrics_listen);
   // The transport's limit on a message is made from it, so it can be lowered but not raised.

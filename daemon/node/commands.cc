@@ -15,13 +15,16 @@ static_assert(static_cast<int>(StopCause::kDaemonStop) == keeper::STOP_CAUSE_DAE
 
 constexpr Duration kDefaultLinger = std::chrono::seconds(1);
 
-keeper::Spawn request_for(const model::Assignment& assignment, const Account& account) {
+keeper::Spawn request_for(const model::Assignment& assignment, const Account& account,
+                          std::uint32_t slot, const keeper::Welcome& keeper) {
   v1::TaskSpec spec;
   assignment.spec->unpack(spec);
   v1::Command& command = *spec.mutable_command();
   const model::PoolProfile& pool = *assignment.pool;
-  keeper::Spawn request =
-      spawn_request(pool, account, {command.env().begin(), command.env().end()});
+  Variables variables(command.env().begin(), command.env().end());
+  variables["POOLD_ATTEMPT"] = std::to_string(assignment.id.number);
+  variables["POOLD_SLOT"] = std::to_string(slot);
+  keeper::Spawn request = spawn_request(pool, account, assignment.grants, std::move(variables));
   process_of(assignment.id).copy_to(request.mutable_key());
   if (command.argv().empty()) {
     for (const char* word : {command.bash() ? "/bin/bash" : "/bin/sh", "-c", "--"}) {
@@ -35,7 +38,7 @@ keeper::Spawn request_for(const model::Assignment& assignment, const Account& ac
   request.set_input(std::move(*command.mutable_input()));
   request.set_timeout_ns(pool.timeout_for(*assignment.spec).count());
   request.set_output_limit(pool.output_limit_for(*assignment.spec));
-  request.set_memory_limit(command.memory_limit());
+  request.set_memory_limit(memory_limit_for(assignment.grants, keeper, command.memory_limit()));
   request.set_linger_ns(
       (command.has_linger() ? to_duration(command.linger()) : kDefaultLinger).count());
   if (command.has_umask()) request.set_umask(command.umask());
@@ -85,8 +88,14 @@ void Commands::start(const model::Assignment& assignment) {
   const model::AttemptId id = assignment.id;
   const bool is_held = keeper_.reattach(process_of(id), on_exit_of(id));
   commands_[id] = {assignment, is_held};
-  if (is_held) return;
-  accounts_.find(assignment.pool->user, [this, id](const Account& account) { spawn(id, account); });
+  devices_.claim(process_of(id), assignment.grants, [this, id] { find_account(id); });
+}
+
+void Commands::find_account(model::AttemptId id) {
+  const Command& command = commands_.at(id);
+  if (command.is_spawned) return;
+  accounts_.find(command.assignment.pool->user,
+                 [this, id](const Account& account) { spawn(id, account); });
 }
 
 void Commands::spawn(model::AttemptId id, const Account& account) {
@@ -94,7 +103,9 @@ void Commands::spawn(model::AttemptId id, const Account& account) {
   if (found == commands_.end()) return;
   if (!account.error.empty()) return end(id, model::Outcome::failure(account.error), {});
   found->second.is_spawned = true;
-  keeper_.spawn(request_for(found->second.assignment, account), on_exit_of(id));
+  const model::Assignment& assignment = found->second.assignment;
+  const std::uint32_t slot = slots_.take(assignment.pool->name, process_of(id));
+  keeper_.spawn(request_for(assignment, account, slot, keeper_.welcome()), on_exit_of(id));
   // The keeper ignored whoever asked to follow this process before it existed.
   if (peeks_.is_followed(id)) peek(id, 0);
 }
@@ -113,6 +124,11 @@ void Commands::stop(model::AttemptId id, StopCause cause) {
   keeper_.stop(process_of(id), static_cast<keeper::StopCause>(cause));
 }
 
+void Commands::release(model::AttemptId id) {
+  slots_.give_back(process_of(id));
+  keeper_.release(process_of(id));
+}
+
 void Commands::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
   keeper::ToKeeper message;
   process_of(id).copy_to(message.mutable_peek()->mutable_key());
@@ -121,6 +137,8 @@ void Commands::peek(model::AttemptId id, std::optional<std::uint64_t> larger_tha
 }
 
 void Commands::end(model::AttemptId id, model::Outcome outcome, StopCause stopped_by) {
+  slots_.give_back(process_of(id));
+  devices_.release(process_of(id));
   on_end_(commands_.extract(id).mapped().assignment, {.task = id.task,
                                                       .time = model::Clock::now(),
                                                       .outcome = std::move(outcome),

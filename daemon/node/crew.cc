@@ -13,8 +13,6 @@ namespace {
 
 using model::Outcome;
 
-// A call that has printed and is still running after this long has its output written to disk.
-constexpr auto kPersistDelay = std::chrono::milliseconds(10);
 constexpr std::size_t kMostPrintedBetweenCalls = 64 << 10;
 // More than this, and it is the call that ends them.
 constexpr int kMostWorkersLostByACall = 3;
@@ -40,6 +38,11 @@ Crew::Crew(const Context& context, std::string handler, model::ProfilePtr pool)
       back_off_(context.io),
       grace_(context.io) {}
 
+void Crew::set_grants(model::Grants grants) {
+  grants_ = std::move(grants);
+  workers_to_warm_ = 0;
+}
+
 void Crew::configure(model::ProfilePtr pool) {
   const model::ProfilePtr old = std::exchange(pool_, std::move(pool));
   const bool is_gone = !config::has_workers(*pool_->settings, handler_);
@@ -51,16 +54,14 @@ void Crew::configure(model::ProfilePtr pool) {
   if (!is_gone) settings_ = pool_->settings->handlers.at(handler_);
   for (Member& member : members_) {
     member.is_outdated = true;
-    member.is_leaving |= is_unfit || !member.is_ready;
+    member.is_leaving |= is_unfit || !member.is_ready || has_devices(grants_);
   }
+  if (is_gone || has_devices(grants_)) trouble_.clear();
   workers_to_warm_ = is_gone ? 0 : std::max<std::size_t>(!trouble_.empty(), starting());
   failed_starts_ = 0;
   is_backing_off_ = false;
   back_off_.cancel();
-  if (is_gone) {
-    trouble_.clear();
-    stop_declining();
-  }
+  if (is_gone) end_grace();
   advance();
 }
 
@@ -75,15 +76,14 @@ void Crew::shrink(std::size_t count) {
   const bool is_trying_new_code = std::ranges::any_of(members_, &Member::is_outdated);
   if (is_trying_new_code && count > 0 && starting() > 0) ++count;
   for (auto member = members_.begin(); member != members_.end() && members_.size() > count;) {
-    const bool is_spare = !member->call && (member->is_ready || starting() > waiting_.size());
-    is_spare ? remove(member++) : void(++member);
+    is_spare(*member) ? remove(member++) : void(++member);
   }
-  if (count == 0 && !is_declining_) trouble_.clear();
+  if (count == 0 && !is_in_grace_) trouble_.clear();
   context_.on_start_decided();
 }
 
 void Crew::start(const model::Assignment& assignment) {
-  if (is_declining_) return context_.report(model::report::Declined{assignment.id.task});
+  if (is_declining()) return context_.report(model::report::Declined{assignment.id.task});
   waiting_.push_back({assignment, model::Clock::now()});
   advance();
 }
@@ -107,8 +107,7 @@ void Crew::stop(model::AttemptId id, model::StopCause cause) {
 bool Crew::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
   for (auto member = members_.begin(); member != members_.end(); ++member) {
     if (!member->call || member->call->assignment.id != id) continue;
-    const auto& log = member->call->log;
-    if (!larger_than || (log && log->size() > *larger_than)) on_printed(member, {});
+    if (!larger_than || member->call->log.size() > *larger_than) on_printed(member, {});
     return true;
   }
   return false;
@@ -156,10 +155,11 @@ std::size_t Crew::workers_missing() const {
     return member.is_outdated && !member.is_leaving;
   };
   // One at a time is enough to find out whether new code starts.
-  const bool is_trying = is_declining_ || std::ranges::any_of(members_, serves_on);
+  const bool is_trying = is_in_grace_ || std::ranges::any_of(members_, serves_on);
   const std::size_t under_way = starting() + accounts_awaited_;
-  const std::size_t wanted =
-      is_trying ? 1 : std::max(waiting_.size(), under_way + workers_to_warm_);
+  std::size_t wanted = waiting_.size();
+  if (!has_devices(grants_))
+    wanted = is_trying ? 1 : std::max(wanted, under_way + workers_to_warm_);
   return wanted - std::min(wanted, under_way);
 }
 
@@ -180,13 +180,12 @@ void Crew::start_missing_workers() {
 
 void Crew::start_worker(const Account& account) {
   if (!account.error.empty()) return on_start_failed(account.error, {});
-  keeper::Spawn request = spawn_request(*pool_, account, settings_.env);
-  for (const std::string& word : settings_.worker) request.add_argv(word);
-  request.set_cwd(settings_.cwd);
+  // The call that it was for has gone, and its devices with it.
+  if (has_devices(grants_) && starting() >= waiting_.size()) return context_.on_start_decided();
 
   const auto member = members_.emplace(members_.begin());
   member->process = std::make_shared<WarmWorker>(
-      context_.io, context_.keeper,
+      context_.io, context_.keeper, context_.devices,
       WarmWorker::Events{
           [this, member] { on_ready(member); },
           [this, member](std::string_view text) { on_printed(member, text); },
@@ -194,11 +193,29 @@ void Crew::start_worker(const Account& account) {
           [this, member](const std::string& why, bool never_read) {
             on_lost(member, why, never_read);
           }});
+  const auto evict = [this, member] {
+    if (!is_spare(*member)) return;
+    remove(member);
+    context_.on_start_decided();
+  };
+  context_.devices.claim(
+      member->process->id(), grants_, [this, member, account] { launch(member, account); }, evict);
+}
+
+void Crew::launch(MemberRef member, const Account& account) {
+  keeper::Spawn request = spawn_request(*pool_, account, grants_, settings_.env);
+  for (const std::string& word : settings_.worker) request.add_argv(word);
+  request.set_cwd(settings_.cwd);
+  request.set_memory_limit(memory_limit_for(grants_, context_.keeper.welcome()));
   try {
     member->process->start(std::move(request), settings_.start_timeout);
   } catch (const std::system_error& error) {
     on_lost(member, error.what(), /*never_read=*/true);
   }
+}
+
+bool Crew::is_spare(const Member& member) const {
+  return !member.call && (member.is_ready || starting() > waiting_.size());
 }
 
 void Crew::remove(MemberRef member) {
@@ -213,7 +230,7 @@ void Crew::on_ready(MemberRef member) {
   }
   failed_starts_ = 0;
   is_grace_used_ = false;
-  stop_declining();
+  end_grace();
   bool has_replaced_one = false;
   for (Member& other : members_) {
     if (!other.is_outdated || std::exchange(other.is_leaving, true)) continue;
@@ -230,8 +247,10 @@ void Crew::on_printed(MemberRef member, std::string_view text) {
     return;
   }
   try {
-    log(*member->call, text);
-    answer_peeks(*member->call);
+    Call& call = *member->call;
+    call.log.append(context_.io, call.assignment, text);
+    const model::AttemptId id = call.assignment.id;
+    if (context_.peeks.is_followed(id)) context_.peeks.answer(id, call.log.show());
   } catch (const std::system_error& error) {
     on_lost(member, error.what(), /*never_read=*/false);
   }
@@ -270,23 +289,15 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
   if (trouble != trouble_) spdlog::warn("{}", trouble_ = std::move(trouble));
 
   const auto can_serve = [](const Member& member) { return member.is_ready && !member.is_leaving; };
-  if (waiting_.empty() || std::ranges::any_of(members_, can_serve)) {
-    // Nobody waits, or those who do will get one of the other workers.
+  if (waiting_.empty() || is_in_grace_ || std::ranges::any_of(members_, can_serve)) {
+    // Nobody waits, or those who do will get a later worker or one of the others.
   } else if (settings_.start_grace > Duration::zero() && !std::exchange(is_grace_used_, true)) {
-    is_declining_ = true;
-    grace_.expires_after(settings_.start_grace);
-    grace_.async_wait([this](const asio::error_code& cancelled) {
-      if (!cancelled) stop_declining();
-    });
-    // Each goes back to the front of the queue, so the oldest goes last.
-    for (; !waiting_.empty(); waiting_.pop_back()) {
-      context_.report(model::report::Declined{waiting_.back().assignment.id.task});
-    }
+    begin_grace();
   } else {
     Call call = std::move(waiting_.front());
     waiting_.pop_front();
     try {
-      log(call, printed);
+      call.log.append(context_.io, call.assignment, printed);
     } catch (const std::system_error&) {  // The reason still says that it failed.
     }
     end(std::move(call), Outcome::failure("the worker could not start: " + why));
@@ -295,50 +306,29 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
   context_.on_start_decided();
 }
 
-void Crew::stop_declining() {
-  if (!std::exchange(is_declining_, false)) return;
+void Crew::begin_grace() {
+  is_in_grace_ = true;
+  grace_.expires_after(settings_.start_grace);
+  grace_.async_wait([this](const asio::error_code& cancelled) {
+    if (!cancelled) end_grace();
+  });
+  // Each goes back to the front of the queue, so the oldest goes last.
+  for (; is_declining() && !waiting_.empty(); waiting_.pop_back()) {
+    context_.report(model::report::Declined{waiting_.back().assignment.id.task});
+  }
+}
+
+void Crew::end_grace() {
+  const bool was_declining = is_declining();
+  is_in_grace_ = false;
   grace_.cancel();
-  context_.report(model::report::Ready{pool_->name, handler_});
-}
-
-void Crew::log(Call& call, std::string_view text) {
-  if (text.empty()) return;
-  if (!call.log) {
-    call.log = std::make_unique<output::Writer>(
-        output_folder(call.assignment),
-        call.assignment.pool->output_limit_for(*call.assignment.spec));
-    call.persist_timer = std::make_unique<asio::steady_timer>(context_.io, kPersistDelay);
-    call.persist_timer->async_wait([this, id = call.assignment.id](const asio::error_code& ended) {
-      for (Member& member : members_) {
-        if (ended || !member.call || member.call->assignment.id != id) continue;
-        try {
-          member.call->log->persist();
-        } catch (const std::system_error&) {  // The next output meets the same fault.
-        }
-      }
-    });
-  }
-  call.log->append(output::Stream::kStderr, text);
-}
-
-// What a reader has seen must survive the server.
-void Crew::answer_peeks(Call& call) {
-  if (!context_.peeks.is_followed(call.assignment.id)) return;
-  OutputSoFar output;
-  if (call.log) {
-    call.log->persist();
-    output = {call.log->size(), call.log->small_log()};
-  }
-  context_.peeks.answer(call.assignment.id, output);
+  if (was_declining) context_.report(model::report::Ready{pool_->name, handler_});
 }
 
 void Crew::end(Call call, Outcome outcome, std::string result) {
   const model::Time now = model::Clock::now();
   outcome.run_time = now - call.start;
-  if (call.log) {
-    call.log->finish();
-    note_output(call.assignment, call.log->size(), call.log->small_log(), outcome);
-  }
+  call.log.finish(call.assignment, outcome);
   context_.on_end(call.assignment, {.task = call.assignment.id.task,
                                     .time = now,
                                     .outcome = std::move(outcome),

@@ -4,15 +4,15 @@
 #include <list>
 
 #include "node/begun_log.h"
+#include "node/call_log.h"
 #include "node/launch.h"
 #include "node/peeks.h"
 #include "node/warm_worker.h"
-#include "output/writer.h"
 
 namespace poold::node {
 
-// The warm workers of one handler in one pool: at most one for each of the pool's slots, and one
-// more while new code is being tried. For the node's thread.
+// The warm workers of one handler in one pool that have the same grants. Workers on devices start
+// only for a call that waits, since only a call is granted a device. For the node's thread.
 class Crew {
  public:
   // What all crews share.
@@ -20,6 +20,7 @@ class Crew {
     asio::io_context& io;
     KeeperLink& keeper;
     Accounts& accounts;
+    Devices& devices;
     Peeks& peeks;
     BegunLog& begun_log;
     OnEnd on_end;
@@ -29,8 +30,15 @@ class Crew {
 
   Crew(const Context& context, std::string handler, model::ProfilePtr pool);
 
+  const model::Grants& grants() const { return grants_; }
+  // Only while it is vacant.
+  void set_grants(model::Grants grants);
+  bool is_vacant() const { return size() == 0 && waiting_.empty() && !is_in_grace_; }
+  // Its workers, with those that it is about to start.
+  std::size_t size() const { return members_.size() + accounts_awaited_ + workers_missing(); }
+
   // With new settings, the old workers serve on until a new one is ready, and then leave as each
-  // finishes its call.
+  // finishes its call. Those on devices cannot wait for it, as there is no room for both.
   void configure(model::ProfilePtr pool);
   void prestart(std::size_t count);
   void shrink(std::size_t count);
@@ -48,8 +56,7 @@ class Crew {
   struct Call {
     model::Assignment assignment;
     model::Time start;
-    std::unique_ptr<output::Writer> log;  // Made at the first output.
-    std::unique_ptr<asio::steady_timer> persist_timer;
+    CallLog log;
     model::StopCause stop_cause = model::StopCause::kNone;
     int workers_lost = 0;  // That ended without reading it.
   };
@@ -73,6 +80,8 @@ class Crew {
   std::size_t starting() const;
   std::size_t workers_missing() const;
   void start_worker(const Account& account);
+  void launch(MemberRef member, const Account& account);
+  bool is_spare(const Member& member) const;
   void remove(MemberRef member);
 
   void on_ready(MemberRef member);
@@ -80,17 +89,19 @@ class Crew {
   void on_answered(MemberRef member, WorkerFrame frame);
   void on_lost(MemberRef member, const std::string& why, bool never_read);
   void on_start_failed(const std::string& why, std::string_view printed);
-  void stop_declining();
+  // During start_grace, calls go back to the queue. Those with devices wait here instead, so that
+  // a worker can be tried on them.
+  bool is_declining() const { return is_in_grace_ && !has_devices(grants_); }
+  void begin_grace();
+  void end_grace();
 
-  // These throw std::system_error.
-  void log(Call& call, std::string_view text);
-  void answer_peeks(Call& call);
   void end(Call call, model::Outcome outcome, std::string result = {});
 
   const Context& context_;
   const std::string handler_;
   model::ProfilePtr pool_;
   config::HandlerSettings settings_;
+  model::Grants grants_;
 
   std::list<Member> members_;  // The last was used last, so the first is the one to spare.
   std::deque<Call> waiting_;
@@ -102,7 +113,7 @@ class Crew {
   asio::steady_timer back_off_;
   bool is_backing_off_ = false;
   asio::steady_timer grace_;
-  bool is_declining_ = false;   // During start_grace.
+  bool is_in_grace_ = false;
   bool is_grace_used_ = false;  // Until a worker is ready again.
 };
 

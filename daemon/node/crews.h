@@ -1,6 +1,7 @@
 #pragma once
 
 #include <future>
+#include <list>
 #include <map>
 
 #include "common/mutex.h"
@@ -8,7 +9,9 @@
 
 namespace poold::node {
 
-// The crews of every pool and handler. For the node's thread, except where it says otherwise.
+// The crews of every pool and handler. Those of one handler together have at most a worker for each
+// of the pool's slots, and one more each while new code is being tried. For the node's thread,
+// except where it says otherwise.
 class Crews {
  public:
   // Sets the context's `on_start_decided` itself.
@@ -28,12 +31,18 @@ class Crews {
   std::vector<WorkerTrouble> troubles() const;
 
  private:
+  // One for each set of grants in use. A vacant one is given other grants and never destroyed, as
+  // its timers may still call it.
+  using HandlerCrews = std::list<Crew>;
   struct PoolCrews {
     model::ProfilePtr profile;
-    std::map<std::string, Crew> by_handler;
+    std::map<std::string, HandlerCrews> by_handler;
   };
 
-  Crew& crew_for(const model::ProfilePtr& pool, const std::string& handler);
+  Crew& crew_for(HandlerCrews& crews, const model::ProfilePtr& pool, const std::string& handler,
+                 const model::Grants& grants);
+  template <class Visit>
+  void for_each_crew(Visit visit);
   void review();
 
   Crew::Context context_;

@@ -21,12 +21,13 @@ std::string describe_main_process(const keeper::Exit& exit) {
 }  // namespace
 
 keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,
-                            std::map<std::string, std::string> own) {
+                            const model::Grants& grants, Variables own) {
   keeper::Spawn request;
   request.set_kill_grace_ns(pool.settings->kill_grace.count());
   if (account.change) *request.mutable_user() = *account.change;
 
-  own.insert(pool.config.env().variables().begin(), pool.config.env().variables().end());
+  own = variables_for(pool, grants, std::move(own));
+  own["POOLD_NODE"] = pool.settings->node.name;
   own.emplace("PATH", environment_or("PATH", "/usr/local/bin:/usr/bin:/bin"));
   own.emplace("LANG", environment_or("LANG", "C.UTF-8"));
   if (!account.home.empty()) own.emplace("HOME", account.home);

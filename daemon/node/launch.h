@@ -1,20 +1,20 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 
 #include "keeper/channel.h"
 #include "model/assignment.h"
 #include "node/accounts.h"
+#include "node/grants.h"
 
 // What commands and warm workers have in common.
 namespace poold::node {
 
 // A request with the account, the kill grace, and the whole environment: PATH, HOME, LANG, USER and
-// LOGNAME, then the pool's variables, then `own`.
+// LOGNAME, then variables_for() the grants and `own`, then POOLD_NODE.
 keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,
-                            std::map<std::string, std::string> own);
+                            const model::Grants& grants, Variables own);
 
 // "exited with code 3", "killed by SIGSEGV", or the keeper's account of a failure.
 std::string describe(const keeper::Exit& exit);

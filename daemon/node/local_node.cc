@@ -250,7 +250,7 @@ class Machine final : public LocalNode {
     carry_out(exchange_.report(std::move(report)));
   }
 
-  void obey(const order::Release& order) { keeper_.release(process_of(order.id)); }
+  void obey(const order::Release& order) { commands_.release(order.id); }
   void obey(const order::Configure& order) { crews_.configure(order.pool); }
   void obey(const order::Prestart& order) { crews_.prestart(order.pool, order.slots); }
   void obey(const order::Shrink& order) { crews_.shrink(order.pool, order.slots); }
@@ -276,9 +276,10 @@ class Machine final : public LocalNode {
   KeeperLink keeper_;
   Accounts accounts_{io_, state_dir_};
   Peeks peeks_;
-  Commands commands_{keeper_, accounts_, peeks_, on_end_};
+  Devices devices_{io_};
+  Commands commands_{keeper_, accounts_, devices_, peeks_, state_dir_, on_end_};
   Sleeps sleeps_{io_, begun_log_, on_end_};
-  Crews crews_{{io_, keeper_, accounts_, peeks_, begun_log_, on_end_,
+  Crews crews_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, on_end_,
                 [this](model::Report news) { report(std::move(news)); }}};
   Lease lease_{io_,
                keeper_,

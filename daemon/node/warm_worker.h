@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "node/devices.h"
 #include "node/keeper_link.h"
 #include "node/worker_protocol.h"
 
@@ -22,7 +23,10 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
     std::function<void(const std::string& why, bool never_read)> lost;
   };
 
-  WarmWorker(asio::io_context& io, KeeperLink& keeper, Events events);
+  WarmWorker(asio::io_context& io, KeeperLink& keeper, Devices& devices, Events events);
+
+  // Its owner claims devices under this id, and it releases them once it is gone.
+  keeper::ProcessId id() const { return id_; }
 
   // Throws std::system_error.
   void start(keeper::Spawn request, Duration start_timeout);
@@ -45,8 +49,10 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   void on_exit(const keeper::Exit& exit);
   void lose_after(Duration delay, std::string why);
   void lose(const std::string& why);
+  void release();
 
   KeeperLink& keeper_;
+  Devices& devices_;
   const keeper::ProcessId id_;
   const Events events_;
   asio::posix::stream_descriptor channel_;
@@ -58,6 +64,7 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   std::size_t sent_ = 0;
   std::uint64_t task_ = 0;  // Zero between calls.
   std::uint64_t largest_result_ = 0;
+  bool is_running_ = false;  // From the spawn until the keeper reports its exit.
   bool is_ready_ = false;
   bool left_bytes_unread_ = false;
   bool is_closed_ = false;       // By the worker.

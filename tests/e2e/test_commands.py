@@ -66,7 +66,8 @@ def test_cpu_time_and_peak_memory_are_measured(daemon):
 def test_nothing_is_inherited(start):
     daemon = start(env={"CANARY": "1", "NOTIFY_SOCKET": "/no/such/socket"})
     names = {line.split("=")[0] for line in daemon.ctl("run", "--env", "OWN=1", "--", "env").out.splitlines()}
-    assert names == {"PATH", "HOME", "LANG", "USER", "LOGNAME", "OWN", "POOLD_TASK_ID"}
+    assert names == {"PATH", "HOME", "LANG", "USER", "LOGNAME", "OWN", "POOLD_TASK_ID",
+                     "POOLD_ATTEMPT", "POOLD_NODE", "POOLD_SLOT"}
     assert daemon.ctl("run", "--shell", "yes | head -1").err == ""
     masks = daemon.ctl("run", "--", "grep", "-E", "Sig(Blk|Ign)", "/proc/self/status").out.split()
     assert [int(mask, 16) for mask in masks[1::2]] == [0, 0]

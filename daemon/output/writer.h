@@ -41,9 +41,6 @@ class Writer {
     std::uint64_t size;
   };
 
-  static constexpr std::size_t kSmallLogSize = 16 << 10;
-  static constexpr std::uint64_t kLargestSegment = 512 << 10;
-
   bool stays_small(std::size_t bytes) const {
     return small_ && size_ + bytes <= limit_ && small_log_.size() + bytes <= kSmallLogSize;
   }

@@ -1,0 +1,172 @@
+#include "fleet/uplink.h"
+
+#include <spdlog/spdlog.h>
+
+#include "common/text.h"
+#include "keeper/boot_timer.h"
+
+namespace poold::fleet {
+namespace {
+
+using namespace std::chrono_literals;
+using model::Clock;
+
+constexpr Duration kFirstPause = 20ms;
+constexpr Duration kLongestPause = 2s;
+constexpr std::size_t kMostDoublingsOfPause = 7;
+// A stream that ends sooner counts as a failure, so that the node does not rejoin in a tight loop.
+constexpr Duration kHealthyStream = 1s;
+// However short the lease, a busy machine must have time for the TLS handshake.
+constexpr Duration kLeastPatienceWithGreeting = 2s;
+// Until the server has named its own.
+constexpr Duration kAssumedLease = 30s;
+
+}  // namespace
+
+Uplink::Uplink(Executor& executor, Dial dial, node::LocalNode& node, config::Settings settings)
+    : executor_(executor),
+      dial_(std::move(dial)),
+      node_(node),
+      agent_(executor, node, std::move(settings), [this] { send(); }) {}
+
+void Uplink::start(OnFirstRound on_first_round) {
+  on_first_round_ = std::move(on_first_round);
+  dial();
+}
+
+void Uplink::reload(config::Settings settings) {
+  agent_.reload(std::move(settings));
+  last_logged_.clear();
+  dial();
+}
+
+void Uplink::leave() {
+  is_leaving_ = true;
+  if (stream_) stream_->is_heartbeat_due = true;
+  send();
+}
+
+Uplink::Status Uplink::status() const {
+  const bool is_joined = stream_ && stream_->is_joined;
+  return {is_joined,
+          is_joined ? "joined to " + stream_->address : trouble_,
+          is_joined && stream_->is_dismissed,
+          last_order_,
+          agent_.holdings(),
+          agent_.settings().kill_grace};
+}
+
+void Uplink::dial() {
+  const config::Join& join = agent_.settings().join;
+  ++dials_;
+  stream_ = Stream{.address = join.addresses[next_address_ %= join.addresses.size()],
+                   .last_heard = Clock::now()};
+  try {
+    stream_->connection =
+        dial_(stream_->address, join,
+              {.writable = [this] { send(); },
+               .message = [this](wire::ToNode& message) { on_message(message); },
+               .closed = [this](const Connection::Failure& failure) { on_closed(failure); }});
+  } catch (const std::exception& error) {
+    return on_closed({error.what(), /*is_lasting=*/true});
+  }
+  executor_.after(patience(), [this, dial_number = dials_] {
+    if (dial_number == dials_ && !stream_->is_joined) on_closed({"it does not answer"});
+  });
+}
+
+Duration Uplink::patience() const {
+  return std::clamp(longest_silence(lease_.value_or(kAssumedLease)), kLeastPatienceWithGreeting,
+                    kPatienceWithGreeting);
+}
+
+void Uplink::tick(std::uint64_t dial_number) {
+  executor_.after(heartbeat_interval(*lease_), [this, dial_number] {
+    if (dial_number != dials_) return;
+    const Duration silence = Clock::now() - stream_->last_heard;
+    if (silence > longest_silence(*lease_)) {
+      return on_closed({"it has been silent for " + format_duration(silence)});
+    }
+    stream_->is_heartbeat_due = true;
+    send();
+    tick(dial_number);
+  });
+}
+
+void Uplink::send() {
+  if (!stream_ || !stream_->connection || !stream_->connection->is_writable()) return;
+  wire::FromNode message;
+  if (!std::exchange(stream_->has_greeted, true)) agent_.greet(*message.mutable_greeting());
+  if (std::exchange(stream_->is_heartbeat_due, false)) {
+    message.mutable_heartbeat()->set_sent_at(keeper::boot_time().count());
+    message.mutable_heartbeat()->set_is_leaving(is_leaving_);
+  }
+  if (stream_->is_joined && stream_->reports.is_empty()) {
+    wire::Reports batch;
+    agent_.take_reports(batch);
+    stream_->reports.put(batch);
+  }
+  if (!stream_->reports.is_empty()) stream_->reports.take(*message.mutable_piece());
+  if (message.has_heartbeat() || message.has_piece()) stream_->connection->write(message);
+}
+
+void Uplink::on_message(wire::ToNode& message) {
+  stream_->last_heard = Clock::now();
+  if (message.lease().duration() > 0) {
+    if (!stream_->is_joined) agent_.limit_kill_grace(Duration(message.kill_grace()));
+    lease_ = Duration(message.lease().duration());
+    node_.renew_lease(Duration(message.lease().sent_at()) + *lease_);
+    if (!stream_->is_joined) on_joined();
+  }
+  if (!stream_->is_joined) return on_closed({"its first message has no lease"});
+  if (!message.has_piece()) return;
+  last_order_ = stream_->last_heard;
+  const std::optional<std::string> bytes = stream_->orders.add(*message.mutable_piece());
+  if (!bytes) return;
+  wire::Orders batch;
+  if (!batch.ParseFromString(*bytes)) return on_closed({"its orders are unreadable"});
+  stream_->is_dismissed |= std::ranges::any_of(batch.orders(), &wire::Order::has_dismiss);
+  agent_.obey(batch);
+  send();
+}
+
+void Uplink::on_joined() {
+  stream_->is_joined = true;
+  joined_at_ = Clock::now();
+  last_logged_.clear();
+  spdlog::info("joined {} as the node {}", stream_->address, agent_.settings().node.name);
+  if (on_first_round_) std::exchange(on_first_round_, nullptr)({});
+  tick(dials_);
+}
+
+void Uplink::on_closed(const Connection::Failure& failure) {
+  const bool was_joined = stream_->is_joined;
+  const std::string address = stream_->address;
+  trouble_ = fmt::format("{} {}: {}", was_joined ? "lost" : "cannot join", address,
+                         printable(as_message(failure.text)));
+  if (failure.is_lasting) first_refusal_ = trouble_;
+  stream_.reset();
+  ++dials_;
+
+  const std::size_t addresses = agent_.settings().join.addresses.size();
+  failures_ = was_joined && Clock::now() - joined_at_ > kHealthyStream ? 0 : failures_ + 1;
+  if (!was_joined) ++next_address_;
+  if (on_first_round_ && failures_ >= addresses) {
+    std::exchange(on_first_round_, nullptr)(first_refusal_);
+  }
+  if (std::exchange(last_logged_[address], trouble_) != trouble_) {
+    spdlog::warn("{}; trying again", trouble_);
+  }
+
+  // The random part keeps a fleet from coming back all at once.
+  const Duration longest =
+      std::min({kFirstPause * (1 << std::min(failures_ / addresses, kMostDoublingsOfPause)),
+                heartbeat_interval(lease_.value_or(kAssumedLease)), kLongestPause});
+  const Duration pause(
+      std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
+  executor_.after(pause, [this, dial_number = dials_] {
+    if (dial_number == dials_) dial();
+  });
+}
+
+}  // namespace poold::fleet

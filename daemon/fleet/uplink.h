@@ -1,0 +1,82 @@
+#pragma once
+
+#include <random>
+
+#include "fleet/agent.h"
+#include "fleet/connection.h"
+#include "fleet/pieces.h"
+#include "node/local_node.h"
+
+namespace poold::fleet {
+
+// Keeps a node connected to its server: it dials each address in turn for ever, carries the agent's
+// messages, and renews the keeper's lease. For the loop's thread, and it lives as long as the
+// process.
+class Uplink {
+ public:
+  struct Status {
+    bool is_joined = false;
+    std::string text;  // For a person.
+    bool is_dismissed = false;
+    model::Time last_order;
+    Agent::Holdings holdings;
+    Duration kill_grace{};
+  };
+  // Called once, when the node has joined or has tried every address. The text is empty unless one
+  // of them refused it for a lasting reason and none took it.
+  using OnFirstRound = std::function<void(const std::string& refusal)>;
+
+  // Blocks, and is for another thread.
+  Uplink(Executor& executor, Dial dial, node::LocalNode& node, config::Settings settings);
+
+  void start(OnFirstRound on_first_round);
+  // Joins again, with what these settings offer. The node must have been prepared for them.
+  void reload(config::Settings settings);
+  // Asks the server for no new work.
+  void leave();
+  void interrupt() { agent_.interrupt(); }
+  Status status() const;
+
+ private:
+  // What lasts as long as one connection.
+  struct Stream {
+    std::string address;
+    std::unique_ptr<Connection> connection;
+    bool has_greeted = false;
+    bool is_joined = false;
+    bool is_heartbeat_due = true;
+    bool is_dismissed = false;
+    model::Time last_heard;
+    Splitter reports;
+    Joiner orders;
+  };
+
+  void dial();
+  void tick(std::uint64_t dial_number);
+  void send();
+  void on_message(wire::ToNode& message);
+  void on_joined();
+  void on_closed(const Connection::Failure& failure);
+  Duration patience() const;
+
+  Executor& executor_;
+  const Dial dial_;
+  node::LocalNode& node_;
+  Agent agent_;
+  OnFirstRound on_first_round_;
+  std::string first_refusal_;
+
+  std::optional<Stream> stream_;
+  std::uint64_t dials_ = 0;  // A timer of an earlier one does nothing.
+  std::size_t next_address_ = 0;
+  std::size_t failures_ = 0;                        // Since it was last joined for a while.
+  std::map<std::string, std::string> last_logged_;  // Of each address's failures.
+  std::string trouble_ = "connecting";
+  std::optional<Duration> lease_;
+  model::Time joined_at_;
+  model::Time last_order_;
+  bool is_leaving_ = false;
+  std::minstd_rand random_{std::random_device()()};
+};
+
+}  // namespace poold::fleet

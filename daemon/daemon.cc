@@ -3,11 +3,8 @@
 #include <spdlog/spdlog.h>
 
 #include <asio/post.hpp>
-#include <csignal>
 
 #include "keeper/channel.h"
-#include "keeper/ledger.h"
-#include "keeper/log_sink.h"
 #include "model/refusal.h"
 #include "store/sqlite_store.h"
 
@@ -19,10 +16,6 @@ using model::Clock;
 
 // How long a restart waits for the work that cannot outlive this server.
 constexpr Duration kRestartGrace = 2s;
-// Beyond kill_grace, only a handler that ignores its stop request can still be running.
-constexpr Duration kLastPatience = 3s;
-constexpr Duration kStopPollInterval = 10ms;
-constexpr Duration kStatusInterval = 2s;
 
 v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
   v1::GetHealthResponse facts;
@@ -38,23 +31,7 @@ v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
 }  // namespace
 
 Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node)
-    : startup_(startup),
-      node_(node),
-      keeper_monitor_(node.welcome().version()),
-      signals_(io_, SIGTERM, SIGINT, SIGHUP) {
-  node.listen_to_keeper({
-      .order =
-          [this](const keeper::ToServer& order) {
-            asio::post(io_, [this, order] { obey(order); });
-          },
-      .answer = [this](const keeper::Output& answer) { keeper_monitor_.answered(answer); },
-      .lost =
-          [state_dir = settings.state_dir] {
-            spdlog::error("the keeper has died; killing its commands and exiting");
-            keeper::Ledger::sweep(state_dir);
-            _exit(1);
-          },
-  });
+    : Role(startup, settings.state_dir, node) {
   store_ = store::open_sqlite(settings.state_dir);
   service_.emplace(settings, *store_, node, [this] { asio::post(io_, [this] { stop(1); }); });
 
@@ -68,63 +45,24 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
                   facts);
 }
 
-void Daemon::run() {
-  const std::uint32_t stop_requests = node_.welcome().stop_requests();
-  stop_requests > 0 ? stop(stop_requests) : service_->begin_serving();
+void Daemon::start() {
+  if (stop_requests() == 0) service_->begin_serving();
   server_->start();
-  startup_.remember(*service_->settings());
   keeper_monitor_.start([this] {
     keeper::ToKeeper probe;
     probe.mutable_peek()->mutable_key();
     node_.tell_keeper(probe);
   });
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
-  keeper::ToKeeper ready;
-  ready.mutable_ready();
-  node_.tell_keeper(ready);
-  await_signal();
-  if (!environment_or("NOTIFY_SOCKET").empty()) report_status();
-  for (;;) io_.run();
+  announce_ready(*service_->settings());
 }
 
-// Signals normally go to the keeper, which passes them on as orders.
-void Daemon::await_signal() {
-  signals_.async_wait([this](const asio::error_code&, int signal) {
-    signal == SIGHUP ? reload_and_log() : stop(1);
-    await_signal();
-  });
-}
+void Daemon::check_pulse(std::function<void()> alive) { server_->check_pulse(std::move(alive)); }
 
-void Daemon::obey(const keeper::ToServer& order) {
-  if (order.has_stop_requests()) stop(order.stop_requests());
-  if (order.has_reload()) reload_and_log();
-  if (!order.has_ping()) return;
-  server_->check_pulse([this] {
-    keeper::ToKeeper pong;
-    pong.mutable_pong();
-    node_.tell_keeper(pong);
-  });
-}
-
-void Daemon::notify_service_manager(const std::string& lines) {
-  keeper::ToKeeper message;
-  message.set_notify(lines);
-  node_.tell_keeper(message);
-}
-
-void Daemon::report_status() {
+std::string Daemon::status_line() {
   const service::Status status = service_->status();
-  const bool is_stopping = phase_ == Phase::kStopping;
-  notify_service_manager(fmt::format("STATUS={}{} running, {} queued, {} waiting",
-                                     is_stopping ? "stopping; " : "", status.running, status.queued,
-                                     status.waiting));
-  if (is_stopping)
-    notify_service_manager(
-        fmt::format("STOPPING=1\nEXTEND_TIMEOUT_USEC={}", 10 * kStatusInterval / 1us));
-  status_timer_.expires_after(kStatusInterval);
-  status_timer_.async_wait([this](const asio::error_code& replaced) {
-    if (!replaced) report_status();
-  });
+  return fmt::format("{} running, {} queued, {} waiting", status.running, status.queued,
+                     status.waiting);
 }
 
 v1::ReloadResponse Daemon::reload() {
@@ -166,6 +104,9 @@ void Daemon::request_restart() {
     throw std::invalid_argument(
         "state_dir cannot change in a restart; stop the daemon and start it");
   }
+  if (is_node(wanted)) {
+    throw std::invalid_argument("a server cannot become a node in a restart; stop it and start it");
+  }
   try {
     rpc::check_new_addresses(*service_->settings(), wanted);
     startup_.check_next_server();
@@ -185,16 +126,11 @@ void Daemon::request_restart() {
 // Warm workers end with the server, and no call of theirs is to be interrupted.
 void Daemon::await_worker_calls() {
   if (phase_ != Phase::kBeforeRestart) return;
-  if (service_->drain_worker_calls() > 0) return poll(&Daemon::await_worker_calls);
+  if (service_->drain_worker_calls() > 0) return poll([this] { await_worker_calls(); });
   wind_down(Phase::kRestarting, kRestartGrace);
 }
 
-void Daemon::stop(std::uint32_t requests) {
-  stop_requests_ = std::max(stop_requests_, requests);
-  if (phase_ == Phase::kStopping) return;
-  wind_down(Phase::kStopping, service_->settings()->stop_grace);
-  report_status();
-}
+void Daemon::begin_stop() { wind_down(Phase::kStopping, service_->settings()->stop_grace); }
 
 void Daemon::wind_down(Phase phase, Duration grace) {
   phase_ = phase;
@@ -212,21 +148,14 @@ void Daemon::wind_down(Phase phase, Duration grace) {
 
 void Daemon::await_running_tasks() {
   const Clock::time_point now = Clock::now();
-  if (!give_up_at_ && (now >= interrupt_at_ || stop_requests_ >= 2)) {
+  if (!give_up_at_ && (now >= interrupt_at_ || stop_requests() >= 2)) {
     service_->interrupt_tasks_in_flight();
     give_up_at_ =
         now + kLastPatience + (phase_ == Phase::kStopping ? service_->settings()->kill_grace : 0s);
   }
   const bool is_over = service_->is_frozen() && service_->tasks_in_flight() == 0;
-  if (is_over || (give_up_at_ && now >= *give_up_at_) || stop_requests_ >= 3) exit();
-  poll(&Daemon::await_running_tasks);
-}
-
-void Daemon::poll(void (Daemon::*check)()) {
-  stop_timer_.expires_after(kStopPollInterval);
-  stop_timer_.async_wait([this, check](const asio::error_code& replaced) {
-    if (!replaced) (this->*check)();
-  });
+  if (is_over || (give_up_at_ && now >= *give_up_at_) || stop_requests() >= 3) exit();
+  poll([this] { await_running_tasks(); });
 }
 
 void Daemon::exit() {
@@ -236,9 +165,7 @@ void Daemon::exit() {
     _exit(keeper::kRestartStatus);
   }
   server_->close(model::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
-  spdlog::info("stopped");
-  flush_log();
-  _exit(0);
+  exit_for_good();
 }
 
 }  // namespace poold

@@ -11,6 +11,7 @@
 #include "daemon.h"
 #include "keeper/channel.h"
 #include "keeper/log.h"
+#include "node_daemon.h"
 
 // A task is allocated on one thread and freed on another, at which jemalloc is twice as fast as
 // glibc. With these settings it gives memory back soon after a burst, even when idle.
@@ -25,6 +26,7 @@ keeper::Hello prepare_folders(const config::Settings& settings) {
   keeper::Hello hello;
   hello.set_state_dir(settings.state_dir);
   hello.add_lock_files(settings.state_dir / "poold.lock");
+  if (is_node(settings)) return hello;
   for (const auto& lock : rpc::prepare_socket_folders(settings)) hello.add_lock_files(lock);
   return hello;
 }
@@ -76,9 +78,9 @@ int serve(const config::CommandLine& command_line, std::vector<std::string> argu
   const auto node = node::LocalNode::connect(Fd(keeper::kChannelFd), prepare_folders(settings));
   startup.welcomed(node->welcome());
   const Fd lock = await_sole_use_of(settings.state_dir);
+  if (is_node(settings)) NodeDaemon(startup, settings, *node).run();
   Startup::check_before_opening_store(settings);
-  Daemon daemon(startup, settings, *node);
-  daemon.run();
+  Daemon(startup, settings, *node).run();
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "keeper/log_sink.h"
 #include "node/native.h"
 #include "rpc/certificate.h"
+#include "rpc/dialer.h"
 #include "rpc/listeners.h"
 
 namespace poold {
@@ -88,18 +89,18 @@ Startup::Startup(config::CommandLine command_line, std::vector<std::string> argu
   if (keeper_path_.empty() || command_line_.check_only) return;
   fcntl(keeper::kFailureFd, F_SETFD, FD_CLOEXEC);
   const std::string failure = environment_or(keeper::kOldServerVariable);
-  std::error_code absent;
-  if (failure.empty() ||
-      std::filesystem::equivalent("/proc/self/exe", keeper::server_beside(keeper_path_), absent)) {
-    return;
-  }
+  if (failure.empty() || !is_server_outdated()) return;
   server_warning_ = "this is the last server that worked, as the one on disk failed: " + failure;
   spdlog::warn("{}", server_warning_);
 }
 
 config::Settings Startup::load_checked(const std::optional<std::string>& text) const {
   config::Settings settings = command_line_.load(text);
-  rpc::check_certificate(settings.tls);
+  if (is_node(settings)) {
+    rpc::Dialer::check_credentials(settings.join);
+  } else {
+    rpc::check_certificate(settings.tls);
+  }
   node::load_plugins(settings);
   return settings;
 }
@@ -126,7 +127,7 @@ config::Settings Startup::choose_settings() {
     }
     if (failure.empty()) {
       config::Settings checked = load_checked(wanted.text);
-      rpc::check_new_addresses({}, checked);
+      if (!is_node(checked)) rpc::check_new_addresses({}, checked);
       return checked;
     }
   } catch (const std::exception& error) {
@@ -176,6 +177,12 @@ std::vector<std::string> Startup::warnings() const {
   std::vector<std::string> warnings{server_warning_, settings_warning_};
   std::erase(warnings, "");
   return warnings;
+}
+
+bool Startup::is_server_outdated() const {
+  std::error_code absent;
+  return !std::filesystem::equivalent("/proc/self/exe", keeper::server_beside(keeper_path_),
+                                      absent);
 }
 
 void Startup::check_next_server() const {

@@ -9,6 +9,8 @@
 
 namespace poold {
 
+inline bool is_node(const config::Settings& settings) { return !settings.join.addresses.empty(); }
+
 // Decides what settings a server starts with, and checks them before the store is touched. Only a
 // daemon's first server fails over its settings: a later one falls back to the last that worked,
 // since commands are running.
@@ -33,6 +35,10 @@ class Startup {
   void reloaded(const config::Settings& settings, bool is_all_in_force);
   std::vector<std::string> warnings() const;
 
+  // No server of this keeper has been ready before.
+  bool is_first() const { return state_dir_in_use_.empty(); }
+  // Whether the server on disk is another file than the one that is running.
+  bool is_server_outdated() const;
   // Runs the server now on disk with --check-config, and waits for it. Throws std::runtime_error.
   void check_next_server() const;
 

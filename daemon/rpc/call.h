@@ -5,6 +5,8 @@
 #include <optional>
 #include <type_traits>
 
+#include "fleet/executor.h"
+#include "fleet/remote_reads.h"
 #include "pool/thread_pool.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "rpc/co.h"
@@ -30,11 +32,13 @@ struct Services {
   Loop& loop;
   Timers& timers;
   ThreadPool& helpers;  // For whatever may block.
+  fleet::Executor& executor;
   Tokens& tokens;
   Controls controls;
   v1::GetHealthResponse facts;   // The part of the health report that never changes.
   std::size_t open_calls = 0;    // Those that count against limits.max_open_calls.
   std::size_t unsent_bytes = 0;  // In messages that clients have yet to take.
+  fleet::RemoteReadsByNode remote_reads;
 };
 
 // One open RPC, served by a coroutine on the loop's thread.

@@ -17,7 +17,7 @@ Loop::Loop() : alarm_(std::make_unique<grpc::Alarm>()), alarm_tag_{nullptr, this
 
 Loop::~Loop() = default;
 
-void Loop::start(grpc::ServerCompletionQueue& queue) {
+void Loop::start(grpc::CompletionQueue& queue) {
   queue_ = &queue;
   thread_ = std::thread([this] {
     pthread_setname_np(pthread_self(), "rpc");

@@ -9,7 +9,7 @@
 
 namespace grpc {
 class Alarm;
-class ServerCompletionQueue;
+class CompletionQueue;
 }  // namespace grpc
 
 namespace poold::rpc {
@@ -28,7 +28,7 @@ class Loop {
   Loop();
   ~Loop();
 
-  void start(grpc::ServerCompletionQueue& queue);
+  void start(grpc::CompletionQueue& queue);
   // Thread-safe. Actions run in order.
   void post(std::function<void()> action);
 
@@ -47,7 +47,7 @@ class Loop {
   void linger();
   void run_posted();
 
-  grpc::ServerCompletionQueue* queue_ = nullptr;
+  grpc::CompletionQueue* queue_ = nullptr;
   const std::unique_ptr<grpc::Alarm> alarm_;
   Tag alarm_tag_;
   std::thread thread_;

@@ -1,4 +1,5 @@
-// ReadOutput. It reads the files that the keeper writes, so a slow reader holds up nobody.
+// ReadOutput. It reads the files that the keeper writes, or has the attempt's node read them, so a
+// slow reader holds up nobody.
 
 #include "output/reader.h"
 #include "poold/v1/task_service.pb.h"
@@ -6,6 +7,10 @@
 
 namespace poold::rpc {
 namespace {
+
+// A reader who does not follow waits this long for a node, which may only be joining again.
+constexpr Duration kPatienceWithNode = std::chrono::seconds(3);
+constexpr Duration kLookForNodeInterval = std::chrono::milliseconds(100);
 
 class OutputReading {
  public:
@@ -48,6 +53,12 @@ class OutputReading {
   bool is_running(std::uint32_t attempt) const {
     return attempt == attempts() && now_.state() == v1::TASK_STATE_RUNNING;
   }
+  bool is_running_remotely() const {
+    return is_running(attempt_) && now_.progress().attempts.back().is_remote;
+  }
+  bool is_running_on(const std::string& node) const {
+    return is_running_remotely() && now_.progress().attempts.back().node == node;
+  }
 
   v1::ReadOutputResponse position() const {
     v1::ReadOutputResponse response;
@@ -60,6 +71,10 @@ class OutputReading {
   Co<> send_attempt() {
     do {
       output::Log log{output::folder_of(call_.service.settings()->state_dir, now_.id(), attempt_)};
+      if (is_running_remotely()) {
+        const bool is_caught_up = co_await relay();
+        if (is_caught_up) co_return;
+      }
       if (is_running(attempt_)) co_await ask_node(log);
       if (attempt_ > attempts()) co_return;  // It never began, and the task is queued again.
       is_sent_whole_ = !is_running(attempt_);
@@ -82,19 +97,93 @@ class OutputReading {
           loop.post([answer, output = std::move(output)] { *answer = output; });
           wake();
         });
-    for (look(); is_running(attempt_) && !answer->has_value(); look()) co_await call_.next_event();
+    for (look(); is_running(attempt_) && !is_running_remotely() && !answer->has_value(); look()) {
+      co_await call_.next_event();
+    }
     if (!answer->has_value()) co_return;
     log.size = (*answer)->size;
     log.small_log = (*answer)->small_log;
   }
 
+  // Passes on a remote node's live output. True once a reader who does not follow has had all that
+  // there was. False when the attempt has ended, and its output is here.
+  Co<bool> relay() {
+    std::optional<std::uint64_t> size_when_asked;
+    for (; is_running_remotely(); look()) {
+      const std::optional<fleet::Excerpt> excerpt = co_await ask_remote_node();
+      if (!excerpt) continue;
+      if (std::exchange(wants_tail_, false)) {
+        co_await start_at(excerpt->start);
+      } else if (excerpt->end > offset_) {
+        const output::Excerpt rest = excerpt->as_read_from(offset_);
+        v1::ReadOutputResponse response = message_from(rest);
+        co_await call_.write(response);
+      }
+      if (!size_when_asked) size_when_asked = excerpt->size;
+      if (!request_.follow() && offset_ >= *size_when_asked) co_return true;
+    }
+    co_return false;
+  }
+
+  // Nothing if the attempt or the node's stream ends first.
+  Co<std::optional<fleet::Excerpt>> ask_remote_node() {
+    const std::string node = now_.progress().attempts.back().node;
+    const std::shared_ptr<fleet::RemoteReads> reads = co_await await_stream_of(node);
+    if (!reads) co_return std::nullopt;
+    wire::Read read;
+    fleet::set_id(read.mutable_attempt(), {now_.id(), attempt_});
+    read.set_offset(offset_);
+    read.set_waits(request_.follow() && !wants_tail_);
+    if (wants_tail_) read.set_tail_lines(request_.tail_lines());
+
+    bool is_answered = false;
+    std::optional<fleet::Excerpt> answer;
+    const Cleanup question = reads->ask(std::move(read), [&](std::optional<fleet::Excerpt> given) {
+      is_answered = true;
+      answer = std::move(given);
+      call_.waker()();
+    });
+    for (; is_running_on(node) && !is_answered; look()) co_await call_.next_event();
+    // The node removes its files once the attempt has ended, perhaps while it was reading them.
+    if (!is_running_on(node)) co_return std::nullopt;
+    if (answer && !answer->failure.empty()) {
+      model::refuse(v1::ERROR_REASON_STORAGE, "the node {} cannot give the output: {}", node,
+                    answer->failure);
+    }
+    co_return answer;
+  }
+
+  // Null if the attempt ends first.
+  Co<std::shared_ptr<fleet::RemoteReads>> await_stream_of(const std::string& node) {
+    const fleet::RemoteReadsByNode& connected = call_.services.remote_reads;
+    const model::Time give_up = model::Clock::now() + kPatienceWithNode;
+    for (; is_running_on(node); look()) {
+      if (const auto found = connected.find(node); found != connected.end()) {
+        co_return found->second;
+      }
+      if (!request_.follow() && model::Clock::now() > give_up) {
+        model::refuse(v1::ERROR_REASON_WRONG_STATE,
+                      "the output of task {} is on the node {}, which is unreachable; follow it "
+                      "to wait",
+                      now_.id(), node);
+      }
+      co_await call_.sleep(kLookForNodeInterval);
+    }
+    co_return nullptr;
+  }
+
+  // Says so at once, so that a client who reconnects does not ask for the tail of a longer log.
+  Co<> start_at(std::uint64_t offset) {
+    offset_ = offset;
+    v1::ReadOutputResponse start = position();
+    co_await call_.write(start);
+  }
+
   Co<> send(const output::Log& log) {
     if (std::exchange(wants_tail_, false)) {
-      offset_ = co_await call_.blocking(
+      const std::uint64_t tail = co_await call_.blocking(
           [&] { return output::offset_of_tail(log, request_.tail_lines()); });
-      // So that a client who reconnects does not ask for the tail of a longer log.
-      v1::ReadOutputResponse start = position();
-      co_await call_.write(start);
+      co_await start_at(tail);
     }
     while (offset_ < log.size) {
       output::Excerpt excerpt = co_await call_.blocking([&] { return output::read(log, offset_); });

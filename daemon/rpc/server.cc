@@ -48,7 +48,8 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
       local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
       helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
       tokens_(service, loop_, timers_, std::bind_front(&Server::end_calls_of, this)),
-      services_{service, loop_, timers_, helpers_, tokens_, std::move(controls), std::move(facts)} {
+      services_{service,         loop_, timers_, helpers_, executor_, tokens_, std::move(controls),
+                std::move(facts)} {
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
   const auto settings = service.settings();

@@ -5,6 +5,7 @@
 
 #include "rpc/listeners.h"
 #include "rpc/local_peers.h"
+#include "rpc/loop_executor.h"
 #include "rpc/routes.h"
 #include "rpc/tokens.h"
 
@@ -42,6 +43,7 @@ class Server {
   Routes routes_;
   const std::shared_ptr<const model::Caller> local_admin_;
   Loop loop_;
+  LoopExecutor executor_{loop_};
   Timers timers_;
   ThreadPool helpers_;
   Tokens tokens_;

@@ -78,10 +78,10 @@ Launch Process::launch_for(Spawn& request) {
     has_home |= variable.starts_with("HOME=");
     launch.env.push_back(std::move(variable));
   }
-  if (request.cwd().empty() || !has_home) launch.scratch = scratch_ = new_scratch_path();
+  if (request.has_user()) launch.user = request.user();
+  if (request.cwd().empty() || !has_home) launch.scratch = scratch_ = new_scratch_path(launch.user);
   if (!has_home) launch.env.push_back("HOME=" + scratch_);
   launch.cwd = request.cwd().empty() ? scratch_ : request.cwd();
-  if (request.has_user()) launch.user = request.user();
   if (request.has_umask()) launch.umask = request.umask();
   launch.descriptor_limit = surroundings_.descriptor_limit;
 

@@ -1,5 +1,6 @@
 #include "node/accounts.h"
 
+#include <fmt/format.h>
 #include <grp.h>
 #include <pwd.h>
 
@@ -46,6 +47,14 @@ Account look_up(const std::string& name, const std::filesystem::path& state_dir)
 }
 
 }  // namespace
+
+std::string why_not_account_of(const model::Owner& user, const Account& account) {
+  if (geteuid() != 0) return "only a daemon that runs as root can run commands as " + user.name;
+  if (!account.error.empty()) return "the user " + user.name + " does not exist on this machine";
+  if (account.change && account.change->uid() == user.uid) return {};
+  return fmt::format("the user {} has uid {} on this machine, but submitted the task with uid {}",
+                     user.name, account.change ? account.change->uid() : 0, user.uid.value_or(0));
+}
 
 Accounts::Accounts(asio::io_context& io, std::filesystem::path state_dir)
     : io_(io),

@@ -20,6 +20,10 @@ struct Account {
   std::string error;                   // If there is no such user.
 };
 
+// Why a local user's command must not run under this account, which has their name. Empty if it
+// may.
+std::string why_not_account_of(const model::Owner& user, const Account& account);
+
 // Looks accounts up. The user database and a home folder can be slow, so it asks on other threads,
 // and keeps each answer for a moment. For the node's thread.
 class Accounts {

@@ -35,6 +35,7 @@ keeper::Spawn request_for(const model::Assignment& assignment, const Account& ac
     request.mutable_argv()->Swap(command.mutable_argv());
   }
   request.set_cwd(command.cwd().empty() ? pool.config.cwd() : command.cwd());
+  if (request.cwd().empty() && assignment.spec->owner().uid) request.set_cwd(account.home);
   request.set_input(std::move(*command.mutable_input()));
   request.set_timeout_ns(pool.timeout_for(*assignment.spec).count());
   request.set_output_limit(pool.output_limit_for(*assignment.spec));
@@ -94,13 +95,23 @@ void Commands::start(const model::Assignment& assignment) {
 void Commands::find_account(model::AttemptId id) {
   const Command& command = commands_.at(id);
   if (command.is_spawned) return;
-  accounts_.find(command.assignment.pool->user,
+  const model::Owner& owner = command.assignment.spec->owner();
+  // An older one would empty a user's scratch folder as root.
+  if (owner.uid && keeper_.welcome().version() < 3) {
+    return turn_away(id,
+                     fmt::format("local users need a newer keeper; {}", keeper::kHowToRenewKeeper));
+  }
+  accounts_.find(owner.uid ? owner.name : command.assignment.pool->user,
                  [this, id](const Account& account) { spawn(id, account); });
 }
 
 void Commands::spawn(model::AttemptId id, const Account& account) {
   const auto found = commands_.find(id);
   if (found == commands_.end()) return;
+  if (const model::Owner& owner = found->second.assignment.spec->owner(); owner.uid) {
+    const std::string why = why_not_account_of(owner, account);
+    if (!why.empty()) return turn_away(id, why);
+  }
   if (!account.error.empty()) return end(id, model::Outcome::failure(account.error), {});
   found->second.is_spawned = true;
   const model::Assignment& assignment = found->second.assignment;
@@ -108,6 +119,13 @@ void Commands::spawn(model::AttemptId id, const Account& account) {
   keeper_.spawn(request_for(assignment, account, slot, keeper_.welcome()), on_exit_of(id));
   // The keeper ignored whoever asked to follow this process before it existed.
   if (peeks_.is_followed(id)) peek(id, 0);
+}
+
+void Commands::turn_away(model::AttemptId id, const std::string& why) {
+  const bool is_remote = !commands_.at(id).assignment.pool->settings->join.addresses.empty();
+  if (!is_remote) return end(id, model::Outcome::failure(why), {});
+  devices_.release(process_of(id));
+  absent_users_.decline(commands_.extract(id).mapped().assignment, why);
 }
 
 KeeperLink::OnExit Commands::on_exit_of(model::AttemptId id) {

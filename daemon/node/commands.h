@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "node/absent_users.h"
 #include "node/devices.h"
 #include "node/keeper_link.h"
 #include "node/launch.h"
@@ -16,10 +17,11 @@ void check_command(const v1::Command& command, const keeper::Welcome& keeper);
 // Has the keeper run commands, or picks up those that it is running already. For the node's thread.
 class Commands {
  public:
-  Commands(KeeperLink& keeper, Accounts& accounts, Devices& devices, Peeks& peeks,
-           const std::filesystem::path& state_dir, OnEnd on_end)
+  Commands(KeeperLink& keeper, Accounts& accounts, AbsentUsers& absent_users, Devices& devices,
+           Peeks& peeks, const std::filesystem::path& state_dir, OnEnd on_end)
       : keeper_(keeper),
         accounts_(accounts),
+        absent_users_(absent_users),
         devices_(devices),
         peeks_(peeks),
         on_end_(std::move(on_end)),
@@ -40,11 +42,14 @@ class Commands {
 
   void find_account(model::AttemptId id);
   void spawn(model::AttemptId id, const Account& account);
+  // For a local user's command that cannot run here.
+  void turn_away(model::AttemptId id, const std::string& why);
   KeeperLink::OnExit on_exit_of(model::AttemptId id);
   void end(model::AttemptId id, model::Outcome outcome, model::StopCause stopped_by);
 
   KeeperLink& keeper_;
   Accounts& accounts_;
+  AbsentUsers& absent_users_;
   Devices& devices_;
   Peeks& peeks_;
   const OnEnd on_end_;

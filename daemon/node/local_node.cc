@@ -277,7 +277,8 @@ class Machine final : public LocalNode {
   Accounts accounts_{io_, state_dir_};
   Peeks peeks_;
   Devices devices_{io_};
-  Commands commands_{keeper_, accounts_, devices_, peeks_, state_dir_, on_end_};
+  AbsentUsers absent_users_{io_, [this](model::Report news) { report(std::move(news)); }};
+  Commands commands_{keeper_, accounts_, absent_users_, devices_, peeks_, state_dir_, on_end_};
   Sleeps sleeps_{io_, begun_log_, on_end_};
   Crews crews_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, on_end_,
                 [this](model::Report news) { report(std::move(news)); }}};

@@ -168,7 +168,8 @@ std::optional<v1::Error> why_not_runnable(const State& state, const Pool& pool, 
   if (pool.profile->handlers_only) {
     return make_error(v1::ERROR_REASON_NOT_PERMITTED, "pool " + pool.name + " runs handlers only");
   }
-  if (task.spec.owner().untrusted && pool.profile->user.empty() && state.node.is_root) {
+  if (task.spec.owner().untrusted && !task.spec.owner().uid && pool.profile->user.empty() &&
+      state.node.is_root) {
     return make_error(v1::ERROR_REASON_NOT_PERMITTED,
                       "the daemon runs as root, so a submitter's commands need a pool that names a "
                       "user, and pool " +

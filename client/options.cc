@@ -18,7 +18,7 @@ std::string default_address() {
   const bool use_system =
       !has_own &&
       std::filesystem::exists(std::filesystem::path(kSystemSocket).parent_path(), unreadable);
-  return "unix:" + (use_system ? std::string(kSystemSocket) : user_socket().string());
+  return "unix:" + (use_system ? system_socket() : user_socket()).string();
 }
 
 }  // namespace

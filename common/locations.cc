@@ -23,6 +23,14 @@ std::filesystem::path user_socket() {
   return (runtime.empty() ? user_state_dir() : runtime / "poold") / "poold.sock";
 }
 
+// While a restart replaces the sockets, only their lock files are there. Then an admin is taken for
+// an ordinary user, which is the safer mistake, unless it is root.
+std::filesystem::path system_socket() {
+  const std::filesystem::path admin = kSystemSocket;
+  const bool is_admin = geteuid() == 0 || access(admin.c_str(), R_OK | W_OK) == 0;
+  return !is_admin && is_file_locked(lock_file_of(kUsersSocket)) ? kUsersSocket : kSystemSocket;
+}
+
 std::optional<std::filesystem::path> socket_path_of(std::string_view address) {
   for (const std::string_view scheme : {"unix://", "unix:"}) {
     if (address.starts_with(scheme)) return address.substr(scheme.size());

@@ -41,14 +41,19 @@ void Session::declare(Syntax& syntax) {
 
 client::Client& Session::daemon() { return client_ ? *client_ : client_.emplace(options_); }
 
-bool Session::daemon_is_own() const {
+bool Session::daemon_is_own() {
   const auto socket = socket_path_of(options_.address);
+  if (!socket) return false;
   // The lock file has the same owner, and is there while the socket is being replaced.
   struct stat status {};
-  return socket &&
-         (stat(socket->c_str(), &status) == 0 ||
-          stat(lock_file_of(*socket).c_str(), &status) == 0) &&
-         status.st_uid == geteuid();
+  if ((stat(socket->c_str(), &status) == 0 || stat(lock_file_of(*socket).c_str(), &status) == 0) &&
+      status.st_uid == geteuid()) {
+    return true;
+  }
+  if (options_.use_token_on_socket) return false;
+  // Only the users' socket is open to all. If a restart is replacing it, a call waits for that.
+  if (access(socket->c_str(), W_OK) != 0) daemon().call(v1::GetHealthRequest());
+  return stat(socket->c_str(), &status) == 0 && (status.st_mode & S_IWOTH) != 0;
 }
 
 void print_json(const google::protobuf::Message& message) {

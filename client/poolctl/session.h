@@ -19,8 +19,9 @@ class Session {
   void declare(Syntax& syntax);
 
   client::Client& daemon();
-  // Whether the daemon's socket belongs to this user, so that both see the same files.
-  bool daemon_is_own() const;
+  // Whether the daemon's socket belongs to this user or is the one for local users, so that
+  // commands run as this user and see the same files.
+  bool daemon_is_own();
   const std::string& address() const { return options_.address; }
 
   bool json = false;

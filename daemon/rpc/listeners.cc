@@ -1,5 +1,6 @@
 #include "rpc/listeners.h"
 
+#include <fcntl.h>
 #include <grp.h>
 #include <netinet/tcp.h>
 #include <spdlog/spdlog.h>
@@ -104,6 +105,16 @@ std::vector<std::pair<fs::path, SocketKind>> unix_sockets_of(const config::Setti
     sockets.emplace_back(*path, SocketKind::kAdmin);
   }
   return sockets;
+}
+
+// Clients may read a lock file, so any user could keep the daemon from starting with a read lock.
+// A keeper takes only write locks.
+void remove_if_read_locked(const fs::path& lock_file) {
+  const Fd file(open(lock_file.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct flock lock {};
+  lock.l_type = F_WRLCK;
+  if (file && fcntl(file.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type == F_RDLCK)
+    fs::remove(lock_file);
 }
 
 fs::path state_lock_of(const config::Settings& settings) {
@@ -271,6 +282,7 @@ std::vector<fs::path> prepare_socket_folders(const config::Settings& settings) {
       throw std::runtime_error("another poold is running: it holds " + lock.string());
     }
     if (fs::is_symlink(lock)) fs::remove(lock);
+    remove_if_read_locked(lock);
     locks.push_back(lock);
   }
   return locks;

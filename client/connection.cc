@@ -55,6 +55,14 @@ std::string why_no_server(const std::filesystem::path& socket) {
   return is_file_locked(lock) ? as_message(try_read_file(lock).value_or("")) : "";
 }
 
+// It looks twice, since a new socket is private for a moment before it is given its mode.
+bool is_forbidden(const std::filesystem::path& socket) {
+  const auto is_denied = [&] { return access(socket.c_str(), W_OK) != 0 && errno == EACCES; };
+  if (!is_denied()) return false;
+  std::this_thread::sleep_for(200ms);
+  return is_denied();
+}
+
 }  // namespace
 
 Connection::Connection(Options options)
@@ -156,7 +164,8 @@ bool Connection::may_come_back(const Error& error) const {
   if (error.details().reason() == v1::ERROR_REASON_RESTARTING) return true;
   if (!is_lost_connection(error)) return false;
   const auto socket = socket_path_of(options_.address);
-  if (socket && !has_connected_ && !why_no_server(*socket).empty()) return false;
+  if (socket && !has_connected_ && (is_forbidden(*socket) || !why_no_server(*socket).empty()))
+    return false;
   return socket ? is_file_locked(lock_file_of(*socket)) : has_connected_.load();
 }
 

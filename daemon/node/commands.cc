@@ -142,9 +142,15 @@ void Commands::stop(model::AttemptId id, StopCause cause) {
   keeper_.stop(process_of(id), static_cast<keeper::StopCause>(cause));
 }
 
+// One that still runs, as a task that was not durable may, keeps its slot and devices until it
+// exits.
 void Commands::release(model::AttemptId id) {
-  slots_.give_back(process_of(id));
-  keeper_.release(process_of(id));
+  const keeper::ProcessId process = process_of(id);
+  if (keeper_.is_running(process)) devices_.note_stray(process);
+  keeper_.release(process, [this, process] {
+    slots_.give_back(process);
+    devices_.release(process);
+  });
 }
 
 void Commands::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {

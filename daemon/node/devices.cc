@@ -25,7 +25,7 @@ void Devices::note_leaving(ProcessId id) {
 }
 
 void Devices::release(ProcessId id) {
-  if (claims_.erase(id) == 0) return;
+  if (claims_.erase(id) + strays_.erase(id) == 0) return;
   // Posted, so that nothing starts under the caller.
   asio::post(io_, [this] {
     for (const ProcessId other : claimants()) start_if_room(other);
@@ -58,7 +58,7 @@ void Devices::make_room(const Device& device) {
 // It waits only for those that are leaving, so never for longer than the kill grace.
 void Devices::start_if_room(ProcessId id) {
   const auto found = claims_.find(id);
-  if (found == claims_.end() || !found->second.start) return;
+  if (found == claims_.end() || !found->second.start || !strays_.empty()) return;
   for (const auto& [device, share] : found->second.shares) {
     const Load load = load_of(device);
     if (load.leaving > 0 && load.staying + load.leaving + share > kWhole) return;

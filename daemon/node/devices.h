@@ -3,6 +3,7 @@
 #include <asio/io_context.hpp>
 #include <functional>
 #include <map>
+#include <set>
 
 #include "keeper/channel.h"
 #include "model/progress.h"
@@ -22,6 +23,8 @@ class Devices {
   // Calls `start` when there is room, which is at once if the grants have no devices.
   void claim(keeper::ProcessId id, const model::Grants& grants, std::function<void()> start,
              Evict evict = {});
+  // For a process that is being stopped, and may be on any device. It is to be released too.
+  void note_stray(keeper::ProcessId id) { strays_.insert(id); }
   // These two do nothing for a process that has no claim.
   void note_leaving(keeper::ProcessId id);
   // It has exited, or is not to start after all.
@@ -49,6 +52,7 @@ class Devices {
 
   asio::io_context& io_;
   std::map<keeper::ProcessId, Claim> claims_;
+  std::set<keeper::ProcessId> strays_;
 };
 
 }  // namespace poold::node

@@ -105,8 +105,8 @@ void KeeperLink::on_exit(keeper::Exit& exit) {
   const auto found = processes_.find(ProcessId::of(exit.key()));
   if (found == processes_.end() || std::exchange(found->second.has_exited, true)) return;
   Process& process = found->second;
-  if (process.is_released) {
-    release(found->first);
+  if (process.on_gone) {
+    release(found->first, std::move(process.on_gone));
   } else if (process.on_exit) {
     std::exchange(process.on_exit, nullptr)(exit);
   } else {
@@ -121,17 +121,23 @@ void KeeperLink::stop(ProcessId id, keeper::StopCause cause) {
   send(message);
 }
 
-void KeeperLink::release(ProcessId id) {
+void KeeperLink::release(ProcessId id, std::function<void()> on_gone) {
   const auto found = processes_.find(id);
-  if (found == processes_.end()) return;
+  if (found == processes_.end()) return on_gone();
   if (!found->second.has_exited) {
-    found->second = {.is_released = true};
+    found->second = {.on_gone = std::move(on_gone)};
     return stop(id, keeper::STOP_CAUSE_NONE);
   }
   processes_.erase(found);
   keeper::ToKeeper message;
   id.copy_to(message.mutable_release());
   send(message);
+  on_gone();
+}
+
+bool KeeperLink::is_running(ProcessId id) const {
+  const auto found = processes_.find(id);
+  return found != processes_.end() && !found->second.has_exited;
 }
 
 }  // namespace poold::node

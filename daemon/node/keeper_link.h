@@ -38,15 +38,17 @@ class KeeperLink {
   // False if the keeper holds no such process of an earlier server.
   bool reattach(keeper::ProcessId id, OnExit on_exit);
   void stop(keeper::ProcessId id, keeper::StopCause cause);
-  // Stops the process if need be, and lets the keeper forget it. Its OnExit is not called again.
-  void release(keeper::ProcessId id);
+  // Stops the process if need be, and lets the keeper forget it. Its OnExit is not called again,
+  // but `on_gone` is, once it no longer runs. That may be at once.
+  void release(keeper::ProcessId id, std::function<void()> on_gone);
+  bool is_running(keeper::ProcessId id) const;
 
  private:
   struct Process {
     OnExit on_exit;
     std::optional<keeper::Exit> early_exit;  // From before it was reattached.
     bool has_exited = false;
-    bool is_released = false;
+    std::function<void()> on_gone;  // Set if it was released while it ran.
   };
   struct Parcel {
     std::string bytes;

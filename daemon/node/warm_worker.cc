@@ -54,7 +54,6 @@ void WarmWorker::start(keeper::Spawn request, Duration start_timeout) {
   theirs.push_back(std::move(channel.theirs));
   theirs.push_back(std::move(output.theirs));
   id_.copy_to(request.mutable_key());
-  is_running_ = true;
   keeper_.spawn(
       std::move(request),
       [self = shared_from_this()](const keeper::Exit& exit) { self->on_exit(exit); },
@@ -153,8 +152,6 @@ void WarmWorker::terminate() {
 
 // It may have answered just before it ended.
 void WarmWorker::on_exit(const keeper::Exit& exit) {
-  is_running_ = false;
-  if (is_dismissed_) return release();
   // Bounded, because a child that escaped the kill could write for ever.
   constexpr int kMostReads = 16;
   for (int reads = 0; reads < kMostReads && !is_closed_ && receive();) ++reads;
@@ -186,14 +183,8 @@ void WarmWorker::dismiss() {
   channel_.close(ignored);
   output_.close(ignored);
   deadline_.cancel();
-  if (!is_running_) return release();
   devices_.note_leaving(id_);
-  keeper_.stop(id_, keeper::STOP_CAUSE_NONE);
-}
-
-void WarmWorker::release() {
-  keeper_.release(id_);
-  devices_.release(id_);
+  keeper_.release(id_, [&devices = devices_, id = id_] { devices.release(id); });
 }
 
 }  // namespace poold::node

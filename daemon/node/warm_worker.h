@@ -49,7 +49,6 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   void on_exit(const keeper::Exit& exit);
   void lose_after(Duration delay, std::string why);
   void lose(const std::string& why);
-  void release();
 
   KeeperLink& keeper_;
   Devices& devices_;
@@ -64,7 +63,6 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   std::size_t sent_ = 0;
   std::uint64_t task_ = 0;  // Zero between calls.
   std::uint64_t largest_result_ = 0;
-  bool is_running_ = false;  // From the spawn until the keeper reports its exit.
   bool is_ready_ = false;
   bool left_bytes_unread_ = false;
   bool is_closed_ = false;       // By the worker.

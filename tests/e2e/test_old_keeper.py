@@ -2,11 +2,12 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from harness import BIN
+from harness import BIN, needs_root
 from test_server_trouble import finishes_once, make_every_start_fail, warnings
 
 pytestmark = pytest.mark.skipif("POOLD_OLD_RELEASE" not in os.environ, reason="is for ./dev check-upgrade")
@@ -31,3 +32,19 @@ def test_servers_that_fail_do_not_make_it_give_up(daemon, gate):
     make_every_start_fail(daemon, tries=6)()
     assert "colour" in warnings(daemon)
     finishes_once(daemon, gate, task)
+
+
+@needs_root
+def test_it_runs_no_command_of_a_local_user(daemon, folder):
+    daemon.configure(f'users = {{socket = "{folder}/users.sock", pools = ["default"]}}')
+    daemon.ctl("restart")
+    shutil.copy(BIN / "poolctl", folder)  # The build may be in a private folder.
+    done = subprocess.run([folder / "poolctl", "--addr", f"unix:{folder}/users.sock", "run", "--", "true"],
+                          user="nobody", cwd="/", capture_output=True, text=True)
+    assert done.returncode != 0 and "local users need a newer keeper" in done.stderr
+
+
+def test_a_whole_daemon_of_that_release_is_left_no_token_that_should_expire(start):
+    daemon = start(program=Path(os.environ["POOLD_OLD_RELEASE"]) / "bin/poold")
+    refused = daemon.ctl("token", "create", "ci", "--role", "viewer", "--expires", "1d", status=1)
+    assert "too old for --expires" in refused.err and daemon.ctl("--json", "token", "list").out == ""

@@ -24,7 +24,8 @@ poold_test(core_tests LABEL core USES poold_service
           service/race_test.cc)
 poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)
 poold_test(engine_tests LABEL core USES poold_service
-  SOURCES engine/conformance_test.cc engine/fake_node.cc engine/invariants.cc engine/rules_test.cc
+  SOURCES engine/conformance_test.cc engine/fake_node.cc engine/fake_remote.cc
+          engine/sharing_test.cc engine/invariants.cc engine/rules_test.cc
           engine/simulation_test.cc engine/witness.cc engine/world.cc)
 # By itself, because it replaces fsync.
 poold_test(store_tests LABEL core USES poold_store

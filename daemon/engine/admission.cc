@@ -1,47 +1,22 @@
 #include "engine/admission.h"
 
-#include <google/protobuf/util/message_differencer.h>
-
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
 #include "engine/history.h"
+#include "engine/keys.h"
+#include "engine/lanes.h"
 #include "engine/lifecycle.h"
 #include "engine/pools.h"
+#include "engine/starts.h"
+#include "engine/wait_queues.h"
 #include "model/refusal.h"
+#include "model/spec_diff.h"
 
 namespace poold::engine {
 namespace {
 
 // Ids of tasks that are never stored are reserved this many at a time, so that none is reused.
 constexpr TaskId kIdsPerLease = 10'000'000;
-
-// The names of the fields in which two specs differ.
-std::vector<std::string> differences(const model::Spec& first, const model::Spec& second) {
-  v1::TaskSpec a;
-  v1::TaskSpec b;
-  first.unpack(a);
-  second.unpack(b);
-  // The umask comes from the submitter's shell, and older clients send none.
-  for (v1::TaskSpec* spec : {&a, &b}) {
-    if (spec->has_command()) spec->mutable_command()->clear_umask();
-  }
-  std::vector<std::string> names;
-  google::protobuf::util::MessageDifferencer differencer;
-  const auto compare = [&](const google::protobuf::Message& x, const google::protobuf::Message& y) {
-    for (int i = 0; i < x.GetDescriptor()->field_count(); ++i) {
-      const auto* field = x.GetDescriptor()->field(i);
-      if (field->real_containing_oneof() != nullptr) continue;
-      if (!differencer.CompareWithFields(x, y, {field}, {field})) names.push_back(field->name());
-    }
-  };
-  compare(a, b);
-  if (a.work_case() != b.work_case()) {
-    names.emplace_back("being a command or a call");
-  } else {
-    a.has_call() ? compare(a.call(), b.call()) : compare(a.command(), b.command());
-  }
-  return names;
-}
 
 enum class Verdict { kAnswered, kNeedsRoom, kNeedsTime, kRunsOnCaller };
 
@@ -58,6 +33,7 @@ class Candidate {
     if (is_bulk && !state_.can_work()) return Verdict::kNeedsTime;
     if (draft_.error) return answer(draft_.error);
     if (Task* original = find_original()) return answer_repeat(*original);
+    if (Task* twin = find_twin()) return answer(*twin);
     const auto found = state_.pools.find(task().spec.pool());
     if (found == state_.pools.end() || found->second.dormant) {
       return refuse(v1::ERROR_REASON_NOT_FOUND,
@@ -69,7 +45,9 @@ class Candidate {
     return decide_in_pool(turn);
   }
 
+  // Where it is to wait, if it needs room.
   Pool& pool() const { return *pool_; }
+  Serial gate() const { return gate_; }
 
  private:
   Task& task() const { return *draft_.task; }
@@ -82,9 +60,8 @@ class Candidate {
     if (pool_->state != v1::POOL_STATE_RUNNING) {
       return reject(v1::ERROR_REASON_SHUT_DOWN, "pool " + pool_->name + " is shut down");
     }
-    if (auto error = why_not_runnable(state_, *pool_, task())) {
-      return answer(std::make_shared<v1::Error>(std::move(*error)));
-    }
+    task().lane = &lane_for(state_, *pool_, task().spec);
+    if (task().lane->refusal) return answer(task().lane->refusal);
     bool waits = draft_.delay > Duration::zero();
     for (const TaskPtr& dependency : draft_.unmet) {
       if (task().durable && !dependency->durable) {
@@ -98,6 +75,7 @@ class Candidate {
       return reject(v1::ERROR_REASON_AT_LIMIT,
                     "limits." + limit + " is reached; try again when tasks have ended");
     }
+    if (const std::optional<Verdict> verdict = check_quota_and_key_queue()) return *verdict;
     if (waits) return admit_waiting();
     return offer(/*is_behind_others=*/pool_ != turn && is_room_spoken_for());
   }
@@ -116,10 +94,16 @@ class Candidate {
     return draft_.original ? &*draft_.original : nullptr;
   }
 
+  Task* find_twin() const {
+    if (draft_.unique.empty()) return nullptr;
+    const auto found = state_.unique_tasks.find({task().spec.owner().id, draft_.unique});
+    return found != state_.unique_tasks.end() ? found->second : nullptr;
+  }
+
   Verdict answer_repeat(Task& original) {
     const std::string_view request_id = task().spec.request_id();
     if (!request_id.empty()) {
-      if (const auto names = differences(original.spec, task().spec); !names.empty()) {
+      if (const auto names = model::differences(original.spec, task().spec); !names.empty()) {
         return refuse(
             v1::ERROR_REASON_REQUEST_ID_CONFLICT,
             fmt::format("the request id '{}' belongs to task {}, which is different in: {}",
@@ -143,7 +127,44 @@ class Candidate {
     if (waits && pool_->tasks_in[v1::TASK_STATE_WAITING] >= limits.max_waiting_tasks) {
       return fmt::format("max_waiting_tasks ({})", limits.max_waiting_tasks);
     }
+    if (state_.key_count >= limits.max_keys && !task().spec.key().empty() &&
+        key_of(*pool_, task()) == nullptr) {
+      return fmt::format("max_keys ({})", limits.max_keys);
+    }
+    if (state_.shape_count >= limits.max_shapes && task().spec.shared()->shape &&
+        task().lane->unfinished == 0) {
+      return fmt::format("max_shapes ({})", limits.max_shapes);
+    }
     return {};
+  }
+
+  // Nothing if the task is within both.
+  std::optional<Verdict> check_quota_and_key_queue() {
+    const v1::PoolConfig& config = pool_->config();
+    if (const Share& share = *task().lane->share;
+        config.owner_quota() > 0 && share.unfinished >= config.owner_quota()) {
+      if (draft_.wait_for_room) return wait_at_gate(share.serial);
+      return reject(v1::ERROR_REASON_AT_LIMIT,
+                    fmt::format("the owner_quota of pool {} ({}) is reached; try again when some "
+                                "of your tasks have ended",
+                                pool_->name, config.owner_quota()));
+    }
+    const Key* key = config.key_queue() > 0 ? key_of(*pool_, task()) : nullptr;
+    if (key == nullptr || key->unfinished - key->running < config.key_queue()) return {};
+    if (draft_.wait_for_room) return wait_at_gate(key->serial);
+    // Not even discard_oldest makes room for one key at the cost of another.
+    const Policy policy = pool_->scheduler.config().policy;
+    if (policy == Policy::kDiscard || policy == Policy::kDiscardOldest) {
+      return discard("discarded: its key had key_queue tasks waiting");
+    }
+    return reject_as_saturated(
+        fmt::format(" for the key '{}', which has key_queue ({}) tasks waiting",
+                    printable(key->text), config.key_queue()));
+  }
+
+  Verdict wait_at_gate(Serial gate) {
+    gate_ = gate;
+    return Verdict::kNeedsRoom;
   }
 
   Verdict admit_waiting() {
@@ -159,31 +180,39 @@ class Candidate {
   }
 
   Verdict offer(bool is_behind_others) {
-    const bool can_start = !is_held_up(state_, *pool_, task());
-    if (auto slot = is_behind_others ? std::nullopt : pool_->scheduler.offer(can_start)) {
-      return admit_queued(std::move(*slot));
+    if (auto opening = is_behind_others ? std::nullopt : engine::offer(state_, *pool_, task())) {
+      return admit_queued(std::move(*opening));
     }
     if (draft_.wait_for_room) return Verdict::kNeedsRoom;
     switch (pool_->scheduler.config().policy) {
-      case Policy::kCallerRuns: return run_on_caller(can_start);
+      case Policy::kCallerRuns: return run_on_caller();
       case Policy::kDiscard: return discard();
       case Policy::kDiscardOldest: return displace();
       default: return reject_as_saturated({});
     }
   }
 
-  Verdict admit_queued(Slot slot) {
+  Verdict admit_queued(Opening opening) {
     accept(v1::TASK_STATE_QUEUED);
     answer(task());
     task().evictable = true;
-    slot ? start_attempt(state_, task(), std::move(slot)) : pool_->scheduler.enqueue(task());
-    state_.touch(*pool_);
+    take_opening(state_, task(), std::move(opening));
     return Verdict::kAnswered;
   }
 
-  Verdict run_on_caller(bool can_start) {
+  Verdict run_on_caller() {
     if (pool_->scheduler.is_held()) return reject_as_saturated(", and paused");
-    if (!can_start) return reject_as_saturated(", and the handler is unavailable");
+    const Key* key = key_of(*pool_, task());
+    if (key != nullptr && is_throttled(state_, *pool_, *key)) {
+      return reject_as_saturated(", and the task's key is at its limit");
+    }
+    Placement placement = place_newcomer(state_, *pool_, task(), /*on_caller=*/true);
+    if (!placement) {
+      const bool is_declined = task().spec.is_call() && !pool_->has_fleet &&
+                               !would_take(state_, *pool_, state_.local, *task().lane);
+      return reject_as_saturated(is_declined ? ", and the handler is unavailable"
+                                             : ", and no node has room for the task");
+    }
     if (state_.on_caller >= state_.settings->limits.max_caller_runs) {
       return reject_as_saturated(", and limits.max_caller_runs is reached");
     }
@@ -192,22 +221,22 @@ class Candidate {
     task().links().blocked_submission = submission_;
     answer(task(),
            /*holds_the_call=*/submission_->mailbox->interest() == Mailbox::Interest::kOutcome);
-    start_attempt(state_, task(), nullptr);
+    start_attempt(state_, task(), nullptr, std::move(placement));
     return Verdict::kRunsOnCaller;
   }
 
-  Verdict discard() {
+  Verdict discard(const char* reason = "discarded: its pool was saturated") {
     accept(v1::TASK_STATE_QUEUED);
-    finish(state_, task(), v1::TASK_STATE_DISCARDED, "discarded: its pool was saturated");
+    finish(state_, task(), v1::TASK_STATE_DISCARDED, reason);
     return answer(task());
   }
 
   Verdict displace() {
-    Task* victim = pool_->scheduler.first_to_evict();
+    Task* victim = pool_->scheduler.queue().first_to_evict();
     if (victim == nullptr || victim->priority > task().priority) return discard();
     finish(state_, *victim, v1::TASK_STATE_DISCARDED,
            fmt::format("discarded to make room for task {}", state_.next_id));
-    return admit_queued(nullptr);
+    return admit_queued({});
   }
 
   Verdict reject_as_saturated(std::string_view detail) {
@@ -240,6 +269,7 @@ class Candidate {
     accepted.submit_time = state_.wall_now;
     accepted.queued_at = state_.now;
     add_task(state_, *pool_, accepted);
+    if (!draft_.unique.empty()) hold_unique(state_, accepted, std::move(draft_.unique));
     if (draft_.claim != nullptr) {
       draft_.claim->task = draft_.task;
       accepted.links().claim = std::exchange(draft_.claim, nullptr);
@@ -291,33 +321,19 @@ class Candidate {
   const SubmissionPtr& submission_;
   Draft& draft_;
   Pool* pool_ = nullptr;
+  Serial gate_ = kNoGate;
 };
-
-void leave_wait_queue(State& state, Submission& submission) {
-  Pool* pool = std::exchange(submission.waits_at, nullptr);
-  if (pool == nullptr) return;
-  pool->wait_queue_bytes -= submission.bytes;
-  state.touch(*pool);
-  pool->wait_queue.erase(submission.place);
-}
-
-void join_wait_queue(State& state, Pool& pool, const SubmissionPtr& submission) {
-  if (submission->waits_at == &pool) return;
-  leave_wait_queue(state, *submission);
-  submission->waits_at = &pool;
-  pool.wait_queue_bytes += submission->bytes;
-  submission->place = pool.wait_queue.insert(pool.wait_queue.end(), submission);
-  state.touch(pool);
-}
 
 // Leaves the submission wherever it has to wait.
 void admit_some(State& state, const SubmissionPtr& submission) {
   // In a restart the call is about to be ended, and its client then asks the next server.
-  if (state.phase == Phase::kRestarting) return leave_wait_queue(state, *submission);
+  if (state.phase == Phase::kRestarting) return stop_waiting(state, *submission);
   while (submission->next < submission->drafts.size()) {
     Candidate candidate(state, submission);
     const Verdict verdict = candidate.decide(submission->waits_at);
-    if (verdict == Verdict::kNeedsRoom) return join_wait_queue(state, candidate.pool(), submission);
+    if (verdict == Verdict::kNeedsRoom) {
+      return wait_at(state, candidate.pool(), candidate.gate(), submission);
+    }
     if (verdict == Verdict::kNeedsTime) {
       return submission->waits_at != nullptr ? state.touch(*submission->waits_at)
                                              : state.unfinished_submissions.push_back(submission);
@@ -326,9 +342,9 @@ void admit_some(State& state, const SubmissionPtr& submission) {
     Draft& draft = submission->drafts[submission->next++];
     state.claims.release(draft.claim);
     draft = {};
-    if (verdict == Verdict::kRunsOnCaller) return leave_wait_queue(state, *submission);
+    if (verdict == Verdict::kRunsOnCaller) return stop_waiting(state, *submission);
   }
-  leave_wait_queue(state, *submission);
+  stop_waiting(state, *submission);
   submission->is_decided = true;
 }
 
@@ -354,7 +370,7 @@ void abandon(State& state, Submission& submission) {
   for (; submission.next < submission.drafts.size(); ++submission.next) {
     state.claims.release(submission.drafts[submission.next].claim);
   }
-  leave_wait_queue(state, submission);
+  stop_waiting(state, submission);
 }
 
 void resume_submissions(State& state) {
@@ -371,7 +387,7 @@ bool admit_from_wait_queue(State& state, Pool& pool) {
   while (!pool.wait_queue.empty()) {
     const SubmissionPtr first = pool.wait_queue.front();
     resume(state, first);
-    if (first->waits_at == &pool) break;
+    if (first->waits_at == &pool && first->gate == kNoGate) break;
     if (!state.can_work()) break;
   }
   return state.work_left != work_before;

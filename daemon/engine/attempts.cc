@@ -1,15 +1,17 @@
 #include "engine/attempts.h"
 
 #include "engine/dependencies.h"
+#include "engine/earmarks.h"
+#include "engine/keys.h"
+#include "engine/lanes.h"
 #include "engine/lifecycle.h"
 #include "engine/reservations.h"
-#include "model/refusal.h"
+#include "engine/shares.h"
 
 namespace poold::engine {
 namespace {
 
 using namespace std::chrono_literals;
-using model::make_error;
 using model::Outcome;
 
 // Null for a command, or a built-in handler.
@@ -19,25 +21,39 @@ const config::HandlerSettings* handler_of(const State& state, const Task& task) 
   return found != state.settings->handlers.end() ? &found->second : nullptr;
 }
 
-void add_to_running(State& state, Task& task, bool on_caller) {
-  state.running.emplace(task.id, &task);
-  task.on_caller = on_caller;
-  state.on_caller += on_caller;
+bool has_retries_left(const Task& task) {
+  return task.progress().attempts.size() <=
+         task.spec.options().retries.value_or(task.pool->config().retries());
 }
 
-void record_start(State& state, Task& task, Slot slot, Time start) {
+void add_to_running(State& state, Task& task, Node& node, bool is_new) {
+  state.running.emplace(task.id, &task);
+  task.on_caller = task.progress().attempts.back().on_caller;
+  state.on_caller += task.on_caller;
+  occupy(task, node);
+  add_to_share(state, task);
+  start_under_key(state, task, is_new);
+}
+
+void record_start(State& state, Task& task, Slot slot, Placement placement, Time start) {
+  Node& node = *placement.node;
   task.pool->scheduler.remove(task);
-  add_to_running(state, task, /*on_caller=*/slot == nullptr);
   Progress& progress = task.mutable_progress();
   progress.reserved_by = 0;
   model::Attempt& attempt = progress.attempts.emplace_back();
+  attempt.on_caller = slot == nullptr;
   attempt.worker =
       slot ? std::move(slot)
            : std::make_shared<std::string>(fmt::format("caller-thread-{}", ++state.caller_runs));
-  attempt.on_caller = task.on_caller;
+  attempt.is_remote = node.is_remote;
+  attempt.is_under_lease = node.is_remote && has_retries_left(task);
+  attempt.node = node.name();
+  attempt.grants = std::move(placement.grants);
   attempt.start_time = std::max(state.wall_time(start), task.submit_time);
   attempt.queue_wait = std::max<Duration>(start - task.queued_at, {});
-  if (!task.spec.is_call()) attempt.keeper_id = state.node.keeper_id;
+  attempt.keeper_id = task.spec.is_call() ? node.server_id : node.facts.keeper_id;
+  add_to_running(state, task, node, /*is_new=*/true);
+  drop_earmark(state, task);
   task.pool->queue_wait.add(attempt.queue_wait);
   set_state(state, task, v1::TASK_STATE_RUNNING);
   announce_attempt(state, task);
@@ -45,6 +61,7 @@ void record_start(State& state, Task& task, Slot slot, Time start) {
 
 // The keeper times commands, so that their limit holds while no server runs.
 void mark_at_node(State& state, Task& task, Time start) {
+  if (task.at_node) return;
   task.at_node = true;
   if (!task.spec.is_call()) return;
   const Duration timeout = task.pool->profile->timeout_for(task.spec);
@@ -52,8 +69,11 @@ void mark_at_node(State& state, Task& task, Time start) {
 }
 
 // Returns its slot, which is null if it ran on the caller.
-Slot leave_running(State& state, Task& task) {
+Slot leave_running(State& state, Task& task, Node& node) {
   state.running.erase(task.id);
+  vacate(state, task, node);
+  take_from_share(state, task);
+  stop_under_key(state, task);
   cancel_timer(state, task);
   state.touch(*task.pool);
   task.at_node = false;
@@ -101,7 +121,7 @@ void retry_later(State& state, Task& task) {
 }
 
 // For a task that has left `running`.
-void conclude(State& state, Task& task, model::report::Ended& ended) {
+void conclude(State& state, Task& task, model::report::Ended& ended, bool is_retriable = true) {
   Progress& progress = task.mutable_progress();
   Outcome& outcome = progress.attempts.back().outcome = std::move(ended.outcome);
   const StopCause cause = std::max(std::exchange(task.stop_cause, {}), ended.stopped_by);
@@ -111,38 +131,39 @@ void conclude(State& state, Task& task, model::report::Ended& ended) {
   }
   task.pool->run_time.add(outcome.run_time);
 
-  const std::uint32_t retries = task.spec.options().retries.value_or(task.pool->config().retries());
-  if (outcome.state == v1::TASK_STATE_SUCCEEDED) {
-    progress.result = std::move(ended.result);
-  } else if (cause < StopCause::kShutdownNow && progress.attempts.size() <= retries &&
-             (task.durable || state.phase == Phase::kServing)) {
+  const bool has_succeeded = outcome.state == v1::TASK_STATE_SUCCEEDED;
+  if (!has_succeeded && cause < StopCause::kShutdownNow && is_retriable && has_retries_left(task) &&
+      (task.durable || state.phase == Phase::kServing)) {
     return retry_later(state, task);
   }
+  // A command's result is the files that it left, which are of use after a failure too.
+  if (has_succeeded || !task.spec.is_call()) progress.result = std::move(ended.result);
   finish(state, task, outcome.state, outcome.reason);
 }
 
-void end_attempt(State& state, Task& task, model::report::Ended& ended) {
+void end_attempt(State& state, Task& task, model::report::Ended& ended, bool is_retriable = true) {
   Pool& pool = *task.pool;
+  Node& node = node_of(state, task);
   const model::AttemptId id = task.latest_attempt();
-  const bool is_in_keeper = task.at_node && !task.spec.is_call();
+  const bool is_held = task.at_node && (node.is_remote || !task.spec.is_call());
   const bool is_stored = task.durable && !task.withdrawn;
-  Slot slot = leave_running(state, task);
+  Slot slot = leave_running(state, task, node);
   if (slot) {
     ++pool.completed;
     note_run_time(state, pool, ended.outcome.run_time);
   }
-  conclude(state, task, ended);
-  if (is_in_keeper && is_stored) {
-    state.after_commit.releases.emplace_back(state.journal.latest(), id);
-  } else if (is_in_keeper) {
-    state.effects.orders.emplace_back(model::order::Release{id});
+  conclude(state, task, ended, is_retriable);
+  if (is_held && is_stored) {
+    release_when_stored(state, node, id);
+  } else if (is_held) {
+    state.send(node, model::order::Release{id});
   }
 
   if (ended.began_next) {
     Task& next = *pool.scheduler.reserved().front();
     constexpr std::size_t kLookAhead = 6;
     if (--pool.reserved_at_node > kLookAhead) pool.scheduler.reserved()[kLookAhead]->prefetch();
-    record_start(state, next, std::move(slot), ended.time);
+    record_start(state, next, std::move(slot), {&node}, ended.time);
     mark_at_node(state, next, ended.time);
     if (next.withdrawn) interrupt(state, next, StopCause::kCancel);
   } else if (slot) {
@@ -155,37 +176,25 @@ void end_unsent_attempt(State& state, Task& task, std::string_view reason) {
   end_attempt(state, task, ended);
 }
 
+// For an attempt that certainly never ran, and so does not count.
+void put_back_in_queue(State& state, Task& task, std::string_view reason) {
+  if (task.stop_cause != StopCause::kNone || task.on_caller ||
+      (!task.durable && state.phase != Phase::kServing)) {
+    return end_unsent_attempt(state, task, reason);
+  }
+  Scheduler& scheduler = task.pool->scheduler;
+  scheduler.return_slot(leave_running(state, task, node_of(state, task)), state.now);
+  task.mutable_progress().attempts.pop_back();
+  set_state(state, task, v1::TASK_STATE_QUEUED);
+  scheduler.queue().put_back(task);
+  announce_attempt(state, task);
+}
+
 }  // namespace
-
-std::optional<v1::Error> why_not_runnable(const State& state, const Pool& pool, const Task& task) {
-  if (task.spec.is_call()) {
-    if (config::is_built_in(task.spec.handler()) || handler_of(state, task) != nullptr) return {};
-    return make_error(
-        v1::ERROR_REASON_NOT_FOUND,
-        fmt::format("there is no handler named '{}'; there are {}", task.spec.handler(),
-                    fmt::join(config::handler_names(*state.settings), ", ")));
-  }
-  if (pool.profile->handlers_only) {
-    return make_error(v1::ERROR_REASON_NOT_PERMITTED, "pool " + pool.name + " runs handlers only");
-  }
-  if (task.spec.owner().untrusted && !task.spec.owner().uid && pool.profile->user.empty() &&
-      state.node.is_root) {
-    return make_error(v1::ERROR_REASON_NOT_PERMITTED,
-                      "the daemon runs as root, so a submitter's commands need a pool that names a "
-                      "user, and pool " +
-                          pool.name + " does not");
-  }
-  return {};
-}
-
-bool is_held_up(const State& state, const Pool& pool, const Task& task) {
-  return pool.scheduler.is_blocked(task) ||
-         (state.holds_worker_calls && task.spec.is_call() &&
-          config::has_workers(*state.settings, task.spec.handler()));
-}
 
 bool needs_start_record(const State& state, const Task& task) {
   if (!task.durable) return false;
+  if (task.pool->config().key_rate().count() > 0 && !task.spec.key().empty()) return true;
   const config::HandlerSettings* handler = handler_of(state, task);
   if (handler == nullptr) return !task.spec.is_call() || task.spec.handler() != config::kEcho;
   // A task that crashed the last server unrecorded must not crash every later one.
@@ -199,13 +208,15 @@ bool may_run_unstored(const State& state, const Task& task) {
          (task.has_row || task.spec.handler() == config::kEcho);
 }
 
-void start_attempt(State& state, Task& task, Slot slot) {
+// A remote node's attempts outlive this server, so the next one must know of them all.
+void start_attempt(State& state, Task& task, Slot slot, Placement placement) {
   --state.work_left;
+  const bool is_remote = placement.node->is_remote;
   const bool is_recorded_ahead =
       task.progress().reserved_by != 0 && state.journal.is_committed(task.ticket);
-  record_start(state, task, std::move(slot), state.now);
+  record_start(state, task, std::move(slot), std::move(placement), state.now);
   if (is_recorded_ahead || state.journal.is_committed(task.ticket) ||
-      may_run_unstored(state, task)) {
+      (!is_remote && may_run_unstored(state, task))) {
     launch_attempt(state, task, is_recorded_ahead);
   } else {
     state.journal.note_expected_start();
@@ -216,27 +227,52 @@ void start_attempt(State& state, Task& task, Slot slot) {
 
 // The configuration may have changed since the task was admitted, or even since it got its slot.
 void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
-  if (const auto error = why_not_runnable(state, *task.pool, task)) {
+  const Node& node = node_of(state, task);
+  if (const auto error = why_not_runnable(state, *task.pool, *task.spec.shared(), node)) {
     return end_unsent_attempt(state, task, error->message());
   }
+  if (node.is_remote && !node.link)
+    return put_back_in_queue(state, task, "its node is unreachable");
   send_to_node(state, task, is_ahead_of_store);
 }
 
 void send_to_node(State& state, Task& task, bool is_ahead_of_store) {
   mark_at_node(state, task, state.now);
-  state.effects.orders.emplace_back(model::order::Start{
-      {task.latest_attempt(), &task.spec, task.pool->profile, !task.on_caller, is_ahead_of_store}});
+  Node& node = node_of(state, task);
+  const model::Attempt& attempt = task.progress().attempts.back();
+  state.send(
+      node,
+      model::order::Start{{task.latest_attempt(), &task.spec, task.pool->profile, !task.on_caller,
+                           is_ahead_of_store, attempt.is_under_lease, attempt.grants}},
+      &task);
 }
 
 void adopt_attempt(State& state, Task& task) {
   model::Attempt& attempt = task.mutable_progress().attempts.back();
-  add_to_running(state, task, attempt.on_caller);
+  add_to_running(state, task, node_of(state, task), /*is_new=*/false);
   if (!attempt.on_caller) attempt.worker = task.pool->scheduler.adopt();
+  if (attempt.is_remote) {
+    mark_at_node(state, task, state.now - Duration(state.wall_now - attempt.start_time));
+  }
 }
 
 void give_up_attempt(State& state, Task& task, model::report::Ended ended) {
   if (!task.progress().attempts.back().on_caller) ++task.pool->completed;
   conclude(state, task, ended);
+}
+
+// One that had no retries left when it started may be running still, whatever the pool says now.
+void end_lost_attempt(State& state, Task& task, Outcome outcome) {
+  const model::Attempt& attempt = task.progress().attempts.back();
+  outcome.run_time = Duration(std::max<std::int64_t>(state.wall_now - attempt.start_time, 0));
+  model::report::Ended ended{.outcome = std::move(outcome)};
+  end_attempt(state, task, ended, /*is_retriable=*/attempt.is_under_lease);
+}
+
+void release_when_stored(State& state, Node& node, model::AttemptId id) {
+  const Ticket ticket = state.journal.latest();
+  if (state.journal.is_committed(ticket)) return state.send(node, model::order::Release{id});
+  state.after_commit.releases.push_back({ticket, node.is_remote ? node.name() : "", id});
 }
 
 void interrupt(State& state, Task& task, StopCause cause) {
@@ -247,7 +283,7 @@ void interrupt(State& state, Task& task, StopCause cause) {
     state.journal.note(task);
   }
   if (!task.at_node) return end_unsent_attempt(state, task, {});
-  state.effects.orders.emplace_back(model::order::Stop{task.latest_attempt(), cause});
+  state.send(node_of(state, task), model::order::Stop{task.latest_attempt(), cause});
 }
 
 void on_report(State& state, model::report::Ended& ended) {
@@ -257,17 +293,20 @@ void on_report(State& state, model::report::Ended& ended) {
 void on_report(State& state, const model::report::Declined& declined) {
   Task& task = *state.running.at(declined.task);
   Pool& pool = *task.pool;
-  pool.scheduler.block(task.spec.handler());
-  recall(state, pool);
-  if (task.stop_cause != StopCause::kNone || task.on_caller ||
-      (!task.durable && state.phase != Phase::kServing)) {
-    return end_unsent_attempt(state, task, "its handler has no worker that can start");
+  if (Station* station = station_of(pool, node_of(state, task))) {
+    station->declined.insert(model::runner_of(*task.spec.shared()));
   }
-  pool.scheduler.return_slot(leave_running(state, task), state.now);
-  task.mutable_progress().attempts.pop_back();
-  set_state(state, task, v1::TASK_STATE_QUEUED);
-  pool.scheduler.put_back(task);
-  announce_attempt(state, task);
+  recall(state, pool);
+  review_earmarks(state, pool, /*has_changed=*/true);
+  put_back_in_queue(state, task,
+                    task.spec.is_call() ? "its handler has no worker that can start"
+                                        : "its node does not know its user");
+}
+
+void on_report(State& state, const model::report::Ready& ready, Node& node) {
+  const auto pool = state.pools.find(ready.pool);
+  Station* station = pool != state.pools.end() ? station_of(pool->second, node) : nullptr;
+  if (station != nullptr && station->declined.erase(ready.runner) > 0) gain_room(state, node);
 }
 
 }  // namespace poold::engine

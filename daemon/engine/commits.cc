@@ -32,6 +32,7 @@ auto take_up_to(Ticket tried, std::vector<std::pair<Ticket, Value>>& entries) {
 // Takes back a task that could not be stored, as if it had been refused.
 void withdraw(State& state, Task& task) {
   task.withdrawn = true;
+  release_unique(state, task);
   release_claim(state, task);
   if (is_final(task.state)) {
     if (const auto pool = state.pools.find(task.spec.pool()); pool != state.pools.end()) {
@@ -48,6 +49,19 @@ void withdraw(State& state, Task& task) {
   }
 }
 
+void send_releases(State& state, Ticket committed) {
+  for (const auto& [ticket, name, id] :
+       take_up_to(committed, state.after_commit.releases, &AfterCommit::PendingRelease::ticket)) {
+    const auto remote = state.nodes.find(name);
+    if (!name.empty() && remote == state.nodes.end()) continue;
+    Node& node = name.empty() ? state.local : remote->second;
+    state.send(node, model::order::Release{id});
+    if (!node.cleared_after || *node.cleared_after > committed) continue;
+    node.cleared_after.reset();
+    gain_room(state, node);
+  }
+}
+
 void on_committed(State& state, Commit& commit) {
   state.journal.succeed(commit);
   for (std::size_t i = 0; i < commit.tasks.size(); ++i) {
@@ -56,6 +70,7 @@ void on_committed(State& state, Commit& commit) {
     release_claim(state, task);
     if (is_final(commit.changes.tasks[i].row.state)) announce_end(state, task);
   }
+  send_releases(state, commit.ticket);
   AfterCommit& pending = state.after_commit;
   for (const auto& start :
        take_up_to(commit.ticket, pending.starts, &AfterCommit::PendingStart::ticket)) {
@@ -64,13 +79,10 @@ void on_committed(State& state, Commit& commit) {
                             task.latest_attempt().number == start.attempt;
     if (!is_current) continue;
     if (task.pool->typical_run_time.value_or(kQuickAttempt) < kQuickAttempt &&
-        task.pool->scheduler.next() != nullptr) {
+        task.pool->scheduler.queue().next() != nullptr) {
       state.journal.expect_start(state.now + 2 * kQuickAttempt);
     }
     launch_attempt(state, task);
-  }
-  for (const auto& [ticket, id] : take_up_to(commit.ticket, pending.releases)) {
-    state.effects.orders.emplace_back(model::order::Release{id});
   }
   take_up_to(commit.ticket, pending.leases);
   for (auto& [name, pool] : state.pools) {

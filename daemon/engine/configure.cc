@@ -3,6 +3,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
 #include "config/pool_rules.h"
+#include "engine/fleet.h"
 #include "engine/pools.h"
 #include "model/refusal.h"
 
@@ -15,7 +16,8 @@ void apply_file_to_pools(State& state) {
                             google::protobuf::util::MessageDifferencer::Equals(
                                 *found->second.configured, wanted.config);
     if (is_applied) continue;
-    Pool& pool = open_pool(state, name, config::with_defaults(wanted.config));
+    Pool& pool =
+        open_pool(state, name, config::with_defaults(wanted.config), gives_size(wanted.config));
     pool.configured = wanted.config;
     store_pool(state, pool);
   }
@@ -35,7 +37,10 @@ void apply_settings(State& state, std::shared_ptr<const config::Settings> settin
                   state.unfinished_calls[name]);
   }
 
+  require_room_for_resources(state, model::offer_of(*settings));
+
   state.settings = std::move(settings);
+  configure_local_node(state);
   for (Pool* pool : gone) delete_pool(state, *pool);
   apply_file_to_pools(state);
   for (auto& [name, pool] : state.pools) apply_config(state, pool, pool.config());

@@ -1,6 +1,9 @@
 #include "engine/lifecycle.h"
 
+#include "engine/earmarks.h"
 #include "engine/history.h"
+#include "engine/keys.h"
+#include "engine/lanes.h"
 
 namespace poold::engine {
 namespace {
@@ -19,14 +22,19 @@ void show_to_sweeps(State& state, Task& task) {
 }
 
 void remove_task(State& state, Task& task) {
-  Pool& pool = *std::exchange(task.pool, nullptr);
+  Pool& pool = *task.pool;
   pool.scheduler.remove(task);
+  drop_earmark(state, task);
+  leave_key(state, pool, task);
+  leave_lane(state, pool, task);
+  task.pool = nullptr;
   state.touch(pool);
   --state.unfinished_count;
   state.unfinished_bytes -= task.spec.size();
   if (has_configured_handler(task)) --state.unfinished_calls[task.spec.handler()];
   if (!task.maybe_links) return;
   cancel_timer(state, task);
+  release_unique(state, task);
   Links& links = task.links();
   unpin(state, std::exchange(links.dependencies, {}));
   if (!links.dependents.empty()) {
@@ -40,6 +48,8 @@ void remove_task(State& state, Task& task) {
 
 void add_task(State& state, Pool& pool, Task& task) {
   task.pool = &pool;
+  join_lane(state, task);
+  join_key(state, task);
   ++pool.tasks_in[task.state];
   ++state.unfinished_count;
   state.unfinished_bytes += task.spec.size();
@@ -52,6 +62,17 @@ void set_state(State& state, Task& task, v1::TaskState next) {
   --task.pool->tasks_in[task.state];
   ++task.pool->tasks_in[task.state = next];
   state.journal.note(task);
+}
+
+void hold_unique(State& state, Task& task, std::string text) {
+  const auto [entry, is_new] =
+      state.unique_tasks.try_emplace({task.spec.owner().id, std::move(text)}, &task);
+  if (is_new) task.links().unique = &entry->first;
+}
+
+void release_unique(State& state, Task& task) {
+  if (!task.maybe_links || task.links().unique == nullptr) return;
+  state.unique_tasks.erase(state.unique_tasks.find(*std::exchange(task.links().unique, nullptr)));
 }
 
 void set_timer(State& state, Task& task, Time deadline) {

@@ -18,6 +18,10 @@ namespace poold::engine {
 void add_task(State& state, Pool& pool, Task& task);
 void set_state(State& state, Task& task, v1::TaskState next);
 
+// Until it ends or is released, the task is what its owner gets for submitting that unique text.
+void hold_unique(State& state, Task& task, std::string text);
+void release_unique(State& state, Task& task);
+
 // step() comes back to the task then. A task has one timer.
 void set_timer(State& state, Task& task, Time deadline);
 void cancel_timer(State& state, Task& task);

@@ -1,9 +1,14 @@
 #pragma once
 
+#include <absl/container/node_hash_map.h>
+
 #include <list>
+#include <map>
 #include <optional>
 #include <string>
 
+#include "engine/key.h"
+#include "engine/node.h"
 #include "engine/scheduler.h"
 #include "engine/submission.h"
 #include "model/histogram.h"
@@ -26,11 +31,31 @@ struct Pool {
   std::optional<v1::PoolConfig> configured;  // What the file said when it was last applied.
   v1::PoolState state = v1::POOL_STATE_RUNNING;
   bool paused = false;
-  bool dormant = false;  // Gone from the file, and here only to keep its tasks.
+  bool dormant = false;   // Gone from the file, and here only to keep its tasks.
+  bool is_sized = false;  // It was given a core or a max. Otherwise it grows with the fleet.
+  std::optional<std::uint32_t> target;  // If set, both core and max.
 
   Scheduler scheduler;
-  // Submissions that wait for room, in order of arrival. Due tasks go before them.
+  Serial serials = 0;
+  absl::node_hash_map<const model::Spec::Shared*, Lane, SameLane, SameLane> lanes;
+  // The lane that was last asked for, which is kept even while it has no tasks, and by whom.
+  Lane* latest_lane = nullptr;
+  std::shared_ptr<const model::Spec::Shared> latest_spec;
+  absl::node_hash_map<std::uint64_t, Share> shares;                  // By owner.
+  absl::flat_hash_map<std::string_view, std::unique_ptr<Key>> keys;  // By their own text.
+
+  // Its nodes; see fleet.h.
+  Station local;
+  bool has_fleet = false;  // Remote nodes serve it, or may come to.
+  std::size_t remote_slots = 0;
+  std::size_t running_locally = 0;
+  std::size_t local_limit = SIZE_MAX;
+  bool lacks_room = false;  // It is in State::pools_lacking_room.
+  std::uint64_t latest_start = 0;
+
+  // See wait_queues.h.
   std::list<SubmissionPtr> wait_queue;
+  std::map<Serial, std::list<SubmissionPtr>> gates;
   std::uint64_t wait_queue_bytes = 0;
 
   // See reservations.h.

@@ -1,7 +1,11 @@
 #include "engine/pools.h"
 
 #include "config/pool_rules.h"
+#include "engine/fleet.h"
+#include "engine/keys.h"
+#include "engine/lanes.h"
 #include "engine/reservations.h"
+#include "engine/wait_queues.h"
 #include "model/refusal.h"
 #include "store/records.pb.h"
 
@@ -24,13 +28,9 @@ void require_running(const Pool& pool) {
   refuse(v1::ERROR_REASON_SHUT_DOWN, "pool {} is shut down", pool.name);
 }
 
-// They are looked at again, and told that the pool is closed or gone.
-void empty_wait_queue(State& state, Pool& pool) {
-  for (SubmissionPtr& submission : std::exchange(pool.wait_queue, {})) {
-    submission->waits_at = nullptr;
-    state.unfinished_submissions.push_back(std::move(submission));
-  }
-  pool.wait_queue_bytes = 0;
+auto key_settings_of(const v1::PoolConfig& config) {
+  return std::tuple(config.key_limit(), config.key_rate().count(),
+                    to_duration(config.key_rate().period()));
 }
 
 }  // namespace
@@ -64,7 +64,8 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
         found == state.pools.end() && state.pools.size() >= most) {
       refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_pools ({}) is reached", most);
     }
-    Pool& pool = open_pool(state, name, checked(state, config::with_defaults(changes)));
+    Pool& pool =
+        open_pool(state, name, checked(state, config::with_defaults(changes)), gives_size(changes));
     store_pool(state, pool);
     return pool;
   }
@@ -75,6 +76,7 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
            pool.state == v1::POOL_STATE_RUNNING ? "" : ", and has not terminated yet");
   }
   v1::PoolConfig config = checked(state, config::overlaid(pool.config(), changes));
+  pool.is_sized |= gives_size(changes);
   pool.state = v1::POOL_STATE_RUNNING;
   pool.scheduler.forget_past_workers();
   state.exit_when_terminated = false;
@@ -84,7 +86,9 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
 }
 
 void update_pool(State& state, Pool& pool, const v1::PoolConfig& changes) {
-  apply_config(state, pool, checked(state, config::overlaid(pool.config(), changes)));
+  v1::PoolConfig config = checked(state, config::overlaid(pool.config(), changes));
+  pool.is_sized |= gives_size(changes);
+  apply_config(state, pool, std::move(config));
   store_pool(state, pool);
 }
 
@@ -98,7 +102,11 @@ void set_paused(State& state, Pool& pool, bool paused) {
 std::size_t prestart_pool(State& state, Pool& pool) {
   require_running(pool);
   state.touch(pool);
-  state.effects.orders.emplace_back(model::order::Prestart{pool.name, pool.config().core()});
+  const std::size_t core = pool.scheduler.config().core;
+  for_each_node_of(state, pool, [&](Node& node) {
+    const std::size_t slots = node.offer.slots() > 0 ? node.offer.slots() : pool.local_limit;
+    state.send(node, model::order::Prestart{pool.name, std::min(core, slots)});
+  });
   return pool.scheduler.prestart(state.now);
 }
 
@@ -113,24 +121,31 @@ void delete_pool(State& state, Pool& pool) {
   require_removable(pool);
   empty_wait_queue(state, pool);
   state.journal.note_record(store::RecordKind::kPool, pool.name, std::nullopt);
-  state.effects.orders.emplace_back(model::order::Shrink{pool.name, 0});
+  forget_all_keys(state, pool);
+  for_each_node_of(state, pool, [&](Node& node) {
+    state.send(node, model::order::Shrink{pool.name, 0});
+    station_of(pool, node)->declined.clear();
+  });
+  std::erase(state.pools_lacking_room, &pool);
   std::erase(state.touched_pools, &pool);
   if (pool.timer) state.pool_timers.erase({*pool.timer, pool.name});
   state.pools.erase(state.pools.find(pool.name));
   announce_termination(state);
 }
 
-Pool& open_pool(State& state, const std::string& name, const v1::PoolConfig& config) {
+Pool& open_pool(State& state, const std::string& name, const v1::PoolConfig& config,
+                bool is_sized) {
   Pool& pool = state.pools.try_emplace(name, name).first->second;
   pool.dormant = false;
+  pool.is_sized = is_sized;
+  state.has_fleet_changed = true;
   apply_config(state, pool, config);
   return pool;
 }
 
 void apply_config(State& state, Pool& pool, v1::PoolConfig config) {
-  const bool is_held = pool.paused || pool.dormant || pool.state >= v1::POOL_STATE_STOP ||
-                       state.phase != Phase::kServing;
-  pool.scheduler.configure(config::to_thread_pool_config(config), is_held, state.now);
+  const bool has_new_key_settings =
+      pool.profile && key_settings_of(pool.config()) != key_settings_of(config);
   model::PoolProfile profile{
       .name = pool.name, .config = std::move(config), .settings = state.settings};
   if (const auto file = state.settings->pools.find(pool.name);
@@ -139,12 +154,18 @@ void apply_config(State& state, Pool& pool, v1::PoolConfig config) {
     profile.handlers_only = file->second.handlers_only;
   }
   pool.profile = std::make_shared<model::PoolProfile>(std::move(profile));
-  state.effects.orders.emplace_back(model::order::Configure{pool.profile});
+  state.send(state.local, model::order::Configure{pool.profile});
+  for (auto& [name, node] : state.nodes) {
+    if (station_of(pool, node) != nullptr) state.send(node, model::order::Configure{pool.profile});
+  }
   recall(state, pool);
+  resize_pool(state, pool);
+  refresh_lanes(state, pool);
+  if (has_new_key_settings) review_all_keys(state, pool);
+  open_all_gates(state, pool);
   if (pool.state != v1::POOL_STATE_RUNNING || state.phase == Phase::kStopping) {
     empty_wait_queue(state, pool);
   }
-  state.touch(pool);
 }
 
 void store_pool(State& state, const Pool& pool) {
@@ -154,7 +175,8 @@ void store_pool(State& state, const Pool& pool) {
   if (pool.configured) *record.mutable_configured() = *pool.configured;
   record.set_paused(pool.paused);
   record.set_state(pool.state);
-  record.set_keeper_id(state.node.keeper_id);
+  record.set_is_sized(pool.is_sized);
+  record.set_keeper_id(state.local.facts.keeper_id);
   record.set_exit_when_terminated(state.exit_when_terminated);
   state.journal.note_record(store::RecordKind::kPool, pool.name, record.SerializeAsString());
 }

@@ -20,8 +20,9 @@ std::size_t prestart_pool(State& state, Pool& pool);
 void require_removable(const Pool& pool);
 void delete_pool(State& state, Pool& pool);
 
+inline bool gives_size(const v1::PoolConfig& given) { return given.has_core() || given.has_max(); }
 // Adds a pool, or wakes a dormant one, without checking or storing anything.
-Pool& open_pool(State& state, const std::string& name, const v1::PoolConfig& config);
+Pool& open_pool(State& state, const std::string& name, const v1::PoolConfig& config, bool is_sized);
 // Puts a valid configuration in force, along with the pool's state and the daemon's.
 void apply_config(State& state, Pool& pool, v1::PoolConfig config);
 void store_pool(State& state, const Pool& pool);

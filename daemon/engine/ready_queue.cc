@@ -23,26 +23,6 @@ void ReadyQueue::push_back(Task& task) {
   ++size_;
 }
 
-void ReadyQueue::push_front(Task& task) {
-  List& list = lists_[task.priority];
-  task.next = std::exchange(list.first, &task);
-  (task.next != nullptr ? task.next->previous : list.last) = &task;
-  if (task.evictable) list.first_evictable = &task;
-  ++size_;
-}
-
-void ReadyQueue::insert_by_age(Task& task) {
-  std::vector<Task*> older;
-  for (auto list = lists_.find(task.priority); list != lists_.end();
-       list = lists_.find(task.priority)) {
-    Task& first = *list->second.first;
-    if (std::pair(first.queued_at, first.id) > std::pair(task.queued_at, task.id)) break;
-    remove(*older.emplace_back(&first));
-  }
-  push_front(task);
-  for (; !older.empty(); older.pop_back()) push_front(*older.back());
-}
-
 void ReadyQueue::remove(Task& task) {
   const auto entry = lists_.find(task.priority);
   List& list = entry->second;

@@ -19,11 +19,8 @@ class ReadyQueue {
   // The oldest evictable task of the lowest priority that has one.
   Task* first_to_evict() const;
 
-  // Behind, or ahead of, the others of its priority.
+  // Behind the others of its priority.
   void push_back(Task& task);
-  void push_front(Task& task);
-  // Ahead of all of its priority that were queued later. It looks from the front.
-  void insert_by_age(Task& task);
   void remove(Task& task);
 
  private:

@@ -9,7 +9,7 @@ void unreserve_down_to(State& state, Pool& pool, std::size_t count) {
   while (pool.scheduler.reserved().size() > count) {
     Task& task = *pool.scheduler.reserved().back();
     pool.scheduler.remove(task);
-    pool.scheduler.put_back(task);
+    pool.scheduler.queue().put_back(task);
     if (task.withdrawn) {
       finish(state, task, v1::TASK_STATE_CANCELLED, "cancelled");
     } else if (task.progress().reserved_by != 0) {
@@ -29,16 +29,22 @@ void note_run_time(State& state, Pool& pool, Duration run_time) {
   pool.latest_end = state.now;
 }
 
-std::size_t reservations_wanted(const State& state, const Pool& pool, std::size_t per_slot) {
+// Under discard_oldest, the front of the queue is what goes first.
+bool may_reserve(const State& state, const Pool& pool) {
   const Scheduler& scheduler = pool.scheduler;
-  // Under discard_oldest, the front of the queue is what goes first.
+  return !scheduler.is_held() && scheduler.workers() <= scheduler.config().max &&
+         scheduler.config().policy != Policy::kDiscardOldest && !pool.config().fair_share() &&
+         pool.remote_slots == 0 && state.local.is_open() && state.local.offer.slots() == 0;
+}
+
+std::size_t reservations_wanted(const State& state, const Pool& pool, std::size_t per_slot) {
   if (!pool.typical_run_time || state.now - pool.latest_end >= kReservationHorizon ||
-      scheduler.is_held() || scheduler.workers() > scheduler.config().max ||
-      scheduler.config().policy == Policy::kDiscardOldest) {
+      !may_reserve(state, pool)) {
     return 0;
   }
   const std::size_t within_horizon = kReservationHorizon / (*pool.typical_run_time + Duration(1));
-  return std::min(std::min(per_slot, within_horizon) * scheduler.active(), model::kMostReserved);
+  return std::min(std::min(per_slot, within_horizon) * pool.scheduler.active(),
+                  model::kMostReserved);
 }
 
 void recall(State& state, Pool& pool) {

@@ -13,6 +13,8 @@ namespace poold::engine {
 inline constexpr Duration kReservationHorizon = std::chrono::milliseconds(100);
 
 void note_run_time(State& state, Pool& pool, Duration run_time);
+// Whether a slot that frees always goes to the front of the queue, on the server's own machine.
+bool may_reserve(const State& state, const Pool& pool);
 // How many reservations the pool has a use for, at no more than `per_slot` for each worker.
 std::size_t reservations_wanted(const State& state, const Pool& pool, std::size_t per_slot);
 

@@ -14,11 +14,11 @@ void Scheduler::configure(const PoolConfig& config, bool is_held, Time now) {
   for (; !idle_.empty() && workers_ > config_.max; --workers_) idle_.pop_front();
 }
 
-std::optional<Slot> Scheduler::offer(bool can_start_now) {
+std::optional<Slot> Scheduler::offer(bool can_start_now, bool is_next) {
   const bool is_held = is_held_ || !can_start_now;
   Slot slot;
   const auto hand_off = [&] {
-    if (is_held || idle_.empty() || !reserved_.empty() || next() != nullptr) return false;
+    if (is_held || idle_.empty() || !is_next) return false;
     slot = take_slot();
     return true;
   };
@@ -71,87 +71,25 @@ std::optional<Time> Scheduler::retire_idle(Time now, bool all) {
   return std::nullopt;
 }
 
-Task* Scheduler::next() const { return best_front(/*even_if_blocked=*/false); }
-
-Task* Scheduler::first_queued() const { return best_front(/*even_if_blocked=*/true); }
-
-// A task that was set aside had reached the front, so it wins a tie.
-Task* Scheduler::best_front(bool even_if_blocked) const {
-  Task* best = queue_.front();
-  for (const auto& [handler, side] : set_aside_) {
-    Task* task = side.is_blocked && !even_if_blocked ? nullptr : side.tasks.front();
-    if (task != nullptr && (best == nullptr || task->priority >= best->priority)) best = task;
-  }
-  return best;
-}
-
-Task* Scheduler::first_to_evict() const {
-  Task* worst = queue_.first_to_evict();
-  for (const auto& [handler, side] : set_aside_) {
-    Task* task = side.tasks.first_to_evict();
-    if (task != nullptr && (worst == nullptr || task->priority <= worst->priority)) worst = task;
-  }
-  return worst;
-}
-
-void Scheduler::enqueue(Task& task) {
-  queue_.push_back(task);
-  task.place = Place::kQueue;
-}
-
-void Scheduler::put_back(Task& task) {
-  const auto side = task.spec.is_call() ? set_aside_.find(task.spec.handler()) : set_aside_.end();
-  if (side == set_aside_.end()) {
-    queue_.push_front(task);
-    task.place = Place::kQueue;
-  } else {
-    side->second.tasks.insert_by_age(task);
-    task.place = Place::kSetAside;
-    ++set_aside_count_;
-  }
-}
-
 void Scheduler::remove(Task& task) {
-  switch (std::exchange(task.place, Place::kNone)) {
+  switch (task.place) {
     case Place::kNone: return;
-    case Place::kDue: return due_.remove(task);
-    case Place::kQueue: return queue_.remove(task);
-    case Place::kSetAside: {
-      const auto side = set_aside_.find(task.spec.handler());
-      side->second.tasks.remove(task);
-      --set_aside_count_;
-      if (side->second.tasks.empty() && !side->second.is_blocked) set_aside_.erase(side);
-      return;
-    }
+    case Place::kDue: due_.remove(task); break;
     case Place::kReserved:
-      if (reserved_.front() == &task) return reserved_.pop_front();
-      reserved_.erase(std::find(reserved_.rbegin(), reserved_.rend(), &task).base() - 1);
+      if (reserved_.front() == &task) {
+        reserved_.pop_front();
+      } else {
+        reserved_.erase(std::find(reserved_.rbegin(), reserved_.rend(), &task).base() - 1);
+      }
+      break;
+    default: queue_.remove(task);
   }
+  task.place = Place::kNone;
 }
 
 void Scheduler::add_due(Task& task) {
   due_.push_back(task);
   task.place = Place::kDue;
-}
-
-void Scheduler::unblock(const std::string& handler) {
-  const auto side = set_aside_.find(handler);
-  if (side == set_aside_.end()) return;
-  side->second.is_blocked = false;
-  if (side->second.tasks.empty()) set_aside_.erase(side);
-}
-
-bool Scheduler::is_blocked(const Task& task) const {
-  if (set_aside_.empty() || !task.spec.is_call()) return false;
-  const auto side = set_aside_.find(task.spec.handler());
-  return side != set_aside_.end() && side->second.is_blocked;
-}
-
-void Scheduler::set_aside(Task& task) {
-  remove(task);
-  set_aside_[task.spec.handler()].tasks.push_back(task);
-  task.place = Place::kSetAside;
-  ++set_aside_count_;
 }
 
 void Scheduler::reserve(Task& task) {

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <deque>
-#include <map>
 #include <optional>
 #include <string>
 
-#include "engine/ready_queue.h"
+#include "engine/task_queue.h"
 #include "pool/admission.h"
 
 namespace poold::engine {
@@ -13,11 +12,10 @@ namespace poold::engine {
 // A worker of a pool: the right to run one attempt. It is known by its name.
 using Slot = model::WorkerName;
 
-// One pool's slots, and the tasks that are ready for one. It decides who is next; starting them is
-// the business of dispatch.cc.
+// One pool's slots, and the tasks that are ready for one. It keeps them in order; which of them can
+// start, and where, is the business of starts.cc.
 //
 //   due ──room──▶ queue ──▶ reserved ──▶ a slot
-//                   └──▶ set aside ──────┘
 //
 // All but the due tasks are QUEUED, and count against the queue's capacity.
 class Scheduler {
@@ -30,14 +28,16 @@ class Scheduler {
   bool is_held() const { return is_held_; }
 
   // Core, queue, max. Returns nothing if the pool is saturated, a slot if the task is to start at
-  // once, and else a null slot: the caller is then to enqueue() it.
-  std::optional<Slot> offer(bool can_start_now);
+  // once, and else a null slot: the caller is then to push it on the queue. `is_next` means that no
+  // queued task could start in its place.
+  std::optional<Slot> offer(bool can_start_now, bool is_next);
 
   // Slots.
   std::size_t workers() const { return workers_; }
   std::size_t largest() const { return largest_; }
   std::size_t active() const { return workers_ - idle_.size(); }
   bool has_slot_for_queue() const;
+  bool may_have_slot_for_offer() const { return !is_held_ && active() < config_.max; }
   Slot take_slot();
   void return_slot(Slot slot, Time now);
   // A slot for an attempt that an earlier server started, whatever `max` is.
@@ -51,17 +51,10 @@ class Scheduler {
   std::optional<Time> retire_idle(Time now, bool all);
 
   // Tasks.
-  std::size_t queued() const { return queue_.size() + set_aside_count_ + reserved_.size(); }
-  // The next to start, apart from the reserved ones; null if there is none.
-  Task* next() const;
-  // The same, were nothing blocked.
-  Task* first_queued() const;
-  Task* first_to_evict() const;
-  const ReadyQueue& queue() const { return queue_; }
-  // Whatever the capacity.
-  void enqueue(Task& task);
-  // As the next of its priority.
-  void put_back(Task& task);
+  std::size_t queued() const { return queue_.size() + reserved_.size(); }
+  // All but the reserved ones.
+  TaskQueue& queue() { return queue_; }
+  const TaskQueue& queue() const { return queue_; }
   // From any list. A reserved task must be the first or last, or not yet with the node.
   void remove(Task& task);
 
@@ -69,13 +62,6 @@ class Scheduler {
   std::size_t due() const { return due_.size(); }
   Task* first_due() const { return due_.front(); }
   void add_due(Task& task);
-
-  // Calls of a blocked handler stay queued, and others pass them.
-  void block(const std::string& handler) { set_aside_[handler].is_blocked = true; }
-  void unblock(const std::string& handler);
-  bool is_blocked(const Task& task) const;
-  // Moves a blocked task out of the way of next().
-  void set_aside(Task& task);
 
   // The front of the queue, of which the node has, or will get, a copy.
   const std::deque<Task*>& reserved() const { return reserved_; }
@@ -86,13 +72,8 @@ class Scheduler {
     Slot slot;
     Time since;
   };
-  struct SideQueue {
-    ReadyQueue tasks;
-    bool is_blocked = false;
-  };
 
   Slot add_worker();
-  Task* best_front(bool even_if_blocked) const;
 
   const std::string pool_;
   PoolConfig config_;
@@ -101,13 +82,11 @@ class Scheduler {
   std::size_t workers_ = 0;
   std::size_t largest_ = 0;
   std::uint64_t workers_made_ = 0;
-  std::deque<IdleWorker>
-      idle_;  // Longest idle first. The last is used first, so spare ones expire.
+  // Longest idle first. The last is used first, so spare ones expire.
+  std::deque<IdleWorker> idle_;
 
   ReadyQueue due_;
-  ReadyQueue queue_;
-  std::map<std::string, SideQueue> set_aside_;  // By handler.
-  std::size_t set_aside_count_ = 0;
+  TaskQueue queue_;
   std::deque<Task*> reserved_;
 };
 

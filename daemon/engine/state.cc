@@ -4,7 +4,7 @@ namespace poold::engine {
 
 State::State(std::shared_ptr<const config::Settings> initial, model::NodeFacts facts,
              std::uint32_t seed, Pace its_pace)
-    : pace(its_pace), random(seed), settings(std::move(initial)), node(facts) {}
+    : pace(its_pace), random(seed), settings(std::move(initial)), local{.facts = facts} {}
 
 // A task and the mailbox that holds its receipt can refer to each other.
 State::~State() {
@@ -24,6 +24,13 @@ Task* State::find(TaskId id) const {
 
 void State::touch(Pool& pool) {
   if (!std::exchange(pool.needs_dispatch, true)) touched_pools.push_back(&pool);
+}
+
+void State::send(Node& node, model::Order order, Task* to_keep) {
+  if (!node.is_remote) return effects.orders.push_back(std::move(order));
+  if (!node.link) return;
+  if (node.link->orders.empty()) wake(node.link);
+  node.link->orders.push_back({std::move(order), to_keep ? TaskPtr(*to_keep) : TaskPtr()});
 }
 
 }  // namespace poold::engine

@@ -4,6 +4,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
+#include <absl/container/node_hash_map.h>
 
 #include <deque>
 #include <map>
@@ -20,7 +21,8 @@ namespace poold::engine {
 
 // What the engine wants done. Commits are fetched separately: see commits.h.
 struct Effects {
-  std::vector<model::Order> orders;
+  std::vector<model::Order>
+      orders;  // For the server's own machine. A remote node's are in its Link.
   std::vector<WaiterPtr> to_wake;
   std::vector<TaskPtr> to_free;
   std::vector<model::AttemptId> output_to_remove;  // The last attempt of each task.
@@ -43,10 +45,15 @@ struct AfterCommit {
     TaskPtr task;
     std::uint32_t attempt;
   };
+  struct PendingRelease {
+    Ticket ticket;
+    std::string remote_node;  // Empty for the server's own machine.
+    model::AttemptId id;
+  };
 
   std::vector<PendingReceipt> receipts;
   std::vector<PendingStart> starts;
-  std::vector<std::pair<Ticket, model::AttemptId>> releases;
+  std::vector<PendingRelease> releases;
   std::vector<std::pair<Ticket, TaskPtr>> leases;  // Of the ids of tasks that are not durable.
   std::vector<std::pair<Ticket, std::shared_ptr<CommitWaiter>>> waiters;
 };
@@ -76,6 +83,16 @@ struct EndedDependency {
   std::vector<TaskId> dependents;
 };
 
+// See earmarks.h.
+struct Earmark {
+  Task* task;
+  Node* node;
+  ResourceSet lacks;
+  // Worked out when first needed, and again once the node has gained room.
+  model::WallTime promised_time = 0;
+  std::uint64_t promised_as_of = 0;
+};
+
 using TaskTable = absl::btree_map<TaskId, TaskPtr>;
 
 // How big operations are sliced, so that nothing else waits long.
@@ -103,6 +120,8 @@ struct State {
 
   // Has step() look at the pool. Whatever may let it start, admit or finish anything calls this.
   void touch(Pool& pool);
+  // An order for a node that is not connected is dropped, and made up for when it joins again.
+  void send(Node& node, model::Order order, Task* to_keep = nullptr);
   void wake(WaiterPtr waiter) { effects.to_wake.push_back(std::move(waiter)); }
 
   const Pace pace;
@@ -112,7 +131,6 @@ struct State {
   Effects effects;
 
   std::shared_ptr<const config::Settings> settings;
-  const model::NodeFacts node;
   Phase phase = Phase::kStarting;
   bool exit_when_terminated = false;
   bool holds_worker_calls = false;  // So that a restart finds none in flight.
@@ -120,11 +138,29 @@ struct State {
   std::map<std::string, Pool, std::less<>> pools;
   std::vector<MailboxPtr> termination_watchers;
 
+  Node local;
+  std::map<std::string, Node, std::less<>> nodes;  // The remote ones.
+  // The pools that a node's token is for. An empty name stands for all.
+  std::set<std::string> pools_expecting_nodes;
+  bool has_fleet_changed = false;
+  ResourceNames resource_names;
+  std::array<double, ResourceNames::kMost> resource_totals{};
+
+  // See placement.h.
+  std::uint64_t room_clock = 0;
+  std::list<Node*> nodes_with_room;
+  std::vector<Pool*> pools_lacking_room;
+  std::vector<Earmark> earmarks;
+  std::uint64_t starts = 0;
+
   TaskTable durable_tasks;   // Until their end is stored.
   TaskTable volatile_tasks;  // Until they leave the history.
   absl::flat_hash_map<TaskId, Task*> running;
   History history;
   Claims claims;
+  absl::node_hash_map<UniqueText, Task*> unique_tasks;
+  std::uint64_t key_count = 0;
+  std::uint64_t shape_count = 0;
   std::uint64_t unfinished_count = 0;
   std::uint64_t unfinished_bytes = 0;
   absl::flat_hash_map<std::string, std::uint64_t> unfinished_calls;  // By configured handler.
@@ -143,6 +179,8 @@ struct State {
   int work_left = pace.tasks_per_step;
   absl::btree_set<std::pair<Time, TaskId>> task_timers;
   absl::btree_set<std::pair<Time, std::string>> pool_timers;
+  absl::btree_map<std::tuple<Time, Serial, std::string_view>, std::pair<Pool*, Key*>> key_timers;
+  absl::btree_set<std::pair<Time, std::string>> node_timers;
   std::vector<SweepPtr> sweeps;
   std::deque<EndedDependency> ended_dependencies;
   std::deque<TaskPtr> ends_held_back;  // Until those are all told; see announce_end().

@@ -4,7 +4,10 @@
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
 #include "engine/dispatch.h"
+#include "engine/fleet.h"
+#include "engine/keys.h"
 #include "engine/lifecycle.h"
+#include "engine/remote_nodes.h"
 #include "engine/reservations.h"
 #include "engine/sweeps.h"
 
@@ -12,10 +15,7 @@ namespace poold::engine {
 namespace {
 
 void on_report(State& state, const model::report::Ready& ready) {
-  const auto pool = state.pools.find(ready.pool);
-  if (pool == state.pools.end()) return;
-  pool->second.scheduler.unblock(ready.runner);
-  state.touch(pool->second);
+  on_report(state, ready, state.local);
 }
 
 void fire_timers(State& state) {
@@ -51,7 +51,7 @@ void dispatch_touched_pools(State& state) {
 auto progress_of(const State& state) {
   return std::tuple(state.work_left, state.unfinished_count, state.sweeps.size(),
                     state.journal.latest(), state.effects.orders.size(),
-                    state.effects.to_wake.size());
+                    state.effects.to_wake.size(), state.room_clock);
 }
 
 }  // namespace
@@ -67,8 +67,9 @@ std::optional<Time> step(State& state) {
   // One kind of work can make more of another, so go round until all are still.
   for (int still_passes = 0; still_passes < 2;) {
     const auto before = progress_of(state);
-    for (const auto work : {&fire_timers, &advance_sweeps, &release_dependents, &resume_submissions,
-                            &dispatch_touched_pools}) {
+    for (const auto work :
+         {&fire_timers, &fire_key_timers, &fire_node_timers, &review_fleet, &advance_sweeps,
+          &release_dependents, &resume_submissions, &dispatch_touched_pools}) {
       // Each kind gets a share, so that none starves another.
       if (!state.can_work()) state.work_left = state.pace.tasks_per_step / 4 + 1;
       work(state);
@@ -80,12 +81,14 @@ std::optional<Time> step(State& state) {
   state.work_left = state.pace.tasks_per_step;
 
   if (is_out_of_time) return state.now;
-  std::optional<Time> next;
+  Time next = Time::max();
   if (!state.task_timers.empty()) next = state.task_timers.begin()->first;
-  if (!state.pool_timers.empty()) {
-    next = std::min(next.value_or(Time::max()), state.pool_timers.begin()->first);
+  if (!state.pool_timers.empty()) next = std::min(next, state.pool_timers.begin()->first);
+  if (!state.node_timers.empty()) next = std::min(next, state.node_timers.begin()->first);
+  if (!state.key_timers.empty()) {
+    next = std::min(next, std::get<Time>(state.key_timers.begin()->first));
   }
-  return next;
+  return next != Time::max() ? std::optional(next) : std::nullopt;
 }
 
 }  // namespace poold::engine

@@ -15,6 +15,7 @@ struct Draft {
   TaskPtr task;  // Not yet with an id. Null if the spec was refused.
   std::shared_ptr<const v1::Error> error;
   Duration delay{};
+  std::string unique;
   std::vector<TaskId> after;
   std::vector<TaskPtr> unmet;  // Those of `after` that had not succeeded when they were looked up.
 
@@ -41,7 +42,9 @@ struct Submission {
   std::uint64_t bytes = 0;
 
   std::size_t next = 0;
-  Pool* waits_at = nullptr;  // Where it is in the wait queue.
+  // Where it waits: at that gate of the pool, or with none in its wait queue.
+  Pool* waits_at = nullptr;
+  std::uint64_t gate = 0;
   std::list<std::shared_ptr<Submission>>::iterator place;
 
   // For any thread: every draft has been decided, and then the id that the last one got, or zero.

@@ -46,7 +46,7 @@ bool empty_queues(State& state, Sweep& sweep) {
   for (; !sweep.queues.empty(); sweep.queues.erase(sweep.queues.begin())) {
     const auto pool = state.pools.find(sweep.queues.front());
     if (pool == state.pools.end()) continue;
-    while (Task* task = pool->second.scheduler.first_queued()) {
+    while (Task* task = pool->second.scheduler.queue().first()) {
       if (task->id > sweep.last) break;  // The pool has terminated and been created again.
       if (!state.can_write(Bulk::kCancels, *task)) return false;
       --state.work_left;

@@ -29,7 +29,8 @@ void Task::trim_links() {
   const Links* links = maybe_links.get();
   if (links != nullptr && links->watchers.empty() && links->dependents.empty() &&
       links->dependencies.empty() && (links->obstacles == 0 || is_final(state)) &&
-      links->deadline == Time() && links->claim == nullptr && !links->blocked_submission) {
+      links->deadline == Time() && links->claim == nullptr && links->unique == nullptr &&
+      !links->blocked_submission) {
     maybe_links.reset();
   }
 }

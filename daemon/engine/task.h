@@ -23,8 +23,12 @@ using Ticket = std::uint64_t;
 
 class Mailbox;
 struct Claim;
+struct Lane;
 struct Pool;
 struct Submission;
+
+// An owner, and the text that only one of their unfinished tasks can have.
+using UniqueText = std::pair<std::uint64_t, std::string>;
 
 // What refers to a task, and what it refers to. Most queued tasks have none of this.
 struct Links {
@@ -34,11 +38,12 @@ struct Links {
   std::uint32_t obstacles = 0;       // Dependencies and delay that it is still WAITING for.
   Time deadline;                     // Of its delay, back-off or timeout, if it has one.
   Claim* claim = nullptr;
+  const UniqueText* unique = nullptr;
   std::shared_ptr<Submission> blocked_submission;  // Under caller_runs, goes on when this ends.
 };
 
 // Which of its scheduler's lists a task is in.
-enum class Place : std::uint8_t { kNone, kDue, kQueue, kSetAside, kReserved };
+enum class Place : std::uint8_t { kNone, kDue, kQueue, kReturned, kParked, kReserved };
 
 // A million of these may be queued, so it is 128 bytes, and the rest is allocated on demand.
 //
@@ -93,8 +98,9 @@ class Task {
 
  public:
   std::unique_ptr<Links> maybe_links;
-  Pool* pool = nullptr;  // Until it ends.
-  Ticket ticket = 0;     // The commit after which its state may be reported.
+  Pool* pool = nullptr;  // These two until it ends.
+  Lane* lane = nullptr;
+  Ticket ticket = 0;  // The commit after which its state may be reported.
   Time queued_at;
   Task* previous = nullptr;  // In a ReadyQueue.
   Task* next = nullptr;

@@ -13,6 +13,7 @@ Attempt decode_attempt(stored::Attempt& record) {
       .worker = std::make_shared<std::string>(record.worker()),
       .on_caller = record.on_caller(),
       .is_remote = record.remote(),
+      .is_under_lease = record.under_lease(),
       .keeper_id = record.keeper_id(),
       .node = record.node(),
       .grants = std::move(grants),
@@ -40,7 +41,8 @@ void encode_attempt(const Attempt& attempt, stored::Attempt& record) {
   record.set_on_caller(attempt.on_caller);
   record.set_keeper_id(attempt.keeper_id);
   record.set_remote(attempt.is_remote);
-  record.set_node(attempt.node);
+  record.set_under_lease(attempt.is_under_lease);
+  if (!attempt.node.empty()) record.set_node(attempt.node);
   for (const Grant& grant : attempt.grants) grant.copy_to(*record.add_grants());
   record.set_start_time(attempt.start_time);
   record.set_queue_wait(attempt.queue_wait.count());

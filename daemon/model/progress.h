@@ -61,6 +61,7 @@ struct Attempt {
   WorkerName worker;
   bool on_caller = false;
   bool is_remote = false;
+  bool is_under_lease = false;
   std::uint64_t keeper_id = 0;
   std::string node;
   Grants grants;

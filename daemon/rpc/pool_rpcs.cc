@@ -55,15 +55,24 @@ Response with_pools(Call& call, const std::string& name, Response response = {})
   return response;
 }
 
+template <class Response>
+Response stats_of(Call& call, const std::string& name) {
+  auto response = with_pools<Response>(call, name);
+  for (v1::Resource& resource : call.service.nodes().resources(*call.caller, name)) {
+    *response.add_resources() = std::move(resource);
+  }
+  return response;
+}
+
 Co<v1::GetStatsResponse> get_stats(Call& call, v1::GetStatsRequest& request) {
-  co_return with_pools<v1::GetStatsResponse>(call, request.pool());
+  co_return stats_of<v1::GetStatsResponse>(call, request.pool());
 }
 
 Co<> watch_stats(Call& call, v1::WatchStatsRequest& request) {
   const Duration interval =
       request.has_interval() ? std::max<Duration>(to_duration(request.interval()), 10ms) : 1s;
   for (;;) {
-    auto response = with_pools<v1::WatchStatsResponse>(call, request.pool());
+    auto response = stats_of<v1::WatchStatsResponse>(call, request.pool());
     co_await call.write(response);
     co_await call.sleep(interval);
   }

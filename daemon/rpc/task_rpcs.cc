@@ -22,6 +22,13 @@ Co<v1::GetTaskResponse> get_task(Call& call, v1::GetTaskRequest& request) {
   co_return response;
 }
 
+Co<v1::ExplainTaskResponse> explain_task(Call& call, v1::ExplainTaskRequest& request) {
+  v1::ExplainTaskResponse response = co_await call.blocking(
+      [&] { return call.service.tasks().explain(*call.caller, request.id()); });
+  co_await call.synced();
+  co_return response;
+}
+
 Co<v1::ListTasksResponse> list_tasks(Call& call, v1::ListTasksRequest& request) {
   // First so that the store's indexes are up to date, and again for what changed meanwhile.
   co_await call.synced();
@@ -114,6 +121,7 @@ Co<v1::CancelTasksResponse> cancel_tasks(Call& call, v1::CancelTasksRequest& req
 void add_task_routes(Routes& routes) {
   const std::string service = "/poold.v1.TaskService/";
   routes[service + "GetTask"] = {v1::ROLE_VIEWER, Span::kBrief, with_request(&get_task)};
+  routes[service + "ExplainTask"] = {v1::ROLE_VIEWER, Span::kBrief, with_request(&explain_task)};
   routes[service + "ListTasks"] = {v1::ROLE_VIEWER, Span::kBrief, with_request(&list_tasks)};
   routes[service + "WaitTasks"] = {v1::ROLE_VIEWER, Span::kOpenEnded, with_request(&wait_tasks)};
   routes[service + "CancelTasks"] = {v1::ROLE_SUBMITTER, Span::kBrief, with_request(&cancel_tasks)};

@@ -10,9 +10,6 @@ namespace {
 using model::Clock;
 using model::Time;
 
-// Between two slices of a big operation. A mutex is not fair, so without a pause the thread that
-// does them would take it back before a waiter has woken.
-constexpr auto kPauseBetweenSlices = std::chrono::microseconds(100);
 // Stands in for a wait without end, whose deadline would overflow.
 constexpr auto kLongestSleep = std::chrono::hours(1);
 

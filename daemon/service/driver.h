@@ -13,6 +13,10 @@
 
 namespace poold::service {
 
+// Between two slices of a big operation. A mutex is not fair, so without a pause the thread that
+// does them would take it back before a waiter has woken.
+inline constexpr auto kPauseBetweenSlices = std::chrono::microseconds(100);
+
 // Drives the engine in the real world: holds its one lock, tells it the time, steps it, and carries
 // out its effects. Any thread that has an event runs the engine itself. Its own thread, `timers`,
 // does so when time has passed or a step has left work over. Thread-safe.

@@ -20,15 +20,17 @@ class Nodes {
   v1::ListNodesResponse list(const Caller& caller, const v1::ListNodesRequest& request);
   v1::Node describe(const std::string& name);
   void set_drained(const std::string& name, bool is_drained);
-  // If it has attempts, the mailbox is woken when it has none.
+  // The resources of the nodes that serve those pools, added up.
+  std::vector<v1::Resource> resources(const Caller& caller, const std::string& pool);
+  // For a node that is draining. If it has attempts, the mailbox is woken when it has none.
   bool is_idle(const std::string& name, const MailboxPtr& mailbox);
   void remove(const std::string& name);
   // All the tokens of the node role. Their pools take tasks that only a later node could run.
   void expect(const std::vector<v1::Token>& tokens);
 
   // Cuts the node's earlier link. The first orders configure its pools, start again what it should
-  // be running, and release the rest of what it holds. Until the join is stored, nothing else
-  // starts there. Refuses with ALREADY_EXISTS while another keeper has the name.
+  // be running, and release the rest of what it holds. Refuses with ALREADY_EXISTS while another
+  // keeper has the name.
   LinkPtr join(const Caller& caller, model::Greeting greeting, std::function<void()> wake);
   // Returns for how long, from when the node sent it, it may run work that can be retried. Nothing
   // if the link is cut. A node that is leaving gets no new work.

@@ -1,6 +1,7 @@
 #include "service/pools.h"
 
 #include "engine/pools.h"
+#include "engine/shares.h"
 #include "engine/shutdown.h"
 #include "model/refusal.h"
 #include "service/driver.h"
@@ -41,7 +42,7 @@ std::vector<Pool*> pools_to_shut_down(State& state, const Caller& caller, const 
 
 }  // namespace
 
-v1::Pool Pools::view_of(const Pool& pool, const Caller& caller) const {
+v1::Pool Pools::view_of(const State& state, const Pool& pool, const Caller& caller) const {
   v1::Pool view;
   view.set_name(pool.name);
   view.set_state(pool.state);
@@ -49,11 +50,16 @@ v1::Pool Pools::view_of(const Pool& pool, const Caller& caller) const {
   view.set_user(pool.profile->user);
   view.set_handlers_only(pool.profile->handlers_only);
   *view.mutable_config() = pool.config();
+  if (!pool.is_sized && !pool.target) {
+    view.mutable_config()->set_core(pool.scheduler.config().core);
+    view.mutable_config()->set_max(pool.scheduler.config().max);
+  }
   if (!caller.is_admin()) view.mutable_config()->clear_env();
   v1::PoolStats& stats = *view.mutable_stats() = engine::counts_of(pool);
   set_percentiles(stats.mutable_queue_wait(), pool.queue_wait);
   set_percentiles(stats.mutable_run_time(), pool.run_time);
   set_counts(*stats.mutable_stored(), store_.ended_counts(pool.name));
+  engine::describe_shares(state, pool, stats);
   return view;
 }
 
@@ -62,7 +68,7 @@ std::vector<v1::Pool> Pools::describe(const Caller& caller, const std::string& n
   return driver_.read([&](State& state) {
     std::vector<v1::Pool> views;
     for (const Pool* pool : engine::select_pools(state, caller, name)) {
-      views.push_back(view_of(*pool, caller));
+      views.push_back(view_of(state, *pool, caller));
     }
     return views;
   });
@@ -70,7 +76,7 @@ std::vector<v1::Pool> Pools::describe(const Caller& caller, const std::string& n
 
 v1::Pool Pools::describe_one(const Caller& caller, const std::string& name) {
   return driver_.read(
-      [&](State& state) { return view_of(engine::find_pool(state, name), caller); });
+      [&](State& state) { return view_of(state, engine::find_pool(state, name), caller); });
 }
 
 std::vector<PoolFigures> Pools::figures() {
@@ -78,7 +84,7 @@ std::vector<PoolFigures> Pools::figures() {
     const Caller anyone;
     std::vector<PoolFigures> figures;
     for (const Pool* pool : engine::select_pools(state, anyone, "")) {
-      figures.push_back({view_of(*pool, anyone), pool->queue_wait, pool->run_time});
+      figures.push_back({view_of(state, *pool, anyone), pool->queue_wait, pool->run_time});
     }
     return figures;
   });

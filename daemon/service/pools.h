@@ -6,7 +6,8 @@
 
 namespace poold::engine {
 struct Pool;
-}
+struct State;
+}  // namespace poold::engine
 
 namespace poold::service {
 
@@ -44,7 +45,8 @@ class Pools {
   bool have_terminated(const Caller& caller, const std::string& name, const MailboxPtr& mailbox);
 
  private:
-  v1::Pool view_of(const engine::Pool& pool, const Caller& caller) const;
+  v1::Pool view_of(const engine::State& state, const engine::Pool& pool,
+                   const Caller& caller) const;
   v1::Pool describe_one(const Caller& caller, const std::string& name);
 
   Driver& driver_;

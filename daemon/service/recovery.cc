@@ -6,9 +6,13 @@
 #include "engine/attempts.h"
 #include "engine/configure.h"
 #include "engine/dependencies.h"
+#include "engine/fleet.h"
 #include "engine/history.h"
+#include "engine/keys.h"
+#include "engine/lanes.h"
 #include "engine/lifecycle.h"
 #include "engine/pools.h"
+#include "engine/remote_nodes.h"
 #include "engine/shutdown.h"
 #include "store/records.pb.h"
 
@@ -21,6 +25,14 @@ using engine::TaskPtr;
 using model::StopCause;
 using model::TaskId;
 
+// Release 1.0 stored only the size that came of it.
+bool is_sized(const stored::Pool& record) {
+  if (record.has_is_sized()) return record.is_sized();
+  const std::uint32_t cpus = config::usable_cpus();
+  return engine::gives_size(record.configured()) || record.config().core() != cpus ||
+         record.config().max() != cpus;
+}
+
 class Recovery {
  public:
   Recovery(engine::State& state, store::Store& store, node::Node& node)
@@ -30,8 +42,15 @@ class Recovery {
     state_.next_id = store_.next_id();
     // Release 1.0 could spawn a command that is not durable before the lease on its id was stored.
     if (!held_.empty()) state_.next_id = std::max(state_.next_id, held_.rbegin()->task + 1);
+    engine::configure_local_node(state_);
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kNode)) {
+      engine::restore_node(state_, name, bytes);
+    }
     load_pools();
     engine::apply_file_to_pools(state_);
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kKey)) {
+      engine::restore_key(state_, name, bytes);
+    }
     load_tasks();
     if (state_.unfinished_count > 0) {
       spdlog::info("recovered {} running, {} queued and {} waiting tasks", running_.size(),
@@ -60,7 +79,8 @@ class Recovery {
         state_.journal.note_record(store::RecordKind::kPool, name, std::nullopt);
         continue;
       }
-      Pool& pool = engine::open_pool(state_, name, config::with_defaults(record.config()));
+      Pool& pool =
+          engine::open_pool(state_, name, config::with_defaults(record.config()), is_sized(record));
       if (record.has_configured()) pool.configured = record.configured();
       pool.paused = record.paused();
       if (record.keeper_id() != keeper_id() || record.state() == v1::POOL_STATE_RUNNING) continue;
@@ -77,7 +97,7 @@ class Recovery {
       return found->second;
     spdlog::warn("pool {} is not configured; its tasks are kept until it is, or they are cancelled",
                  name);
-    Pool& pool = engine::open_pool(state_, name, config::with_defaults({}));
+    Pool& pool = engine::open_pool(state_, name, config::with_defaults({}), /*is_sized=*/false);
     pool.dormant = true;
     return pool;
   }
@@ -89,11 +109,11 @@ class Recovery {
       for (const store::TaskRow& row : page) {
         const TaskPtr task = engine::task_from_row(row, spec);
         task->recovered = true;
-        const bool was_queued_at_once = task->progress().queued_behind == 0;
         const Duration age(std::max<std::int64_t>(state_.wall_now - task->submit_time, 0));
-        task->queued_at = state_.now - (was_queued_at_once ? age : Duration());
+        task->queued_at = state_.now - age;
         if (task->progress().reserved_by != 0) settle_reservation(*task);
         engine::add_task(state_, pool_named(task->spec.pool()), *task);
+        if (!spec.unique().empty()) engine::hold_unique(state_, *task, spec.unique());
         if (!spec.after().empty()) {
           task->links().dependencies.assign(spec.after().begin(), spec.after().end());
           engine::pin(state_, task->links().dependencies);
@@ -119,6 +139,7 @@ class Recovery {
     task.state = v1::TASK_STATE_RUNNING;
     progress.attempts.push_back({.worker = std::make_shared<std::string>(),
                                  .keeper_id = task.spec.is_call() ? 0 : reserved_by,
+                                 .node = state_.local.name(),
                                  .start_time = std::max(state_.wall_now, task.submit_time)});
   }
 
@@ -127,7 +148,14 @@ class Recovery {
       return std::max(2 * task->id, 2 * task->progress().queued_behind + 1);
     };
     if (!std::ranges::is_sorted(queued_, {}, place)) std::ranges::stable_sort(queued_, {}, place);
-    for (Task* task : queued_) task->pool->scheduler.enqueue(*task);
+    // Lanes are merged by these times, so they must rise.
+    model::Time latest = model::Time::min();
+    for (Task* task : queued_) {
+      const bool was_queued_later = task->progress().queued_behind != 0;
+      if (was_queued_later && task != queued_.front()) task->queued_at = latest;
+      latest = task->queued_at = std::max(task->queued_at, latest + Duration(1));
+      task->pool->scheduler.queue().push(*task);
+    }
   }
 
   // A dependency that is neither here nor in the store was pruned before the task could pin it,
@@ -161,10 +189,16 @@ class Recovery {
     const StopCause cause = task.progress().cancel_requested          ? StopCause::kCancel
                             : task.pool->state == v1::POOL_STATE_STOP ? StopCause::kShutdownNow
                                                                       : StopCause::kNone;
+    if (task.progress().attempts.back().is_remote) {
+      // It is the node's until that is back, or lost.
+      engine::adopt_attempt(state_, task);
+      return engine::interrupt(state_, task, cause);
+    }
     if (task.progress().attempts.back().keeper_id != keeper_id()) return give_up(task, cause);
     const bool is_held = held_.erase(task.latest_attempt()) > 0;
     if (!is_held) {
-      const auto error = engine::why_not_runnable(state_, *task.pool, task);
+      const auto error =
+          engine::why_not_runnable(state_, *task.pool, *task.spec.shared(), state_.local);
       if (error || cause != StopCause::kNone) {
         return engine::give_up_attempt(
             state_, task,
@@ -186,7 +220,7 @@ class Recovery {
     engine::give_up_attempt(state_, task, {.outcome = std::move(outcome), .stopped_by = cause});
   }
 
-  std::uint64_t keeper_id() const { return state_.node.keeper_id; }
+  std::uint64_t keeper_id() const { return state_.local.facts.keeper_id; }
 
   engine::State& state_;
   store::Store& store_;

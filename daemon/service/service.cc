@@ -50,12 +50,15 @@ void report_differing_pools(const State& state, v1::ReloadResponse& report) {
   }
 }
 
-// The keeper holds a durable command through a restart.
+bool runs_remotely(const engine::Task& task) { return task.progress().attempts.back().is_remote; }
+
+// The keeper holds a durable command through a restart, and a remote node holds anything durable.
 std::vector<engine::Task*> in_flight(const State& state) {
   std::vector<engine::Task*> tasks;
   for (const auto& [id, task] : state.running) {
     const bool carries_on =
-        state.phase == Phase::kRestarting && task->durable && !task->spec.is_call();
+        task->durable &&
+        (runs_remotely(*task) || (state.phase == Phase::kRestarting && !task->spec.is_call()));
     if (!carries_on) tasks.push_back(task);
   }
   return tasks;
@@ -71,7 +74,8 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
       driver_(std::make_unique<Driver>(settings_, node, std::move(on_exit))),
       tasks_(*driver_, store, node),
       submissions_(*driver_, store, node, tasks_),
-      pools_(*driver_, store, node) {
+      pools_(*driver_, store, node),
+      nodes_(*driver_) {
   node.prepare(*this->settings());
   // If this fails half-way, the driver must not act on what it has so far.
   driver_->inspect([&](State& state) {
@@ -170,7 +174,8 @@ std::size_t Service::drain_worker_calls() {
   return driver_->read([](const State& state) {
     return std::ranges::count_if(state.running, [&](const auto& entry) {
       const model::Spec& spec = entry.second->spec;
-      return spec.is_call() && config::has_workers(*state.settings, spec.handler());
+      return spec.is_call() && !runs_remotely(*entry.second) &&
+             config::has_workers(*state.settings, spec.handler());
     });
   });
 }

@@ -5,6 +5,7 @@
 
 #include "common/mutex.h"
 #include "poold/v1/daemon_service.pb.h"
+#include "service/nodes.h"
 #include "service/pools.h"
 #include "service/retry.h"
 
@@ -36,6 +37,7 @@ class Service {
   ~Service();
 
   Pools& pools() { return pools_; }
+  Nodes& nodes() { return nodes_; }
   Tasks& tasks() { return tasks_; }
   Submissions& submissions() { return submissions_; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
@@ -80,6 +82,7 @@ class Service {
   Tasks tasks_;
   Submissions submissions_;
   Pools pools_;
+  Nodes nodes_;
   std::unique_ptr<Committer> committer_;
 };
 

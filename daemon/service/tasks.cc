@@ -1,5 +1,8 @@
 #include "service/tasks.h"
 
+#include <thread>
+
+#include "engine/explain.h"
 #include "engine/history.h"
 #include "engine/lifecycle.h"
 #include "engine/sweeps.h"
@@ -122,6 +125,43 @@ v1::ListTasksResponse Tasks::list(const Caller& caller, const v1::ListTasksReque
   });
   if (last != 0) page.set_next_page_token(std::to_string(last));
   return page;
+}
+
+v1::ExplainTaskResponse Tasks::explain(const Caller& caller, TaskId id) {
+  const Snapshot snapshot = require_visible(caller, id);
+  const engine::Task& task = *snapshot.live();
+  const std::uint64_t position = position_of(task);
+  v1::ExplainTaskResponse response =
+      driver_.ask([&](State& state) { return engine::explain(state, task); });
+  if (position > 0 && response.state() == v1::TASK_STATE_QUEUED) {
+    response.set_position(position);
+    *response.mutable_explanation() += fmt::format("; it is number {} in the queue", position);
+  }
+  return response;
+}
+
+// In slices, so that a long queue holds nobody up.
+std::uint64_t Tasks::position_of(const engine::Task& task) {
+  constexpr int kTasksPerSlice = 10'000;
+  std::uint64_t position = 1;
+  for (const auto table : {&State::durable_tasks, &State::volatile_tasks}) {
+    for (TaskId after = 0; position > 0; std::this_thread::sleep_for(kPauseBetweenSlices)) {
+      const bool has_more = driver_.read([&](const State& state) {
+        if (task.state != v1::TASK_STATE_QUEUED) position = 0;
+        auto next = (state.*table).upper_bound(after);
+        for (int left = kTasksPerSlice; position > 0 && next != (state.*table).end(); ++next) {
+          if (left-- == 0) return true;
+          const engine::Task& other = *next->second;
+          after = other.id;
+          position += other.pool == task.pool && other.state == v1::TASK_STATE_QUEUED &&
+                      engine::is_ahead_of(other, task);
+        }
+        return false;
+      });
+      if (!has_more) break;
+    }
+  }
+  return position;
 }
 
 void Tasks::watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::size_t bytes,

@@ -41,6 +41,8 @@ class Tasks {
               const std::function<bool(const Snapshot&)>& visit);
   v1::ListTasksResponse list(const Caller& caller, const v1::ListTasksRequest& request);
 
+  v1::ExplainTaskResponse explain(const Caller& caller, TaskId id);
+
   // Has the mailbox watch the first tasks of `ids`, and removes those from it. It stops after
   // `bytes` of tasks that have ended already. `find` returns an empty snapshot to pass over an id.
   void watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::size_t bytes,
@@ -71,6 +73,8 @@ class Tasks {
 
  private:
   Snapshot require(TaskId id);
+  // Zero if the task is no longer queued.
+  std::uint64_t position_of(const engine::Task& task);
   std::vector<TaskId> candidates(const v1::TaskFilter& filter, const store::Range& range);
 
   Driver& driver_;

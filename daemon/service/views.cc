@@ -19,6 +19,8 @@ void describe(const model::Attempt& attempt, v1::Attempt& view) {
   copy_exit(outcome, view);
   view.set_start_failure(outcome.start_failure);
   view.set_worker(*attempt.worker);
+  view.set_node(attempt.node);
+  for (const model::Grant& grant : attempt.grants) grant.copy_to(*view.add_resources());
   set_time(view.mutable_start_time(), Duration(attempt.start_time));
   set_time(view.mutable_queue_wait(), attempt.queue_wait);
   if (!is_final(outcome.state)) return;
@@ -65,6 +67,7 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
   if (progress.attempts.empty()) return;
   copy_exit(progress.attempts.back().outcome, view);
   view.set_worker(*progress.attempts.back().worker);
+  view.set_node(progress.attempts.back().node);
 }
 
 void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view) {

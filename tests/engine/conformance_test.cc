@@ -55,9 +55,11 @@ class EngineReplay {
     std::vector<int> queued;
     const engine::Scheduler& scheduler = pool().scheduler;
     for (const engine::Task* task : scheduler.reserved()) queued.push_back(numbers_[task->id]);
-    for (auto* task = scheduler.queue().front(); task != nullptr;
-         task = scheduler.queue().after(*task)) {
-      queued.push_back(numbers_[task->id]);
+    for (const engine::Lane* lane : scheduler.queue().lanes()) {
+      for (const auto& [rank, task] : lane->returned) queued.push_back(numbers_[task->id]);
+      for (auto* task = lane->queue.front(); task != nullptr; task = lane->queue.after(*task)) {
+        queued.push_back(numbers_[task->id]);
+      }
     }
     return {{"state", v1::PoolState_Name(pool().state).substr(std::strlen("POOL_STATE_"))},
             {"pool_size", stats.pool_size()},

@@ -35,8 +35,9 @@ void FakeNode::obey(const model::order::Start& order) {
     reports.emplace_back(model::report::Declined{id.task});
   } else {
     if (assignment.is_ahead_of_store) begun_ahead_.insert(id);
-    running[id] = {assignment.pool->name, handler, assignment.holds_slot};
     if (on_begin_) on_begin_(assignment);
+    running[id] = {assignment.pool->name, handler, assignment.holds_slot};
+    running[id].grants = assignment.grants;
   }
 }
 

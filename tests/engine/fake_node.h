@@ -17,6 +17,7 @@ class FakeNode : public node::Node {
     bool holds_slot = true;
     model::StopCause stop_cause = model::StopCause::kNone;
     bool is_attached = true;  // The present server has asked for it.
+    model::Grants grants;
   };
 
   // `on_begin` is told of each attempt that really begins.

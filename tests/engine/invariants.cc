@@ -1,5 +1,8 @@
 #include "engine/invariants.h"
 
+#include "engine/fleet.h"
+#include "engine/keys.h"
+
 namespace poold::testing {
 namespace {
 
@@ -27,13 +30,75 @@ void check_counts(const engine::State& state) {
   }
 }
 
+// From what really runs there, whatever the engine believes.
+void check_not_oversubscribed(const v1::Node& offer,
+                              const std::map<model::AttemptId, FakeNode::Attempt>& running) {
+  expect(offer.slots() == 0 || running.size() <= offer.slots(), "{} runs too much", offer.name());
+  std::map<std::string, Amount> left;
+  for (const v1::Resource& resource : offer.resources()) {
+    left[resource.name()] = checked_amount(resource.name(), resource.total());
+    for (const std::string& device : resource.devices()) left[resource.name() + device] = kWhole;
+  }
+  for (const auto& [id, attempt] : running) {
+    for (const model::Grant& grant : attempt.grants) {
+      left[grant.resource] -= grant.amount;
+      for (const std::string& device : grant.devices) {
+        left[grant.resource + device] -= grant.amount / std::ssize(grant.devices);
+      }
+    }
+  }
+  for (const auto& [name, amount] : left) {
+    expect(amount >= 0, "{} of {} is oversubscribed", name, offer.name());
+  }
+}
+
+void check_running_tasks(const engine::State& state) {
+  std::map<std::pair<const engine::Pool*, std::string_view>, std::size_t> by_key;
+  for (const auto& [id, task] : state.running) {
+    const std::size_t limit = task->pool->config().key_limit();
+    expect(
+        limit == 0 || task->spec.key().empty() || ++by_key[{task->pool, task->spec.key()}] <= limit,
+        "too many tasks run with the key {}", task->spec.key());
+    Amounts granted;
+    for (const model::Grant& grant : task->progress().attempts.back().grants) {
+      granted[grant.resource] = grant.amount;
+    }
+    const auto& shape = task->spec.shared()->shape;
+    expect(granted == (shape ? shape->resources : Amounts()), "task {} has the wrong grants", id);
+  }
+}
+
+// Worked out the slow way, from every queued task.
+void check_no_task_could_start(const engine::State& state, const engine::Pool& pool) {
+  const auto check = [&](const engine::Task& task, const engine::Node& node) {
+    const engine::Lane& lane = *task.lane;
+    const auto is_in_the_way = [&](const engine::Earmark& earmark) {
+      return earmark.node == &node && (earmark.task->lane->resources & lane.resources) != 0 &&
+             earmark.task != &task;
+    };
+    expect(!would_take(state, pool, node, lane) || !has_slot_for(pool, node) ||
+               node.inventory.lacking(lane.needs, node.inventory.free()) != 0 ||
+               std::ranges::any_of(state.earmarks, is_in_the_way),
+           "pool {} has an idle slot beside task {}, which could run", pool.name, task.id);
+  };
+  for (const engine::TaskTable* table : {&state.durable_tasks, &state.volatile_tasks}) {
+    for (const auto& [id, pointer] : *table) {
+      const engine::Task& task = *pointer;
+      if (task.pool != &pool || task.state != v1::TASK_STATE_QUEUED) continue;
+      const engine::Key* key = key_of(pool, task);
+      if (key != nullptr && is_throttled(state, pool, *key)) continue;
+      engine::for_each_node(state, [&](const engine::Node& node) { check(task, node); });
+    }
+  }
+}
+
 // A step that ran out of time, a full journal and an unanswered recall each bring another step.
 void check_nothing_idles(const World& world, const engine::Pool& pool) {
   if (world.next_step == world.now || world.state->journal.is_full()) return;
   const engine::Scheduler& scheduler = pool.scheduler;
-  expect(!scheduler.has_slot_for_queue() || pool.is_recalling ||
-             (scheduler.next() == nullptr && scheduler.reserved().empty()),
-         "pool {} has an idle slot beside a task that could run", pool.name);
+  if (scheduler.has_slot_for_queue() && !pool.is_recalling) {
+    check_no_task_could_start(*world.state, pool);
+  }
   const bool has_room =
       pool.state == v1::POOL_STATE_RUNNING && scheduler.queued() < scheduler.config().queue;
   expect(!has_room || (scheduler.first_due() == nullptr && pool.wait_queue.empty()),
@@ -44,7 +109,16 @@ void check_nothing_idles(const World& world, const engine::Pool& pool) {
 
 void Invariants::check(World& world) {
   check_counts(*world.state);
+  check_running_tasks(*world.state);
+  check_not_oversubscribed(world.state->local.offer, world.node.running);
+  for (const FakeRemote& remote : world.remotes) {
+    check_not_oversubscribed(remote.offer(), remote.running);
+  }
   for (const auto& [name, pool] : world.state->pools) {
+    for (const auto& [owner, share] : pool.shares) {
+      const std::size_t quota = pool.config().owner_quota();
+      expect(quota == 0 || share.unfinished <= quota, "an owner is over the quota of {}", name);
+    }
     check_bounds(world, pool);
     check_nothing_idles(world, pool);
   }

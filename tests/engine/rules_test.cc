@@ -110,7 +110,7 @@ TEST_F(Rules, DeclinedCallsKeepTheirOrder) {
   submit({}, 3, "warm");
   world_.settle();
   ASSERT_EQ(pool().scheduler.queued(), 3);
-  EXPECT_EQ(pool().scheduler.first_queued()->id, 1);
+  EXPECT_EQ(pool().scheduler.queue().first()->id, 1);
 }
 
 }  // namespace

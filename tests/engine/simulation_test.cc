@@ -1,5 +1,5 @@
-// Drives the real engine through seeded histories of submissions, cancels, resizes, refused commits
-// and crashes, with the store and the node answering late and in any order.
+// Drives the real engine through seeded histories of submissions, cancels, resizes, refused
+// commits, crashes and lost nodes, with the store and the nodes answering late and in any order.
 
 #include <gtest/gtest.h>
 #include <spdlog/spdlog.h>
@@ -7,6 +7,7 @@
 #include "common/posix.h"
 #include "engine/admission.h"
 #include "engine/commits.h"
+#include "engine/fleet.h"
 #include "engine/invariants.h"
 #include "engine/pools.h"
 #include "engine/shutdown.h"
@@ -22,14 +23,27 @@ using CommitOutcome = store::CommitResult::Outcome;
 
 constexpr std::array kPools{"ahead", "disk", "memory"};
 
-config::Settings simulated_settings() {
+// Each adds to the one before.
+enum class Scene { kPlain, kSharedMachine, kFleet };
+
+config::Settings simulated_settings(Scene scene) {
   config::Settings settings;
+  settings.node.name = "server";
+  settings.node.resources = {{kCpus, {4 * kWhole}}, {kGpus, {2 * kWhole, {"0", "1"}}}};
+  settings.node_timeout = 300ms;
+  settings.kill_grace = 2ms;
   for (const std::string name : kPools) {
     v1::PoolConfig& pool = settings.pools[name].config;
     pool.set_core(2);
     pool.set_queue(12);
     pool.set_durable(name != "memory");
     pool.set_start_ahead(name == "ahead" ? 3 : 0);
+    if (scene == Scene::kPlain) continue;
+    pool.set_key_limit(name == "disk" ? 2 : 1);
+    pool.mutable_key_rate()->set_count(name == "ahead" ? 0 : 3);
+    set_time(pool.mutable_key_rate()->mutable_period(), 40ms);
+    pool.set_key_queue(5);
+    pool.set_owner_quota(10);
   }
   settings.handlers["warm"].worker = {"worker"};
   settings.retention.max_memory_tasks = 5;
@@ -41,9 +55,19 @@ class Simulation {
   // A slow pace makes the same few tasks take several slices.
   explicit Simulation(unsigned seed)
       : random_(seed),
-        world_(
-            simulated_settings(), seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}},
-            [this](const model::Assignment& assignment) { witness_.began(world_, assignment); }) {}
+        scene_(static_cast<Scene>(seed % 3)),
+        world_(simulated_settings(scene_),
+               seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}}, on_begin_) {
+    for (unsigned number = 1; scene_ == Scene::kFleet && number <= 2; ++number) {
+      v1::Node offer = model::offer_of(*world_.settings);
+      offer.set_name(fmt::format("node-{}", number));
+      offer.set_slots(number + 1);
+      offer.mutable_pools()->Add(kPools.begin(), kPools.end());
+      (*offer.mutable_labels())["kind"] = "remote";
+      world_.remotes.emplace_back(offer, number << 20, on_begin_).join(state());
+    }
+    world_.step();
+  }
 
   void run(int steps) {
     std::discrete_distribution<std::size_t> choose(kMoves.size(), 0, kMoves.size(), [](double at) {
@@ -74,7 +98,7 @@ class Simulation {
     engine::SweepPtr sweep;
     std::shared_ptr<engine::CommitWaiter> commit;
   };
-  static const std::array<Move, 14> kMoves;
+  static const std::array<Move, 16> kMoves;
 
   unsigned below(std::size_t bound) { return random_() % bound; }
   bool one_in(unsigned count) { return below(count) == 0; }
@@ -93,7 +117,9 @@ class Simulation {
     }
     if (one_in(6)) spec.set_priority(static_cast<int>(below(3)));
     if (one_in(10)) set_time(spec.mutable_delay(), 20ms);
-    if (one_in(10)) set_time(spec.mutable_timeout(), 10ms);
+    if (one_in(scene_ == Scene::kPlain ? 10 : 2))
+      set_time(spec.mutable_timeout(), 10ms * (1 + below(3)));
+    if (scene_ != Scene::kPlain) add_constraints(spec);
     const std::vector<model::TaskId>& ids = witness_.ids();
     while (!ids.empty() && one_in(5)) {
       spec.add_after(ids[ids.size() - 1 - below(std::min<std::size_t>(ids.size(), 10))]);
@@ -105,6 +131,13 @@ class Simulation {
                               .after = {spec.after().begin(), spec.after().end()},
                               .is_durable = spec.pool() != "memory"});
     return spec;
+  }
+
+  void add_constraints(v1::TaskSpec& spec) {
+    if (one_in(3)) spec.set_key(std::string(1 + 100 * below(3), 'k'));
+    if (one_in(2)) (*spec.mutable_resources())[kCpus] = std::array{0.5, 1.0, 2.0, 4.0}[below(4)];
+    if (one_in(4)) (*spec.mutable_resources())[kGpus] = std::array{0.4, 1.0, 2.0}[below(3)];
+    if (scene_ == Scene::kFleet && one_in(3)) (*spec.mutable_require())["kind"] = "remote";
   }
 
   void submit() {
@@ -125,7 +158,7 @@ class Simulation {
         with_request_id_[name] = spec;
       }
       client.names.push_back(name);
-      submission.add(spec, {});
+      submission.add(spec, {.id = scene_ == Scene::kPlain ? 0U : name.back() % 3U});
     }
     world_.submit(client.submission);
   }
@@ -156,6 +189,7 @@ class Simulation {
     changes.set_policy(static_cast<v1::Policy>(1 + below(4)));
     changes.set_growth(one_in(3) ? v1::GROWTH_THREADS_FIRST : v1::GROWTH_QUEUE_FIRST);
     set_time(changes.mutable_keep_alive(), 30ms);
+    changes.set_fair_share(scene_ != Scene::kPlain && one_in(2));
     ignoring_refusal([&] { engine::update_pool(state(), any_pool(), changes); });
   }
 
@@ -192,9 +226,49 @@ class Simulation {
     world_.deliver_reports(1 + below(6));
   }
 
+  FakeRemote& any_remote() { return world_.remotes[below(world_.remotes.size())]; }
+
+  void end_an_attempt_on(FakeRemote& remote) {
+    if (remote.running.empty()) return;
+    remote.end(std::next(remote.running.begin(), below(remote.running.size()))->first,
+               one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED);
+  }
+
+  void work_on_a_node() {
+    if (scene_ != Scene::kFleet) return;
+    FakeRemote& remote = any_remote();
+    if (!remote.is_connected() && one_in(6)) remote.join(state());
+    if (one_in(3)) remote.heartbeat(state());
+    for (unsigned left = below(8); left > 0 && remote.obey_an_order(world_.now);) --left;
+    if (one_in(3)) end_an_attempt_on(remote);
+    for (unsigned left = below(3); left > 0 && remote.deliver_a_report(state());) --left;
+  }
+
+  void trouble_a_node() {
+    if (scene_ != Scene::kFleet) return;
+    FakeRemote& remote = any_remote();
+    switch (below(7)) {
+      case 0: return remote.hang_up();
+      case 1: return remote.hang_up(&state());
+      case 2: return remote.restart_server();
+      case 3: return remote.reboot();
+      case 4: return world_.pass(1100ms);
+      case 5: return set_drained(one_in(3) ? "server" : remote.offer().name(), one_in(3));
+      default:
+        for (FakeRemote& other : world_.remotes) other.heartbeat(state());
+        world_.pass(1100ms);
+    }
+  }
+
+  void set_drained(const std::string& name, bool is_drained) {
+    ignoring_refusal([&] { engine::set_drained(state(), find_node(state(), name), is_drained); });
+  }
+
   void begin_commit() { world_.begin_commit(); }
 
   void end_commit() {
+    const auto is_cut_off = [](const auto& entry) { return !entry.second.link; };
+    if (std::ranges::any_of(state().nodes, is_cut_off)) invariants_.allow_excess();
     world_.end_commit(one_in(40)   ? CommitOutcome::kRefused
                       : one_in(40) ? CommitOutcome::kUnknown
                                    : CommitOutcome::kCommitted);
@@ -246,8 +320,14 @@ class Simulation {
     return true;
   }
 
+  bool are_nodes_back() const {
+    return std::ranges::all_of(world_.remotes, &FakeRemote::is_connected);
+  }
+
   void let_all_finish() {
-    for (int round = 0; round < 5 || state().unfinished_count > 0 || !clients_.empty(); ++round) {
+    for (int round = 0;
+         round < 5 || state().unfinished_count > 0 || !clients_.empty() || !are_nodes_back();
+         ++round) {
       expect(round < 5000, "{} tasks and {} calls never end", state().unfinished_count,
              clients_.size());
       for (auto& [name, pool] : state().pools) {
@@ -256,6 +336,12 @@ class Simulation {
         world_.node.set_broken(name, "warm", false);
       }
       end_an_attempt();
+      set_drained("server", false);
+      for (FakeRemote& remote : world_.remotes) {
+        remote.is_connected() ? remote.heartbeat(state()) : remote.join(state());
+        set_drained(remote.offer().name(), false);
+        end_an_attempt_on(remote);
+      }
       world_.pass(100ms);
       world_.settle();
       read_news();
@@ -267,11 +353,22 @@ class Simulation {
                state().claims.empty() && state().task_timers.empty() && state().sweeps.empty() &&
                state().unfinished_bytes + state().unread_bytes + state().on_caller == 0,
            "something is left over in memory");
-    expect(world_.node.held().empty(), "the node still holds a command");
+    expect(state().earmarks.empty() && state().key_count + state().shape_count == 0,
+           "an earmark, a key or a shape is left over");
+    engine::for_each_node(state(), [](const engine::Node& node) {
+      expect(node.running == 0 && node.inventory.free() == node.inventory.total(),
+             "{} is still taken", node.name());
+    });
+    expect(world_.node.held().empty() &&
+               std::ranges::none_of(world_.remotes, &FakeRemote::holds_anything),
+           "a node still holds an attempt");
   }
 
   std::mt19937 random_;
+  const Scene scene_;
   Witness witness_;
+  const std::function<void(const model::Assignment&)> on_begin_ =
+      [this](const model::Assignment& assignment) { witness_.began(world_, assignment); };
   Invariants invariants_;
   World world_;
   int jobs_ = 0;
@@ -282,7 +379,7 @@ class Simulation {
   std::map<std::string, v1::TaskSpec> acknowledged_;
 };
 
-const std::array<Simulation::Move, 14> Simulation::kMoves{{
+const std::array<Simulation::Move, 16> Simulation::kMoves{{
     {5, &Simulation::submit},
     {0.3, &Simulation::hang_up},
     {0.7, &Simulation::cancel},
@@ -293,6 +390,8 @@ const std::array<Simulation::Move, 14> Simulation::kMoves{{
     {18, &Simulation::obey_orders},
     {20, &Simulation::end_an_attempt},
     {16, &Simulation::deliver_reports},
+    {25, &Simulation::work_on_a_node},
+    {2, &Simulation::trouble_a_node},
     {14, &Simulation::begin_commit},
     {14, &Simulation::end_commit},
     {7, &Simulation::pass_time},
@@ -300,7 +399,7 @@ const std::array<Simulation::Move, 14> Simulation::kMoves{{
 }};
 
 TEST(Simulation, KeepsTheInvariants) {
-  constexpr int kSteps = 1000;
+  constexpr int kSteps = 1250;
   const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
   spdlog::set_level(spdlog::level::err);
   std::size_t runs = 0;
@@ -309,7 +408,7 @@ TEST(Simulation, KeepsTheInvariants) {
     ASSERT_NO_THROW(simulation.run(kSteps)) << "seed " << seed;
     runs += simulation.runs();
   }
-  EXPECT_GT(runs, seeds * kSteps / 25) << "the histories are too idle to show anything";
+  EXPECT_GT(runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
 }
 
 }  // namespace

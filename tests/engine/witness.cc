@@ -28,9 +28,32 @@ void Witness::began(World& world, const model::Assignment& assignment) {
   for (const model::TaskId id : job.after) {
     expect(world.find(id)->state == v1::TASK_STATE_SUCCEEDED, "{} ran before its dependency", name);
   }
+  const auto is_the_task = [&](const auto& entry) {
+    return entry.first.task == assignment.id.task;
+  };
+  bool overlaps = std::ranges::any_of(world.node.running, is_the_task);
+  for (const FakeRemote& remote : world.remotes) {
+    overlaps |= std::ranges::any_of(remote.running, is_the_task);
+  }
+  expect(!overlaps, "two attempts of {} overlap", name);
+  if (job.is_durable) check_rate(world, assignment);
   if (job.is_idempotent) return;
   expect(job.runs <= job.retries + 1, "{} ran more often than its retries allow", name);
   expect(!job.is_refused, "{} was both refused and run", name);
+}
+
+void Witness::check_rate(World& world, const model::Assignment& assignment) {
+  const v1::Rate& rate = assignment.pool->config.key_rate();
+  const std::string key(assignment.spec->key());
+  if (rate.count() == 0 || key.empty()) return;
+  const engine::Task& task = *world.state->running.at(assignment.id.task);
+  std::vector<model::WallTime>& starts = starts_[{assignment.pool->name, key}];
+  starts.push_back(task.progress().attempts.back().start_time);
+  std::ranges::sort(starts);
+  for (std::size_t i = rate.count(); i < starts.size(); ++i) {
+    expect(Duration(starts[i] - starts[i - rate.count()]) >= to_duration(rate.period()),
+           "the key {} started too often", key);
+  }
 }
 
 void Witness::ended(World& world, const engine::Snapshot& task) {

@@ -41,6 +41,10 @@ class Witness {
   std::size_t runs() const { return runs_; }
 
  private:
+  void check_rate(World& world, const model::Assignment& assignment);
+
+  // By pool and key.
+  std::map<std::pair<std::string, std::string>, std::vector<model::WallTime>> starts_;
   std::map<std::string, Job, std::less<>> jobs_;
   std::vector<model::TaskId> ids_;
   std::set<model::TaskId> all_ids_;

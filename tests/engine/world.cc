@@ -20,6 +20,7 @@ World::World(config::Settings its_settings, engine::Pace its_pace,
 
 void World::start_server() {
   commit.reset();
+  for (FakeRemote& remote : remotes) remote.hang_up();
   state.emplace(settings, node.facts(), /*seed=*/1, pace);
   state->now = now;
   state->wall_now = Duration(now.time_since_epoch()).count();
@@ -38,6 +39,7 @@ void World::step() {
 void World::pass(Duration time) {
   state->now = now += time;
   state->wall_now += time.count();
+  for (FakeRemote& remote : remotes) remote.pass_time(now, settings->kill_grace);
   step();
 }
 
@@ -74,6 +76,11 @@ void World::settle() {
   for (bool has_moved = true; has_moved;) {
     has_moved = end_commit(Fate::kCommitted) || begin_commit() || node.obey_an_order() ||
                 deliver_reports(SIZE_MAX);
+    for (FakeRemote& remote : remotes) {
+      if (!remote.obey_an_order(now) && !remote.deliver_a_report(*state)) continue;
+      has_moved = true;
+      step();
+    }
     if (has_moved) continue;
     // A commit may be waiting a moment for company.
     const model::Time next = std::min(next_step.value_or(model::Time::max()),

@@ -1,12 +1,13 @@
 #pragma once
 
 #include "engine/fake_node.h"
+#include "engine/fake_remote.h"
 #include "engine/fake_store.h"
 #include "engine/state.h"
 
 namespace poold::testing {
 
-// The real engine between a fake clock, store and node. Nothing happens unless the test makes it.
+// The real engine between a fake clock, store and nodes. Nothing happens unless the test makes it.
 struct World {
   World(config::Settings its_settings, engine::Pace its_pace,
         std::function<void(const model::Assignment&)> on_begin = {});
@@ -21,7 +22,7 @@ struct World {
   bool deliver_reports(std::size_t most);
   bool begin_commit();
   bool end_commit(store::CommitResult::Outcome outcome);
-  // Lets the store and the node do all that they have been asked to. No attempt ends.
+  // Lets the store and the nodes do all that they have been asked to. No attempt ends.
   void settle();
 
   // Looks up what the submission refers to, as the service does, and submits it.
@@ -33,6 +34,7 @@ struct World {
   const engine::Pace pace;
   FakeStore store;
   FakeNode node;
+  std::deque<FakeRemote> remotes;
   model::Time now = model::Time() + std::chrono::days(1);
   std::optional<engine::Commit> commit;  // Under way.
   std::optional<engine::State> state;

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "engine/state.h"
+#include "poold/v1/task_service.pb.h"
+
+// Why a task has not started.
+namespace poold::engine {
+
+// Without the position, which takes a walk through the tasks.
+v1::ExplainTaskResponse explain(State& state, const Task& task);
+
+// For two QUEUED tasks of one pool. Under fair share, only one owner's tasks have an order.
+bool is_ahead_of(const Task& other, const Task& task);
+
+}  // namespace poold::engine

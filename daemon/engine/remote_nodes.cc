@@ -1,0 +1,219 @@
+#include "engine/remote_nodes.h"
+
+#include "engine/attempts.h"
+#include "engine/fleet.h"
+#include "model/refusal.h"
+#include "store/error.h"
+#include "store/records.pb.h"
+
+namespace poold::engine {
+namespace {
+
+// For SIGKILL to take effect, and for clocks that run at slightly different rates.
+constexpr Duration kKillMargin = std::chrono::seconds(1);
+
+Duration kill_grace_on(const State& state, const Node& node) {
+  return std::max(state.settings->kill_grace, node.kill_grace);
+}
+
+void set_node_timer(State& state, Node& node, Time deadline) {
+  if (node.timer && *node.timer <= deadline) return;
+  if (node.timer) state.node_timers.erase({*node.timer, node.name()});
+  state.node_timers.insert({*(node.timer = deadline), node.name()});
+}
+
+void extend_lease(State& state, Node& node, Duration lease) {
+  node.lease_end = std::max(node.lease_end, state.now + lease);
+  node.lost_at.reset();
+  set_node_timer(state, node, node.lease_end);
+}
+
+void cut_link(State& state, Node& node) {
+  if (!node.link) return;
+  node.link->is_cut = true;
+  node.link->orders.clear();
+  state.wake(std::exchange(node.link, nullptr));
+  state.has_fleet_changed = true;
+}
+
+// By id.
+std::vector<TaskPtr> tasks_on(State& state, const Node& node) {
+  std::vector<TaskPtr> tasks;
+  if (node.running == 0) return tasks;
+  for (const auto& [id, task] : state.running) {
+    if (&node_of(state, *task) == &node) tasks.emplace_back(*task);
+  }
+  std::ranges::sort(tasks, {}, [](const TaskPtr& task) { return task->id; });
+  return tasks;
+}
+
+model::Outcome interruption(const Node& node, std::string_view what) {
+  return {.state = v1::TASK_STATE_INTERRUPTED,
+          .reason = fmt::format("interrupted because node {} {}", node.name(), what)};
+}
+
+void lose(State& state, Node& node) {
+  for (const TaskPtr& task : tasks_on(state, node)) {
+    // The others go back to the queue once their start is stored.
+    if (task->at_node) end_lost_attempt(state, *task, interruption(node, "was lost"));
+  }
+  node.absence = v1::NODE_STATE_LOST;
+  store_node(state, node);
+}
+
+void require_name_is_free(const State& state, const model::Greeting& greeting) {
+  const std::string& name = greeting.offer.name();
+  const auto refuse = [&](std::string_view why) {
+    model::refuse(v1::ERROR_REASON_ALREADY_EXISTS,
+                  "the name {} is taken {}; give this node another with --name", name, why);
+  };
+  if (state.local.works && state.local.name() == name) refuse("by the server");
+  const auto found = state.nodes.find(name);
+  if (found == state.nodes.end()) {
+    if (const auto most = state.settings->limits.max_nodes; state.nodes.size() >= most) {
+      model::refuse(v1::ERROR_REASON_AT_LIMIT,
+                    "limits.max_nodes ({}) is reached; remove the nodes that are gone", most);
+    }
+    return;
+  }
+  // Nothing tells a machine that has rebooted from a copy of one that is cut off.
+  const Node& node = found->second;
+  if (node.facts.keeper_id == greeting.facts.keeper_id) return;
+  if (node.link) refuse("by a node that is connected");
+  if (node.running > 0) refuse("until the unreachable node that has it is lost");
+}
+
+// A command lasts as long as its keeper, and a call as long as its server. If that one does not
+// hold the attempt, it never got it.
+void take_up(State& state, Node& node, Task& task, bool is_held) {
+  const std::uint64_t holder = task.spec.is_call() ? node.server_id : node.facts.keeper_id;
+  if (is_held) {
+    send_to_node(state, task);
+    if (task.stop_cause == StopCause::kNone) return;
+    state.send(node, model::order::Stop{task.latest_attempt(), task.stop_cause});
+  } else if (task.progress().attempts.back().keeper_id != holder) {
+    end_lost_attempt(state, task, interruption(node, "was restarted"));
+  } else if (task.stop_cause != StopCause::kNone || station_of(*task.pool, node) == nullptr) {
+    end_lost_attempt(state, task, interruption(node, "no longer serves its pool"));
+  } else if (task.at_node) {
+    launch_attempt(state, task);
+  }
+}
+
+}  // namespace
+
+void join(State& state, model::Greeting greeting, const LinkPtr& link) {
+  require_name_is_free(state, greeting);
+  require_room_for_resources(state, greeting.offer);
+  link->node = greeting.offer.name();
+  Node& node = state.nodes[link->node];
+  cut_link(state, node);
+  node.is_remote = true;
+  node.link = link;
+  node.facts = greeting.facts;
+  node.server_id = greeting.server_id;
+  node.kill_grace = greeting.kill_grace;
+  node.is_leaving = greeting.is_leaving;
+  node.absence = v1::NODE_STATE_UNSPECIFIED;
+  take_offer(state, node, std::move(greeting.offer));
+  on_heartbeat(state, node, greeting.is_leaving);
+  store_node(state, node);
+
+  const std::vector<TaskPtr> tasks = tasks_on(state, node);
+  for (auto& [name, pool] : state.pools) {
+    const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool == &pool; };
+    if (station_of(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
+    state.send(node, model::order::Configure{pool.profile});
+  }
+  for (const TaskPtr& task : tasks) {
+    take_up(state, node, *task, task->at_node && greeting.held.erase(task->latest_attempt()) > 0);
+  }
+  for (const model::AttemptId id : greeting.held) release_when_stored(state, node, id);
+  if (!greeting.held.empty()) node.cleared_after = state.journal.latest();
+}
+
+Node* node_on(State& state, const Link& link) {
+  return link.is_cut ? nullptr : &state.nodes.at(link.node);
+}
+
+Duration on_heartbeat(State& state, Node& node, bool is_leaving) {
+  const Duration lease = state.settings->node_timeout;
+  node.last_seen = state.wall_now;
+  extend_lease(state, node, lease);
+  state.has_fleet_changed |= is_leaving && !node.is_leaving;
+  node.is_leaving |= is_leaving;
+  const Duration with_kill = node.lease_end - state.now + kill_grace_on(state, node);
+  if (with_kill > node.stored_lease || node.lease_end == state.now + lease) {
+    if (std::exchange(node.stored_lease, with_kill) != with_kill) store_node(state, node);
+  }
+  return lease;
+}
+
+Task* attempt_on(State& state, const Node& node, model::AttemptId id) {
+  const auto found = state.running.find(id.task);
+  if (found == state.running.end()) return nullptr;
+  Task& task = *found->second;
+  const bool is_its = task.at_node && task.latest_attempt() == id && &node_of(state, task) == &node;
+  return is_its ? &task : nullptr;
+}
+
+void on_report(State& state, Node& node, model::RemoteReport& report) {
+  if (auto* ended = std::get_if<model::report::Ended>(&report.report)) {
+    ended->began_next = false;
+    if (attempt_on(state, node, {ended->task, report.attempt}) != nullptr) on_report(state, *ended);
+  } else if (const auto* declined = std::get_if<model::report::Declined>(&report.report)) {
+    if (attempt_on(state, node, {declined->task, report.attempt}) == nullptr) return;
+    on_report(state, *declined);
+  } else {
+    on_report(state, std::get<model::report::Ready>(report.report), node);
+  }
+}
+
+void disconnect(State& state, Node& node) {
+  cut_link(state, node);
+  if (!node.is_leaving || node.running > 0) return;
+  node.absence = v1::NODE_STATE_STOPPED;
+  store_node(state, node);
+}
+
+// The kill is waited for from when the lease is found to be over. So after a pause of the server
+// itself, nodes have that long to come back.
+void fire_node_timers(State& state) {
+  auto& timers = state.node_timers;
+  for (; !timers.empty() && timers.begin()->first <= state.now && state.can_work();
+       --state.work_left) {
+    Node& node = state.nodes.at(timers.begin()->second);
+    timers.erase(timers.begin());
+    node.timer.reset();
+    if (node.absence != v1::NODE_STATE_UNSPECIFIED) continue;
+    if (state.now < node.lease_end) {
+      set_node_timer(state, node, node.lease_end);
+      continue;
+    }
+    cut_link(state, node);
+    if (!node.lost_at) node.lost_at = state.now + kill_grace_on(state, node) + kKillMargin;
+    state.now < *node.lost_at ? set_node_timer(state, node, *node.lost_at) : lose(state, node);
+  }
+}
+
+void restore_node(State& state, const std::string& name, const std::string& bytes) {
+  stored::Node record;
+  if (!record.ParseFromString(bytes) || record.offer().name() != name) {
+    throw store::StoreError("poold.db is damaged: node " + name + " is unreadable");
+  }
+  Node& node = name.empty() ? state.local : state.nodes[name];
+  node.is_drained = record.is_drained();
+  if (name.empty()) return;
+  node.is_remote = true;
+  node.facts = {record.keeper_id(), record.is_root()};
+  node.absence = record.absence();
+  const auto& seen = record.offer().last_seen_time();
+  node.last_seen = Duration(std::chrono::seconds(seen.seconds())).count() + seen.nanos();
+  node.stored_lease = Duration(record.lease());
+  take_offer(state, node, record.offer());
+  extend_lease(
+      state, node,
+      std::max(state.settings->node_timeout, node.stored_lease - state.settings->kill_grace));
+}
+
+}  // namespace poold::engine

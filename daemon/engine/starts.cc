@@ -1,0 +1,117 @@
+#include "engine/starts.h"
+
+#include "engine/attempts.h"
+#include "engine/earmarks.h"
+#include "engine/keys.h"
+#include "engine/reservations.h"
+#include "engine/sweeps.h"
+
+namespace poold::engine {
+namespace {
+
+// What a look through the lanes has found.
+struct Finding {
+  Task* task = nullptr;  // Null if all must wait.
+  Placement placement;   // Without one, the task is in the way: doomed, or throttled by `key`.
+  Key* key = nullptr;
+};
+
+Finding look_through_lanes(State& state, Pool& pool) {
+  review_earmarks(state, pool, /*has_changed=*/false);
+  ResourceSet exhausted = 0;  // On the only node, if there is just one.
+  // Nothing in this loop reorders the lanes but the dropping of an earmark, which moves the clock.
+  const std::uint64_t clock = state.room_clock;
+  for (Lane* lane : pool.scheduler.queue().lanes()) {
+    if (is_known_to_wait(state, *lane) ||
+        ((lane->resources & exhausted) != 0 && !lane->has_timeout && !lane->is_earmarked)) {
+      note_that_it_waits(state, pool, *lane);
+      continue;
+    }
+    Task& task = *lane->front();
+    if (is_doomed(state, task)) return {&task};
+    Key* key = limits_keys(pool) ? key_of(pool, task) : nullptr;
+    if (key != nullptr && is_throttled(state, pool, *key, lane->is_earmarked)) {
+      return {&task, {}, key};
+    }
+    if (Placement placement = place_front(state, task)) return {&task, std::move(placement)};
+    if (state.room_clock != clock) return look_through_lanes(state, pool);
+    if (lane->is_earmarked && state.nodes.empty()) exhausted |= exhausted_by(state, *lane);
+  }
+  return {};
+}
+
+void park(State& state, Task& task, Key& key) {
+  --state.work_left;
+  task.pool->scheduler.queue().park(task, key.serial);
+  drop_earmark(state, task);
+  review_key(state, *task.pool, key);
+}
+
+// False if it has to wait for the store.
+bool deal_with(State& state, Pool& pool, Finding found) {
+  Task& task = *found.task;
+  if (found.key != nullptr) {
+    park(state, task, *found.key);
+  } else if (!found.placement) {
+    if (put_off(state, pool, Bulk::kCancels, task)) return false;
+    end_doomed(state, task);
+  } else {
+    // Tasks that need not wait for the store could otherwise outrun it.
+    if (may_run_unstored(state, task)) {
+      if (put_off(state, pool, Bulk::kStarts, task)) return false;
+      state.journal.take_room(Bulk::kStarts, task);
+    }
+    start_attempt(state, task, pool.scheduler.take_slot(), std::move(found.placement));
+  }
+  return true;
+}
+
+}  // namespace
+
+bool put_off(State& state, Pool& pool, Bulk work, const Task& task) {
+  if (state.can_write(work, task)) return false;
+  state.touch(pool);
+  return true;
+}
+
+bool start_queued_tasks(State& state, Pool& pool) {
+  const Scheduler& scheduler = pool.scheduler;
+  while (scheduler.queued() > 0 && scheduler.has_slot_for_queue()) {
+    // The slot was freed before the node had the reservations, so the node will not use it.
+    if (pool.reserved_at_node > 0) recall(state, pool);
+    if (pool.is_recalling || !state.can_work()) return false;
+    Finding found;
+    if (scheduler.reserved().empty()) {
+      found = look_through_lanes(state, pool);
+    } else {
+      found.task = scheduler.reserved().front();
+      if (!is_doomed(state, *found.task)) found.placement.node = &state.local;
+    }
+    if (found.task == nullptr) break;
+    if (!deal_with(state, pool, std::move(found))) return false;
+  }
+  return true;
+}
+
+std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
+  const bool is_next = start_queued_tasks(state, pool);
+  Placement placement;
+  if (pool.scheduler.may_have_slot_for_offer()) {
+    const Key* key = limits_keys(pool) ? key_of(pool, task) : nullptr;
+    // A new worker takes a task ahead of the queue, but not what queued tasks may be about to get.
+    const bool is_allowed = (is_next || (key == nullptr && task.lane->needs.empty())) &&
+                            (key == nullptr || !is_throttled(state, pool, *key));
+    if (is_allowed) placement = place_newcomer(state, pool, task, /*on_caller=*/false);
+  }
+  std::optional<Slot> slot = pool.scheduler.offer(static_cast<bool>(placement), is_next);
+  if (!slot) return {};
+  return Opening{std::move(*slot), std::move(placement)};
+}
+
+void take_opening(State& state, Task& task, Opening opening) {
+  state.touch(*task.pool);
+  if (!opening.slot) return task.pool->scheduler.queue().push(task);
+  start_attempt(state, task, std::move(opening.slot), std::move(opening.placement));
+}
+
+}  // namespace poold::engine

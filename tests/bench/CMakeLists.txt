@@ -14,6 +14,7 @@ function(poold_benchmark name source)
 endfunction()
 
 poold_benchmark(pool_bench pool_bench.cc poold_pool TBB::tbb)
+poold_benchmark(decision_bench decision_bench.cc poold_engine PkgConfig::jemalloc)
 poold_benchmark(echo_server echo_server.cc echo_service poold_api)
 poold_benchmark(rpc_load "rpc_load.cc;rpc_latency.cc;rpc_throughput.cc"
   echo_service poold_client poold_services poold_api)

@@ -2,6 +2,7 @@
 
 #include "api/values.h"
 #include "model/refusal.h"
+#include "node/lease.h"
 
 namespace poold::node {
 namespace {
@@ -43,6 +44,7 @@ keeper::Spawn request_for(const model::Assignment& assignment, const Account& ac
   request.set_linger_ns(
       (command.has_linger() ? to_duration(command.linger()) : kDefaultLinger).count());
   if (command.has_umask()) request.set_umask(command.umask());
+  request.set_leased(assignment.may_be_retried);
   return request;
 }
 
@@ -67,6 +69,7 @@ model::Outcome outcome_of(const model::Assignment& assignment, const keeper::Exi
   outcome.run_time = Duration(exit.run_time_ns());
   outcome.cpu_time = Duration(exit.cpu_time_ns());
   outcome.peak_memory = exit.peak_memory();
+  if (exit.lease_ended()) note_end_of_lease(outcome);
   note_output(assignment, exit.output_size(), exit.small_log(), outcome);
   return outcome;
 }

@@ -116,6 +116,7 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
       ->type_name("unix:PATH|HOST:PORT")
       ->allow_extra_args(false);
   app.add_flag("--check-config", line.check_only, "Check the configuration and exit");
+  PoolOptionReader default_pool(line.default_pool);
   for (const PoolOption& option : pool_options()) {
     app.add_option(option.flag())
         ->description(std::string(option.help))
@@ -123,7 +124,7 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
         ->group("The pool \"default\"")
         ->each([&](const std::string& text) {
           try {
-            option.set(line.default_pool, text);
+            default_pool.read(option, text);
           } catch (const std::invalid_argument& error) {
             throw CLI::ValidationError(error.what());
           }

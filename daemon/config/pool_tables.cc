@@ -54,9 +54,10 @@ void read_pool(TomlReader& reader, const toml::node& table, PoolSettings& pool) 
             {"env", [&](const toml::node& env) {
                into_variables(reader, *pool.config.mutable_env()->mutable_variables())(env);
              }}};
+  PoolOptionReader options(pool.config);
   for (const PoolOption& option : pool_options()) {
     keys[std::string(option.key)] = [&](const toml::node& value) {
-      option.set(pool.config, text_of(value));
+      options.read(option, text_of(value));
     };
   }
   reader.read_keys(table, keys);

@@ -1,5 +1,11 @@
 """How resources, keys and shares are written on a command line and in the file."""
 
+import subprocess
+
+import pytest
+
+from harness import BIN
+
 
 def test_a_task_carries_its_options(start):
     daemon = start()
@@ -51,3 +57,11 @@ def test_bad_pool_settings_are_refused(daemon):
             (["--key-rate", "1/31d"], "30 days"), (["--key-rate", "1000001/s"], "1000000"),
             (["--sizing", "magic"], "auto"), ([f"--resource=r{n}=1" for n in range(17)], "16 names")]:
         assert complaint in daemon.ctl("pool", "create", "p", *flags, status=2).err
+
+
+@pytest.mark.parametrize("text, flags", [("[pools.a]\nworkers = 2\nmax = 4", []), ("", ["--core=1", "--workers=2"])])
+def test_the_daemon_refuses_workers_beside_core_or_max(folder, text, flags):
+    (folder / "poold.toml").write_text(text)
+    done = subprocess.run([BIN / "poold", "--check-config", "--config", folder / "poold.toml", *flags],
+                          capture_output=True, text=True)
+    assert done.returncode != 0 and "workers sets both core and max" in done.stderr

@@ -136,6 +136,9 @@ void check_node_role(const Settings& settings) {
   is_for_servers(!settings.socket_group.empty(), "socket_group");
   is_for_servers(settings.tls != Tls(), "[tls]");
   is_for_servers(!settings.metrics_listen.empty(), "[metrics]");
+  for (const auto& [name, handler] : settings.handlers) {
+    is_for_servers(!handler.resources.empty(), "handlers." + name + ".resources");
+  }
   if (settings.join.ca_cert.empty()) {
     throw std::invalid_argument(
         "--join needs --ca-cert, a copy of tls/server.crt from the server's state folder");

@@ -147,12 +147,15 @@ void Agent::start(const wire::Start& order) {
   if (attempt.phase != Phase::kInherited) return;
 
   try {
-    const model::Spec& spec = attempt.spec.emplace(spec_of(order));
+    v1::TaskSpec message = spec_of(order);
+    if (is_new && message.has_command()) node_.check(message.command());
+    const model::Spec& spec = attempt.spec.emplace(model::Spec::pack(message, owner_of(order)));
     attempt.assignment = assignment_of(order, spec, profiles_.find(spec.pool()));
     if (!attempt.assignment.pool) throw std::invalid_argument("its pool is unknown");
-  } catch (const std::invalid_argument& error) {
+  } catch (const std::exception& error) {
     model::report::Ended ended{.outcome = model::Outcome::failure(
-                                   fmt::format("the node cannot run it: {}", error.what()))};
+                                   fmt::format("its node cannot run it: {}", error.what()))};
+    ended.outcome.start_failure = v1::START_FAILURE_SETUP;
     return note_end(*entry, ended);
   }
   // A reload may have removed the handler since the server chose this node.

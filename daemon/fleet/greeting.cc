@@ -10,7 +10,7 @@ constexpr int kMostLabels = 64;
 constexpr int kMostResources = 64;
 constexpr int kMostHeld = 200'000;
 constexpr std::size_t kLongestText = 256;
-constexpr std::uint32_t kMostSlots = 1 << 20;
+constexpr std::uint32_t kMostSlots = 65536;
 
 void require(bool condition, std::string_view fault) {
   if (!condition) model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the node's greeting {}", fault);

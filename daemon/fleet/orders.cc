@@ -61,14 +61,18 @@ void OrderWriter::write(const model::order::Shrink& order, wire::Orders& batch) 
   shrink.set_slots(order.slots);
 }
 
-model::Spec spec_of(const wire::Start& start) {
+v1::TaskSpec spec_of(const wire::Start& start) {
   v1::TaskSpec message;
   if (!message.ParseFromString(start.spec()) || message.work_case() == v1::TaskSpec::WORK_NOT_SET) {
     throw std::invalid_argument("its spec is unreadable");
   }
+  return message;
+}
+
+model::Owner owner_of(const wire::Start& start) {
   const wire::Owner& owner = start.owner();
-  return model::Spec::pack(message, {owner.id(), owner.name(), owner.untrusted(),
-                                     owner.has_uid() ? std::optional(owner.uid()) : std::nullopt});
+  return {owner.id(), owner.name(), owner.untrusted(),
+          owner.has_uid() ? std::optional(owner.uid()) : std::nullopt};
 }
 
 model::Assignment assignment_of(const wire::Start& start, const model::Spec& spec,

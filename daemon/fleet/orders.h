@@ -26,8 +26,9 @@ class OrderWriter {
   std::set<std::string> configured_;  // Pools.
 };
 
-// Throws std::invalid_argument if the node cannot make sense of it.
-model::Spec spec_of(const wire::Start& start);
+// These throw std::invalid_argument if the node cannot make sense of the order.
+v1::TaskSpec spec_of(const wire::Start& start);
+model::Owner owner_of(const wire::Start& start);
 model::Assignment assignment_of(const wire::Start& start, const model::Spec& spec,
                                 model::ProfilePtr pool);
 

@@ -26,8 +26,9 @@ void add_task_routes(Routes& routes);
 void add_output_route(Routes& routes);
 void add_pool_routes(Routes& routes);
 void add_daemon_routes(Routes& routes);
-// Last, as reflection lists the services of the others.
+// Reflection lists the services that were added before it, so the nodes' own route comes later.
 void add_standard_routes(Routes& routes);
+void add_join_route(Routes& routes);
 
 // The part of the health report with the warnings, and why the daemon is not serving if it is not.
 v1::GetHealthResponse troubles_of(const Services& services);

@@ -44,7 +44,7 @@ Draft& Submissions::add(Submission& submission, const Caller& caller,
     check_permission(caller, spec);
     model::check_spec(spec, settings.limits);
     if (owner != nullptr ? owner->uid : caller.uid) check_open_to_users(settings.users, spec);
-    if (spec.has_command()) node_.check(spec.command());
+    if (spec.has_command() && !settings.node.no_work) node_.check(spec.command());
   } catch (const model::Refusal& refusal) {
     return submission.drafts.emplace_back(
         Draft{.error = std::make_shared<v1::Error>(refusal.error())});

@@ -99,16 +99,19 @@ void Tokens::add(const stored::Token& record) {
 
 void Tokens::review() {
   Duration soonest = Duration::max();
+  std::vector<v1::Token> of_nodes;
   for (auto& [name, entry] : by_name_) {
     const v1::Token& token = entry.record.token();
     const Duration left = time_left(token);
     const bool had_expired = std::exchange(entry.has_expired, left <= Duration::zero());
     if (!entry.has_expired) {
       soonest = std::min(soonest, left);
+      if (token.role() == v1::ROLE_NODE) of_nodes.push_back(token);
     } else if (!had_expired) {
       on_ended_(entry.record.owner(), describe_expiry(token));
     }
   }
+  service_.nodes().expect(of_nodes);
   next_review_ = soonest == Duration::max()
                      ? Cleanup()
                      : timers_.after(std::min(soonest, kLongestTimeBetweenReviews),

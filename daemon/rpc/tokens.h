@@ -39,7 +39,8 @@ class Tokens {
 
  private:
   void add(const stored::Token& record);
-  // After each change, and when a token is due to expire.
+  // Ends the tokens that have expired, and tells the service which nodes may join. After each
+  // change, and when a token is due to expire.
   void review();
 
   service::Service& service_;

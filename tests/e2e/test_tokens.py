@@ -78,3 +78,17 @@ def test_the_last_use_is_shown_and_stored_sparingly(remote):
     eventually(lambda: remote.daemon.ctl("health", status=None).returncode == 0)
     stored = listed(remote)["app"].last_use_time.ToNanoseconds()
     assert stored == (first if second - first < 60e9 else second)
+
+
+def test_a_pool_takes_tasks_for_later_nodes_while_it_has_a_node_token(remote):
+    def is_taken(pool="other"):
+        return remote.daemon.ctl("submit", "--pool", pool, "--resource", "fpgas=1", "--", "true", status=None).returncode == 0
+
+    assert not is_taken()
+    remote.token("rack", "node", "--pool", "other")
+    assert is_taken() and not is_taken("default")
+    remote.daemon.ctl("restart")
+    assert is_taken()
+    remote.token("brief", "node", "--pool", "other", "--expires", "1s")
+    remote.daemon.ctl("token", "revoke", "rack")
+    eventually(lambda: not is_taken())

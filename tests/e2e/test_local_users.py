@@ -22,6 +22,18 @@ LAB_GID = 61100  # Alice is a member.
 WORKER = [sys.executable, "-c", "pass"]
 
 
+def write_accounts(folder, uids):
+    (folder / "group").write_text(f"root:x:0:\nlab:x:{LAB_GID}:alice\n")
+    (folder / "passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n" + "".join(
+        f"{name}:x:{uid}:{uid}::{folder}/{name}:/bin/sh\n" for name, uid in uids.items()))
+
+
+def with_accounts_in(folder):
+    """A prefix that runs a program with what write_accounts() put there."""
+    return [*in_namespaces("--mount"), "sh", "-c",
+            f'mount --bind {folder}/passwd /etc/passwd && mount --bind {folder}/group /etc/group && exec "$@"', "sh"]
+
+
 class User:
     """Runs programs with a uid, in a home of its own."""
 
@@ -72,16 +84,9 @@ class Machine:
         shutil.copy(BIN / "poolctl", folder / "bin")  # The build may be in a private folder.
         (folder / "tmp").mkdir()
         (folder / "tmp").chmod(0o1777)
-        (folder / "group").write_text(f"root:x:0:\nlab:x:{LAB_GID}:alice\n")
-        self.set_accounts(UIDS)
-        self.launcher = [*in_namespaces("--mount"), "sh", "-c",
-                         f'mount --bind {folder}/passwd /etc/passwd && mount --bind {folder}/group /etc/group && exec "$@"',
-                         "sh"]
+        write_accounts(folder, UIDS)
+        self.launcher = with_accounts_in(folder)
         self.alice, self.bob = (User(self, name, uid) for name, uid in UIDS.items())
-
-    def set_accounts(self, uids):
-        (self.folder / "passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n" + "".join(
-            f"{name}:x:{uid}:{uid}::{self.folder}/{name}:/bin/sh\n" for name, uid in uids.items()))
 
     def config(self, rest="", users='pools = ["default"]'):
         return f'{rest}\n[users]\nsocket = "{self.socket}"\n{users}\n'
@@ -128,7 +133,7 @@ def test_nobody_gets_at_anothers_task(machine):
     alice, bob = machine.alice, machine.bob
     ended = alice.submit("--env", "KEY=secret", "--stdin", "-", "--", "cat", input="secret")
     call = alice.submit("--handler", "echo", "--payload", "secret")
-    running = alice.submit("--env", "KEY=secret", "--shell", "echo $$; exec sleep 600")
+    running = alice.submit("--unique", "one", "--env", "KEY=secret", "--shell", "echo $$; exec sleep 600")
     alice.ctl("wait", ended, call)
     pid = eventually(lambda: alice.ctl("logs", running).stdout.strip())
 
@@ -138,6 +143,7 @@ def test_nobody_gets_at_anothers_task(machine):
     for args in (["logs", ended], ["logs", running], ["cancel", running], ["retry", ended],
                  ["submit", "--after", ended, "--", "true"]):
         assert "belongs to someone else" in bob.refusal(*args)
+    assert bob.ctl("run", "--unique", "one", "--", "id", "-u").stdout == "61002\n"
     bob.ctl("cancel", "--all")
     bob.ctl("retry", "--all", "--state", "succeeded", status=None)
     for script in (f"cat /proc/{pid}/environ", f"kill {pid}", f"ls {daemon.state}", f"poolctl --addr {daemon.address} list"):
@@ -209,7 +215,7 @@ def test_an_account_that_has_changed_runs_nothing(machine, accounts, reason):
     daemon = machine.start()
     daemon.ctl("pool", "pause", "default")
     task = machine.alice.submit("--cwd", "/", "--", "true")
-    machine.set_accounts(accounts)
+    write_accounts(machine.folder, accounts)
     assert "belongs to someone else" in User(machine, "carol", 61001).refusal("cancel", task)
     daemon.ctl("pool", "resume", "default")
     assert reason in daemon.wait(task, "FAILED")["reason"]

@@ -143,13 +143,13 @@ def test_nobody_gets_at_anothers_task(machine):
     for args in (["logs", ended], ["logs", running], ["cancel", running], ["retry", ended],
                  ["submit", "--after", ended, "--", "true"]):
         assert "belongs to someone else" in bob.refusal(*args)
-    assert bob.ctl("run", "--unique", "one", "--", "id", "-u").stdout == "61002\n"
     bob.ctl("cancel", "--all")
     bob.ctl("retry", "--all", "--state", "succeeded", status=None)
     for script in (f"cat /proc/{pid}/environ", f"kill {pid}", f"ls {daemon.state}", f"poolctl --addr {daemon.address} list"):
         assert "denied" in (why := bob.ctl("run", "--shell", script, status=None).stderr) or "not permitted" in why
     assert daemon.state_of(running) == "RUNNING" and not [task for task in daemon.tasks() if int(task["retry_of"])]
     assert alice.ctl("logs", ended).stdout == "secret"
+    assert bob.ctl("run", "--unique", "one", "--", "id", "-u").stdout == "61002\n"
     alice.ctl("cancel", running)
 
 

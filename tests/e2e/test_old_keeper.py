@@ -48,3 +48,11 @@ def test_a_whole_daemon_of_that_release_is_left_no_token_that_should_expire(star
     daemon = start(program=Path(os.environ["POOLD_OLD_RELEASE"]) / "bin/poold")
     refused = daemon.ctl("token", "create", "ci", "--role", "viewer", "--expires", "1d", status=1)
     assert "too old for --expires" in refused.err and daemon.ctl("--json", "token", "list").out == ""
+
+
+def test_a_command_keeps_its_slot_through_a_crash(daemon, gate):
+    daemon.ctl("pool", "create", "two", "--core", 2)
+    daemon.running(f"echo started; {gate.wait}", "--pool", "two")
+    daemon.kill_server()
+    assert daemon.ctl("run", "--pool", "two", "--shell", "echo $POOLD_SLOT").out == "1\n"
+    gate.open()

@@ -16,11 +16,14 @@ ROLES = ["viewer", "submitter", "admin"]
 METHODS = {
     "poold.v1.TaskService": {
         "SubmitTask": "submitter", "SubmitTasks": "submitter", "GetTask": "viewer", "ListTasks": "viewer",
+        "ExplainTask": "viewer",
         "WaitTasks": "viewer", "CancelTasks": "submitter", "RetryTasks": "submitter", "ReadOutput": "submitter"},
     "poold.v1.PoolService": {
         "CreatePool": "admin", "UpdatePool": "admin", "DeletePool": "admin", "PausePool": "admin",
         "ResumePool": "admin", "PrestartPool": "admin", "GetStats": "viewer", "WatchStats": "viewer",
         "Shutdown": "admin", "ShutdownNow": "admin", "AwaitTermination": "viewer"},
+    "poold.v1.NodeService": {
+        "ListNodes": "viewer", "DrainNode": "admin", "ResumeNode": "admin", "RemoveNode": "admin"},
     "poold.v1.DaemonService": {
         "GetHealth": "viewer", "Reload": "admin", "Restart": "admin", "CreateToken": "admin",
         "ListTokens": "admin", "RevokeToken": "admin"},

@@ -26,3 +26,10 @@ groups:
           severity: critical
         annotations:
           summary: "poold cannot write its store, so it refuses durable tasks. Is the disk full?"
+      - alert: PooldNodeLost
+        expr: poold_node_state{state="lost"} == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Node {{ $labels.node }} is lost. Bring it back, or forget it with 'poolctl node remove'."

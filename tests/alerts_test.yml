@@ -26,3 +26,15 @@ tests:
           - exp_labels: { severity: warning, pool: full }
             exp_annotations:
               summary: "Pool full is turning work away."
+  - interval: 1m
+    input_series:
+      - { series: 'poold_node_state{node="gone",state="lost"}', values: "1x5" }
+      - { series: 'poold_node_state{node="left",state="stopped"}', values: "1x5" }
+      - { series: 'poold_node_state{node="back",state="lost"}', values: "1 1 stale" }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: PooldNodeLost
+        exp_alerts:
+          - exp_labels: { severity: warning, node: gone, state: lost }
+            exp_annotations:
+              summary: "Node gone is lost. Bring it back, or forget it with 'poolctl node remove'."

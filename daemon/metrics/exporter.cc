@@ -5,6 +5,9 @@
 #include <prometheus/text_serializer.h>
 
 #include <limits>
+#include <map>
+
+#include "api/values.h"
 
 namespace poold::metrics {
 namespace {
@@ -99,9 +102,68 @@ void add_pool(Scrape& scrape, const service::PoolFigures& figures) {
   scrape.histogram("poold_task_run_seconds", "The length of attempts.", name, figures.run_time);
 }
 
+// The statistics name a bounded number of owners, so these series are bounded too.
+void add_shares(Scrape& scrape, const v1::Pool& pool) {
+  const ClientMetric::Label name{"pool", pool.name()};
+  if (pool.config().sizing() == v1::SIZING_AUTO) {
+    scrape.gauge("poold_pool_target_workers", "The workers that auto sizing allows now.", {name},
+                 pool.target_size());
+  }
+  for (const auto& [resource, amount] : pool.stats().resources()) {
+    scrape.gauge("poold_pool_resource_used", "What the pool's running tasks hold.",
+                 {name, {"resource", resource}}, amount);
+  }
+  for (const v1::OwnerShare& owner : pool.stats().owners()) {
+    const Labels labels{name, {"owner", owner.owner()}};
+    scrape.gauge("poold_owner_running_tasks", "An owner's running tasks.", labels,
+                 owner.running_count());
+    scrape.gauge("poold_owner_unfinished_tasks", "An owner's tasks that have not ended.", labels,
+                 owner.unfinished_count());
+    scrape.gauge("poold_owner_share", "An owner's largest fraction of the workers or a resource.",
+                 labels, owner.share());
+  }
+}
+
+void add_node(Scrape& scrape, const v1::Node& node) {
+  const ClientMetric::Label name{"node", node.name()};
+  scrape.gauge("poold_node_state", "1 for the state that the node is in.",
+               {name, {"state", word_for(node.state())}}, 1);
+  scrape.gauge("poold_node_slots", "The most tasks that the node runs at once.", {name},
+               node.slots() == 0 ? std::numeric_limits<double>::infinity() : node.slots());
+  scrape.gauge("poold_node_running_tasks", "Tasks running on the node.", {name},
+               node.running_count());
+  for (const v1::Resource& resource : node.resources()) {
+    const Labels labels{name, {"resource", resource.name()}};
+    scrape.gauge("poold_node_resource_capacity", "What the node has.", labels, resource.total());
+    scrape.gauge("poold_node_resource_used", "What its running tasks hold.", labels,
+                 resource.used());
+  }
+}
+
+void add_nodes(Scrape& scrape, service::Nodes& nodes) {
+  std::map<v1::NodeState, int> counts;
+  v1::ListNodesRequest request;
+  do {
+    const v1::ListNodesResponse page = nodes.list(model::Caller::local_admin(), request);
+    for (const v1::Node& node : page.nodes()) {
+      add_node(scrape, node);
+      ++counts[node.state()];
+    }
+    request.set_page_token(page.next_page_token());
+  } while (!request.page_token().empty());
+  for (int number = v1::NODE_STATE_READY; number <= v1::NodeState_MAX; ++number) {
+    const auto state = static_cast<v1::NodeState>(number);
+    scrape.gauge("poold_nodes", "Nodes by state.", {{"state", word_for(state)}}, counts[state]);
+  }
+}
+
 std::vector<MetricFamily> collect(service::Service& service) {
   Scrape scrape;
-  for (const service::PoolFigures& pool : service.pools().figures()) add_pool(scrape, pool);
+  for (const service::PoolFigures& figures : service.pools().figures()) {
+    add_pool(scrape, figures);
+    add_shares(scrape, figures.pool);
+  }
+  add_nodes(scrape, service.nodes());
   const service::Status status = service.status();
   scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, status.unfinished());
   scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},

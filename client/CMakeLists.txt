@@ -1,4 +1,4 @@
-poold_library(poold_client SOURCES batch.cc client.cc connection.cc options.cc
+poold_library(poold_client SOURCES batch.cc client.cc connection.cc features.cc options.cc
   USES poold_messages
   PRIVATELY poold_services poold_api)
 add_library(poold::client ALIAS poold_client)

@@ -7,6 +7,7 @@
 
 #include "api/values.h"
 #include "client/connection.h"
+#include "client/features.h"
 #include "common/cleanup.h"
 #include "poold/v1/task_service.grpc.pb.h"
 
@@ -36,6 +37,7 @@ class Batch::State {
   State(Connection& connection, Options options) : connection_(connection), options_(options) {}
 
   bool add(v1::TaskSpec spec, std::string note) {
+    require_support(connection_, spec);
     std::unique_lock lock(mutex_);
     // Once full, it waits for room for a run of specs: one at a time, each would cost a commit.
     if (!has_room_below(options_.window)) {

@@ -31,7 +31,7 @@ class Batch {
   ~Batch();
 
   // Blocks while the window is full. False, and nothing is added, after close(). The spec gets a
-  // request id if it has none.
+  // request id if it has none. Throws Error if the daemon is too old for it.
   bool add(v1::TaskSpec spec, std::string note = {});
   // Likewise, but the item may be held back until flush() or close(), so that many go in one
   // message.

@@ -2,7 +2,9 @@
 
 #include "api/values.h"
 #include "client/connection.h"
+#include "client/features.h"
 #include "poold/v1/daemon_service.grpc.pb.h"
+#include "poold/v1/node_service.grpc.pb.h"
 #include "poold/v1/pool_service.grpc.pb.h"
 #include "poold/v1/task_service.grpc.pb.h"
 
@@ -10,6 +12,7 @@ namespace poold::client {
 namespace {
 
 using Daemon = v1::DaemonService::Stub;
+using Nodes = v1::NodeService::Stub;
 using Pools = v1::PoolService::Stub;
 using Tasks = v1::TaskService::Stub;
 
@@ -69,11 +72,13 @@ Client::Client(Options options) : connection_(std::make_unique<Connection>(std::
 Client::~Client() = default;
 
 v1::Task Client::submit(v1::SubmitTaskRequest request) {
+  require_support(*connection_, request.spec());
   if (request.spec().request_id().empty()) request.mutable_spec()->set_request_id(new_request_id());
   return std::move(*repeatable(*connection_, &Tasks::SubmitTask, request).mutable_task());
 }
 
 std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room) {
+  require_support(*connection_, spec);
   if (spec.request_id().empty()) spec.set_request_id(new_request_id());
   v1::SubmitTasksRequest request;
   *request.add_specs() = std::move(spec);
@@ -181,6 +186,9 @@ void Client::watch_stats(const v1::WatchStatsRequest& request,
   });
 }
 
+v1::ExplainTaskResponse Client::call(const v1::ExplainTaskRequest& request) {
+  return repeatable(*connection_, &Tasks::ExplainTask, request);
+}
 v1::CancelTasksResponse Client::call(const v1::CancelTasksRequest& request) {
   return repeatable(*connection_, &Tasks::CancelTasks, request);
 }
@@ -188,9 +196,11 @@ v1::RetryTasksResponse Client::call(const v1::RetryTasksRequest& request) {
   return at_most_once(*connection_, &Tasks::RetryTasks, request);
 }
 v1::CreatePoolResponse Client::call(const v1::CreatePoolRequest& request) {
+  require_support(*connection_, request.config());
   return at_most_once(*connection_, &Pools::CreatePool, request);
 }
 v1::UpdatePoolResponse Client::call(const v1::UpdatePoolRequest& request) {
+  require_support(*connection_, request.config());
   return repeatable(*connection_, &Pools::UpdatePool, request);
 }
 v1::DeletePoolResponse Client::call(const v1::DeletePoolRequest& request) {
@@ -234,6 +244,18 @@ v1::ListTokensResponse Client::call(const v1::ListTokensRequest& request) {
 }
 v1::RevokeTokenResponse Client::call(const v1::RevokeTokenRequest& request) {
   return at_most_once(*connection_, &Daemon::RevokeToken, request);
+}
+v1::ListNodesResponse Client::call(const v1::ListNodesRequest& request) {
+  return repeatable(*connection_, &Nodes::ListNodes, request);
+}
+v1::DrainNodeResponse Client::call(const v1::DrainNodeRequest& request) {
+  return repeatable(*connection_, &Nodes::DrainNode, request);
+}
+v1::ResumeNodeResponse Client::call(const v1::ResumeNodeRequest& request) {
+  return repeatable(*connection_, &Nodes::ResumeNode, request);
+}
+v1::RemoveNodeResponse Client::call(const v1::RemoveNodeRequest& request) {
+  return at_most_once(*connection_, &Nodes::RemoveNode, request);
 }
 
 }  // namespace poold::client

@@ -12,23 +12,26 @@
 
 #include "poold/v1/daemon_service.pb.h"
 #include "poold/v1/error.pb.h"
+#include "poold/v1/node_service.pb.h"
 #include "poold/v1/pool_service.pb.h"
 #include "poold/v1/task_service.pb.h"
 
 namespace poold::client {
 
 struct Options {
-  // From POOLD_ADDR, POOLD_CA_CERT and POOLD_TOKEN. The address is otherwise the user's socket, or
-  // the system's for a user who has no daemon state of their own.
+  // From POOLD_ADDR, POOLD_CA_CERT and POOLD_TOKEN. The address is otherwise the local one.
   static Options from_environment();
+  // The user's socket, or the system's for a user who has no daemon state of their own.
+  static std::string local_address();
 
-  std::string address;  // "unix:PATH" or "HOST:PORT".
+  std::string address;  // "unix:PATH", or "HOST:PORT,..." to try each in turn.
   std::string ca_cert;  // A PEM file. Empty trusts the system's authorities.
   std::string token;
   // How long to keep trying while the server restarts.
   std::chrono::milliseconds reconnect_for = std::chrono::seconds(60);
   // Acts under the token on a Unix socket too, where one is otherwise an admin.
   bool use_token_on_socket = false;
+  std::string ca_cert_pem{};  // If not empty, it stands in for what `ca_cert` holds.
 };
 
 // A request that the daemon refused, or that did not reach it.
@@ -52,7 +55,8 @@ std::string new_request_id();
 class Connection;
 
 // A daemon's API; the .proto files describe the requests. Thread-safe. Calls block, throw Error,
-// and carry on across a restart of the server without repeating or missing anything.
+// and carry on across a restart of the server without repeating or missing anything. A request with
+// a setting that the daemon is too old for is refused with UNKNOWN_METHOD, not sent.
 class Client {
  public:
   using Deadline = std::optional<std::chrono::steady_clock::time_point>;
@@ -83,6 +87,7 @@ class Client {
   void watch_stats(const v1::WatchStatsRequest& request,
                    const std::function<bool(const v1::WatchStatsResponse&)>& on_stats);
 
+  v1::ExplainTaskResponse call(const v1::ExplainTaskRequest& request);
   v1::CancelTasksResponse call(const v1::CancelTasksRequest& request);
   v1::RetryTasksResponse call(const v1::RetryTasksRequest& request);
   v1::CreatePoolResponse call(const v1::CreatePoolRequest& request);
@@ -101,6 +106,10 @@ class Client {
   v1::CreateTokenResponse call(const v1::CreateTokenRequest& request);
   v1::ListTokensResponse call(const v1::ListTokensRequest& request);
   v1::RevokeTokenResponse call(const v1::RevokeTokenRequest& request);
+  v1::ListNodesResponse call(const v1::ListNodesRequest& request);
+  v1::DrainNodeResponse call(const v1::DrainNodeRequest& request);
+  v1::ResumeNodeResponse call(const v1::ResumeNodeRequest& request);
+  v1::RemoveNodeResponse call(const v1::RemoveNodeRequest& request);
 
  private:
   friend class Batch;

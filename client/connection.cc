@@ -1,5 +1,7 @@
 #include "client/connection.h"
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/security/credentials.h>
@@ -22,6 +24,16 @@ using Clock = std::chrono::steady_clock;
 // The server allows a ping every five seconds.
 constexpr int kPingIntervalMs = 30'000;
 constexpr int kPingTimeoutMs = 20'000;
+// Where there is another address to try. gRPC would wait 20 seconds for a silent host.
+constexpr int kConnectTimeoutMs = 4'000;
+
+// A socket's path may have commas.
+std::vector<std::string> addresses_in(const std::string& list) {
+  if (socket_path_of(list)) return {list};
+  std::vector<std::string> addresses = absl::StrSplit(list, ',');
+  for (std::string& address : addresses) absl::StripAsciiWhitespace(&address);
+  return addresses;
+}
 
 bool sends_token(const Options& options) {
   return !options.token.empty() &&
@@ -35,7 +47,8 @@ std::shared_ptr<grpc::ChannelCredentials> credentials_for(const Options& options
   }
   if (socket_path_of(options.address)) return grpc::InsecureChannelCredentials();
   grpc::SslCredentialsOptions tls;
-  if (!options.ca_cert.empty()) {
+  tls.pem_root_certs = options.ca_cert_pem;
+  if (tls.pem_root_certs.empty() && !options.ca_cert.empty()) {
     tls.pem_root_certs = read_file(options.ca_cert);
     if (tls.pem_root_certs.find("BEGIN CERTIFICATE") == std::string::npos) {
       throw std::invalid_argument(options.ca_cert + " is not a certificate in PEM");
@@ -66,10 +79,13 @@ bool is_forbidden(const std::filesystem::path& socket) {
 }  // namespace
 
 Connection::Connection(Options options)
-    : options_(std::move(options)), credentials_(credentials_for(options_)) {}
+    : options_(std::move(options)),
+      addresses_(addresses_in(options_.address)),
+      credentials_(credentials_for(options_)) {}
 
-std::shared_ptr<grpc::Channel> Connection::channel() {
+std::shared_ptr<grpc::Channel> Connection::channel(std::string& address) {
   const std::lock_guard lock(mutex_);
+  address = addresses_[address_index_];
   if (channel_) return channel_;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
@@ -83,8 +99,9 @@ std::shared_ptr<grpc::Channel> Connection::channel() {
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
-  return channel_ = grpc::CreateCustomChannel(
-             socket ? target_of(*socket) : "dns:///" + options_.address, credentials_, arguments);
+  if (addresses_.size() > 1) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  return channel_ = grpc::CreateCustomChannel(socket ? target_of(*socket) : "dns:///" + address,
+                                              credentials_, arguments);
 }
 
 // gRPC reads a path as a URI, splits it at commas and limits its length. So it is given any but a
@@ -104,7 +121,8 @@ std::string Connection::target_of(const std::filesystem::path& socket) {
 
 std::optional<Error> Connection::attempt(const Body& body, Client::Deadline deadline,
                                          bool& was_connected) {
-  Try current{channel()};
+  std::string address;
+  Try current{channel(address)};
   if (deadline)
     current.context.set_deadline(std::chrono::system_clock::now() + (*deadline - Clock::now()));
   if (sends_token(options_)) {
@@ -131,23 +149,39 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   } else if (code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
              code == grpc::INTERNAL) {
     code = grpc::UNAVAILABLE;  // A connection that breaks can show as any of these.
-    details.set_message(why_unreachable(status.error_message()));
+    details.set_message("cannot reach the daemon at " + address + ": " +
+                        why_unreachable(status.error_message()));
   } else {
     details.set_message(status.error_message());
   }
   if (code == grpc::UNAVAILABLE) {
     // A new channel connects at once, where this one would back off.
     const std::lock_guard lock(mutex_);
-    if (channel_ == current.channel) channel_.reset();
+    if (channel_ == current.channel) {
+      channel_.reset();
+      if (!was_connected) address_index_ = (address_index_ + 1) % addresses_.size();
+    }
   }
   return Error(code, std::move(details));
+}
+
+// Until one of the addresses answers. If none does, the error tells of them all.
+std::optional<Error> Connection::attempt_each(const Body& body, Client::Deadline deadline,
+                                              bool& was_connected) {
+  v1::Error failures;
+  for (std::size_t tried = 0; tried < addresses_.size(); ++tried) {
+    std::optional<Error> error = attempt(body, deadline, was_connected);
+    if (!error || was_connected || !is_lost_connection(*error)) return error;
+    failures.mutable_message()->append(tried == 0 ? "" : "; ").append(error->what());
+  }
+  return Error(grpc::UNAVAILABLE, std::move(failures));
 }
 
 void Connection::persist(const Body& body, Client::Deadline deadline) {
   std::optional<Clock::time_point> give_up;
   for (auto pause = 5ms;; pause = std::min(pause * 2, 100ms)) {
     bool was_connected = false;
-    const std::optional<Error> error = attempt(body, deadline, was_connected);
+    const std::optional<Error> error = attempt_each(body, deadline, was_connected);
     if (!error) return;
     if (!give_up || was_connected) give_up = Clock::now() + options_.reconnect_for;
     if (!may_come_back(*error) || Clock::now() > *give_up) throw Error(*error);
@@ -176,7 +210,7 @@ std::string Connection::why_unreachable(const std::string& transport_says) const
         access(socket->c_str(), R_OK | W_OK) != 0 ? std::strerror(errno) : "nothing answers there";
     if (const std::string failure = why_no_server(*socket); !failure.empty()) why = failure;
   }
-  return "cannot reach the daemon at " + options_.address + ": " + why;
+  return why;
 }
 
 }  // namespace poold::client

@@ -33,19 +33,27 @@ class Connection {
   // For a request that must not be sent twice.
   void once(const Body& body);
 
+  // Whether the daemon has proved to be of a later release than 1.0.
+  std::atomic<bool> is_known_to_be_newer{false};
+
  private:
+  std::optional<Error> attempt_each(const Body& body, Client::Deadline deadline,
+                                    bool& was_connected);
   std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& was_connected);
-  std::shared_ptr<grpc::Channel> channel();
+  // With the address that it leads to.
+  std::shared_ptr<grpc::Channel> channel(std::string& address);
   std::string target_of(const std::filesystem::path& socket);
   bool may_come_back(const Error& error) const;
   std::string why_unreachable(const std::string& transport_says) const;
 
   const Options options_;
+  const std::vector<std::string> addresses_;
   const std::shared_ptr<grpc::ChannelCredentials> credentials_;
   std::atomic<bool> has_connected_{false};
   std::mutex mutex_;
   // Guarded by mutex_.
   std::shared_ptr<grpc::Channel> channel_;
+  std::size_t address_index_ = 0;
   Fd socket_file_;
 };
 

@@ -9,9 +9,8 @@
 #include "common/posix.h"
 
 namespace poold::client {
-namespace {
 
-std::string default_address() {
+std::string Options::local_address() {
   std::error_code unreadable;
   // Someone whose own daemon is down must not have their jobs go to the system's.
   const bool has_own = exists(user_socket(), unreadable) || exists(user_state_dir(), unreadable);
@@ -21,12 +20,10 @@ std::string default_address() {
   return "unix:" + (use_system ? system_socket() : user_socket()).string();
 }
 
-}  // namespace
-
 Options Options::from_environment() {
   Options options{environment_or("POOLD_ADDR"), environment_or("POOLD_CA_CERT"),
                   environment_or("POOLD_TOKEN")};
-  if (options.address.empty()) options.address = default_address();
+  if (options.address.empty()) options.address = local_address();
   return options;
 }
 

@@ -1,0 +1,57 @@
+#include "client/features.h"
+
+#include <absl/strings/str_cat.h>
+
+#include "poold/v1/node_service.grpc.pb.h"
+
+namespace poold::client {
+namespace {
+
+// Null if release 1.0 knows them all. The umask is left out, as poolctl sends it unasked.
+const char* newer_feature_of(const v1::TaskSpec& spec) {
+  const v1::Command& command = spec.command();
+  if (!spec.resources().empty()) return "resources";
+  if (!spec.key().empty()) return "keys";
+  if (!spec.unique().empty()) return "unique tasks";
+  if (!spec.require().empty()) return "required labels";
+  if (!command.put().empty() || !command.get().empty()) return "carrying files";
+  if (command.bash()) return "bash";
+  if (command.has_linger()) return "linger";
+  return nullptr;
+}
+
+// NodeService came in the same release as all these features.
+void require_newer_daemon(Connection& connection, const std::string& feature) {
+  if (connection.is_known_to_be_newer) return;
+  v1::ListNodesRequest request;
+  request.set_page_size(1);
+  v1::ListNodesResponse response;
+  try {
+    connection.persist([&](Connection::Try& attempt) {
+      return v1::NodeService::Stub(attempt.channel).ListNodes(&attempt.context, request, &response);
+    });
+  } catch (const Error& error) {
+    if (error.code() != grpc::UNIMPLEMENTED) throw;
+    v1::Error refusal;
+    refusal.set_reason(v1::ERROR_REASON_UNKNOWN_METHOD);
+    refusal.set_message(absl::StrCat("this daemon is too old for ", feature));
+    throw Error(refusal);
+  }
+  connection.is_known_to_be_newer = true;
+}
+
+}  // namespace
+
+void require_support(Connection& connection, const v1::TaskSpec& spec) {
+  if (const char* feature = newer_feature_of(spec)) require_newer_daemon(connection, feature);
+}
+
+void require_support(Connection& connection, const v1::PoolConfig& config) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;  // In order of number.
+  v1::PoolConfig::GetReflection()->ListFields(config, &fields);
+  if (!fields.empty() && fields.back()->number() > v1::PoolConfig::kEnvFieldNumber) {
+    require_newer_daemon(connection, "the setting " + fields.back()->name());
+  }
+}
+
+}  // namespace poold::client

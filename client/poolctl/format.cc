@@ -4,6 +4,9 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
+#include <map>
+
+#include "api/resources.h"
 #include "api/values.h"
 #include "common/text.h"
 
@@ -29,10 +32,12 @@ std::string quoted(const std::string& word) {
 
 void Table::add(const std::vector<std::string>& row) {
   std::vector<std::string>& cells = rows_.emplace_back();
-  widths_.resize(std::max(widths_.size(), row.size()));
   for (std::size_t i = 0; i < row.size(); ++i) {
-    widths_[i] = std::max(widths_[i], length_of(cells.emplace_back(printable(row[i]))));
+    if (i != hidden_column_) cells.push_back(printable(row[i]));
   }
+  widths_.resize(std::max(widths_.size(), cells.size()));
+  for (std::size_t i = 0; i < cells.size(); ++i)
+    widths_[i] = std::max(widths_[i], length_of(cells[i]));
 }
 
 std::vector<std::string> Table::lines() const {
@@ -98,6 +103,19 @@ std::string describe_state(const v1::Pool& pool) {
 
 std::string describe_capacity(const v1::PoolConfig& config) {
   return config.unbounded_queue() ? "unbounded" : std::to_string(config.queue());
+}
+
+std::string describe_labels(const google::protobuf::Map<std::string, std::string>& labels) {
+  std::vector<std::string> texts;
+  for (const auto& [key, value] : std::map(labels.begin(), labels.end()))
+    texts.push_back(fmt::format("{}={}", key, value));
+  return fmt::format("{}", fmt::join(texts, " "));
+}
+
+std::string describe_amounts(const google::protobuf::Map<std::string, double>& amounts) {
+  google::protobuf::Map<std::string, std::string> texts;
+  for (const auto& [name, amount] : amounts) texts[name] = format_amount(name, amount);
+  return describe_labels(texts);
 }
 
 void print_pools(const google::protobuf::RepeatedPtrField<v1::Pool>& pools) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,7 +13,10 @@ namespace poold::ctl {
 // Columns as wide as their widest cell. Cells are escaped here.
 class Table {
  public:
+  // Leaves this cell out of the rows that are added from now on.
+  void hide_column(std::size_t column) { hidden_column_ = column; }
   void add(const std::vector<std::string>& row);
+  std::size_t size() const { return rows_.size(); }
   std::vector<std::string> lines() const;
   // Prints the rows so far and forgets them, but not their widths.
   void flush();
@@ -20,6 +24,7 @@ class Table {
  private:
   std::vector<std::vector<std::string>> rows_;
   std::vector<std::size_t> widths_;
+  std::optional<std::size_t> hidden_column_;
 };
 
 // At most this many characters, ending in "..." if any were cut.
@@ -35,6 +40,9 @@ std::string describe_time(const google::protobuf::Timestamp& time);
 std::string describe_duration(const google::protobuf::Duration& duration);
 std::string describe_state(const v1::Pool& pool);
 std::string describe_capacity(const v1::PoolConfig& config);
+// "a=1 b=2", in order of name.
+std::string describe_labels(const google::protobuf::Map<std::string, std::string>& labels);
+std::string describe_amounts(const google::protobuf::Map<std::string, double>& amounts);
 
 void print_pools(const google::protobuf::RepeatedPtrField<v1::Pool>& pools);
 

@@ -1,7 +1,5 @@
 #include "poolctl/session.h"
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/strip.h>
 #include <google/protobuf/util/json_util.h>
 #include <poll.h>
 #include <sys/stat.h>
@@ -13,36 +11,22 @@
 #include "common/posix.h"
 #include "common/units.h"
 #include "poolctl/streams.h"
-#include "poolctl/task_options.h"
 
 namespace poold::ctl {
 
 void Session::declare(Syntax& syntax) {
-  syntax.option("--addr", "unix:PATH|HOST:PORT", "The daemon (or POOLD_ADDR)",
-                [this](const std::string& address) {
-                  if (address.find(':') == std::string::npos ||
-                      (!socket_path_of(address) && address.find('/') != std::string::npos))
-                    throw std::invalid_argument("write unix:PATH or HOST:PORT");
-                  options_.address = address;
-                });
-  syntax.option("--ca-cert", "FILE", "The certificate to trust over TCP (or POOLD_CA_CERT)",
-                [this](const std::string& file) { options_.ca_cert = file; });
-  syntax.option("--token-file", "FILE", "Holds the token to act under (over TCP, or POOLD_TOKEN)",
-                [this](const std::string& file) {
-                  const std::string text = read_all(open_input(file).get(), "cannot read " + file);
-                  options_.token = std::string(
-                      absl::StripAsciiWhitespace(absl::StripPrefix(text, "\xef\xbb\xbf")));
-                  // On a socket, no token would mean every permission.
-                  if (options_.token.empty()) throw std::invalid_argument(file + " is empty");
-                  options_.use_token_on_socket = true;
-                });
+  destination_.declare(syntax);
   syntax.flag("--json", "Print JSON", json);
 }
 
-client::Client& Session::daemon() { return client_ ? *client_ : client_.emplace(options_); }
+const client::Options& Session::options() {
+  return options_ ? *options_ : options_.emplace(destination_.resolve());
+}
+
+client::Client& Session::daemon() { return client_ ? *client_ : client_.emplace(options()); }
 
 bool Session::daemon_is_own() {
-  const auto socket = socket_path_of(options_.address);
+  const auto socket = socket_path_of(address());
   if (!socket) return false;
   // The lock file has the same owner, and is there while the socket is being replaced.
   struct stat status {};
@@ -50,7 +34,7 @@ bool Session::daemon_is_own() {
       status.st_uid == geteuid()) {
     return true;
   }
-  if (options_.use_token_on_socket) return false;
+  if (options().use_token_on_socket) return false;
   // Only the users' socket is open to all. If a restart is replacing it, a call waits for that.
   if (access(socket->c_str(), W_OK) != 0) daemon().call(v1::GetHealthRequest());
   return stat(socket->c_str(), &status) == 0 && (status.st_mode & S_IWOTH) != 0;

@@ -12,6 +12,7 @@ void add_run(Syntax& program);
 void add_batch(Syntax& program);
 void add_wait(Syntax& program);
 void add_show(Syntax& program);
+void add_why(Syntax& program);
 void add_list(Syntax& program);
 void add_logs(Syntax& program);
 void add_cancel(Syntax& program);
@@ -20,9 +21,11 @@ void add_stats(Syntax& program);
 void add_top(Syntax& program);
 void add_health(Syntax& program);
 void add_pool(Syntax& program);
+void add_node(Syntax& program);
 void add_shutdown(Syntax& program);
 void add_reload(Syntax& program);
 void add_restart(Syntax& program);
 void add_token(Syntax& program);
+void add_context(Syntax& program);
 
 }  // namespace poold::ctl

@@ -1,6 +1,7 @@
 #include "api/values.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
+#include "poolctl/overview.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -8,6 +9,7 @@ namespace {
 
 constexpr std::size_t kWidestWorkOnTerminal = 100;
 constexpr std::uint64_t kRowsPerFlush = 1000;
+constexpr std::size_t kNodeColumn = 5;
 
 struct ListOptions {
   v1::ListTasksRequest request;
@@ -30,12 +32,14 @@ std::vector<std::string> row_for(const v1::Task& task, std::size_t widest_work) 
           word_for(task.state()),
           exit,
           time_of(task),
+          task.node(),
           shortened(describe_work(task.spec()), widest_work)};
 }
 
 int list(Session& session, ListOptions& options) {
   Table table;
-  table.add({"ID", "POOL", "STATE", "EXIT", "TIME", "WORK"});
+  if (session.json || !has_fleet(session.daemon())) table.hide_column(kNodeColumn);
+  table.add({"ID", "POOL", "STATE", "EXIT", "TIME", "NODE", "WORK"});
   const std::size_t widest_work = isatty(STDOUT_FILENO) != 0 ? kWidestWorkOnTerminal : SIZE_MAX;
   std::uint64_t printed = 0;
   const auto print = [&](const v1::Task& task) {

@@ -1,5 +1,6 @@
-#include <map>
+#include <set>
 
+#include "api/resources.h"
 #include "api/values.h"
 #include "poolctl/format.h"
 #include "poolctl/verbs.h"
@@ -7,17 +8,31 @@
 namespace poold::ctl {
 namespace {
 
-std::string describe_pairs(const google::protobuf::Map<std::string, std::string>& pairs,
-                           bool with_values) {
+std::string describe_names(const google::protobuf::Map<std::string, std::string>& variables) {
+  std::set<std::string> names;
+  for (const auto& [name, value] : variables) names.insert(name);
+  return fmt::format("{}", fmt::join(names, " "));
+}
+
+// Those of the latest attempt, which has the defaults and devices too, or else what it asks for.
+std::string describe_resources(const v1::Task& task) {
+  if (task.attempts().empty() || task.attempts().rbegin()->resources().empty())
+    return describe_amounts(task.spec().resources());
   std::vector<std::string> texts;
-  for (const auto& [key, value] : std::map(pairs.begin(), pairs.end()))
-    texts.push_back(with_values ? fmt::format("{}={}", key, value) : key);
+  for (const v1::Grant& grant : task.attempts().rbegin()->resources()) {
+    texts.push_back(grant.name() + "=" + format_amount(grant.name(), grant.amount()));
+    if (grant.devices().empty()) continue;
+    texts.push_back(fmt::format("(device{} {})", grant.devices_size() == 1 ? "" : "s",
+                                fmt::join(grant.devices(), ",")));
+  }
   return fmt::format("{}", fmt::join(texts, " "));
 }
 
-std::string describe_attempt(const v1::Attempt& attempt) {
-  std::string text = fmt::format("{} on {} after {} in the queue", word_for(attempt.state()),
-                                 attempt.worker(), describe_duration(attempt.queue_wait()));
+std::string describe_attempt(const v1::Attempt& attempt, const std::string& latest_node) {
+  const bool was_elsewhere = !attempt.node().empty() && attempt.node() != latest_node;
+  std::string text = fmt::format("{} on {}{} after {} in the queue", word_for(attempt.state()),
+                                 attempt.worker(), was_elsewhere ? " at " + attempt.node() : "",
+                                 describe_duration(attempt.queue_wait()));
   if (!is_final(attempt.state())) return text;
   text += "; ran " + describe_duration(attempt.run_time());
   if (attempt.has_cpu_time()) {
@@ -42,11 +57,16 @@ void print(const v1::Task& task) {
   add("exit code", to_string(task.exit_code()), task.has_exit_code());
   add("signal", to_string(task.signal()), task.has_signal());
   add("pool", task.pool());
+  add("node", task.node());
   add("work", describe_work(spec));
   add("directory", spec.command().cwd());
-  add("environment", describe_pairs(spec.command().env(), /*with_values=*/false));
-  add("labels", describe_pairs(spec.labels(), /*with_values=*/true));
+  add("environment", describe_names(spec.command().env()));
+  add("labels", describe_labels(spec.labels()));
   add("owner", task.owner());
+  add("resources", describe_resources(task));
+  add("requires", describe_labels(spec.require()));
+  add("key", spec.key());
+  add("unique", spec.unique());
   add("priority", to_string(spec.priority()), spec.priority() != 0);
   add("after", fmt::format("{}", fmt::join(spec.after(), ",")));
   add("timeout", describe_duration(spec.timeout()), spec.has_timeout());
@@ -55,7 +75,7 @@ void print(const v1::Task& task) {
   add("submitted", describe_time(task.submit_time()));
   add("ended", describe_time(task.end_time()), task.has_end_time());
   for (int i = 0; i < task.attempts_size(); ++i)
-    add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i)));
+    add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i), task.node()));
   add("result",
       fmt::format("{}; 'poolctl logs {}' prints it", format_size(task.result().size()), task.id()),
       !task.result().empty());

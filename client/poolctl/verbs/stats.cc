@@ -1,5 +1,6 @@
 #include "api/values.h"
 #include "poolctl/format.h"
+#include "poolctl/overview.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -77,6 +78,10 @@ void add_stats(Syntax& program) {
       print_pools(response.pools());
       print_outcomes(response.pools());
       print_stored(response.pools());
+      for (Table& table : overview(response, fleet_of(session.daemon(), request.pool()))) {
+        fmt::print("\n");
+        table.flush();
+      }
     }
     return kSuccess;
   });

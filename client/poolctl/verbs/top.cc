@@ -5,6 +5,7 @@
 #include "api/values.h"
 #include "common/cleanup.h"
 #include "poolctl/format.h"
+#include "poolctl/overview.h"
 #include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 
@@ -19,6 +20,7 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 constexpr std::size_t kLongestHistory = 300;
+constexpr std::size_t kRunningNodeColumn = 2;
 
 struct Glyphs {
   std::string_view busy, idle, absent;
@@ -56,6 +58,7 @@ class Screen {
       completed = total;
     }
 
+    fleet_ = fleet_of(session_.daemon(), pool_);
     v1::ListTasksRequest running;
     running.mutable_filter()->set_pool(pool_);
     running.mutable_filter()->add_states(v1::TASK_STATE_RUNNING);
@@ -75,19 +78,34 @@ class Screen {
                     std::max(COLS - 8, 0)),
         A_REVERSE);
     for (const v1::Pool& pool : stats_.pools()) draw_pool(pool);
-    ++row_;
+    const std::vector<Table> tables = overview(stats_, fleet_);
+    // Each has an equal part of the screen, so that the running tasks keep theirs.
+    const std::size_t most_lines = std::max(LINES - row_, 0) / (tables.size() + 1);
+    for (const Table& table : tables) draw_table(table, std::max<std::size_t>(most_lines, 4));
     Table table;
-    table.add({"ID", "POOL", "TRY", "TIME", "RUNNING"});
+    if (fleet_.empty()) table.hide_column(kRunningNodeColumn);
+    table.add({"ID", "POOL", "NODE", "TRY", "TIME", "RUNNING"});
     for (const v1::Task& task : running_) {
-      table.add({std::to_string(task.id()), task.pool(), std::to_string(task.attempt()),
-                 describe_run_time(task), describe_work(task.spec())});
+      table.add({std::to_string(task.id()), task.pool(), task.node(),
+                 std::to_string(task.attempt()), describe_run_time(task),
+                 describe_work(task.spec())});
     }
-    attr_t style = A_BOLD;
-    for (const std::string& text : table.lines()) line(text, std::exchange(style, A_NORMAL));
+    draw_table(table, SIZE_MAX);
     refresh();
   }
 
  private:
+  void draw_table(const Table& table, std::size_t most_lines) {
+    std::vector<std::string> texts = table.lines();
+    if (texts.size() > most_lines) {
+      texts[most_lines - 1] = fmt::format("... and {} more", texts.size() - most_lines + 1);
+      texts.resize(most_lines);
+    }
+    ++row_;
+    attr_t style = A_BOLD;
+    for (const std::string& text : texts) line(text, std::exchange(style, A_NORMAL));
+  }
+
   void draw_pool(const v1::Pool& pool) {
     const v1::PoolStats& stats = pool.stats();
     const v1::PoolConfig& config = pool.config();
@@ -161,6 +179,7 @@ class Screen {
   const std::string pool_;
   const Glyphs& glyphs_ = std::string_view(nl_langinfo(CODESET)) == "UTF-8" ? kUnicode : kAscii;
   v1::GetStatsResponse stats_;
+  std::vector<v1::Node> fleet_;
   std::vector<v1::Task> running_;
   std::map<std::string, Throughput> throughput_;
   Clock::time_point sampled_;

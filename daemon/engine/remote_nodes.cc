@@ -185,7 +185,8 @@ void fire_node_timers(State& state) {
     Node& node = state.nodes.at(timers.begin()->second);
     timers.erase(timers.begin());
     node.timer.reset();
-    if (node.absence != v1::NODE_STATE_UNSPECIFIED) continue;
+    // A start that was being stored as its node was lost comes back as running after a crash.
+    if (node.absence != v1::NODE_STATE_UNSPECIFIED && node.running == 0) continue;
     if (state.now < node.lease_end) {
       set_node_timer(state, node, node.lease_end);
       continue;

@@ -4,6 +4,7 @@
 
 #include "engine/commits.h"
 #include "engine/configure.h"
+#include "engine/fleet.h"
 #include "engine/pools.h"
 #include "engine/sweeps.h"
 #include "engine/world.h"
@@ -111,6 +112,25 @@ TEST_F(Rules, DeclinedCallsKeepTheirOrder) {
   world_.settle();
   ASSERT_EQ(pool().scheduler.queued(), 3);
   EXPECT_EQ(pool().scheduler.queue().first()->id, 1);
+}
+
+TEST_F(Rules, AStartOnANodeThatIsLostMeanwhileEndsAfterACrashToo) {
+  v1::Node offer;
+  offer.set_name("far");
+  offer.set_slots(1);
+  offer.add_pools(config::kDefaultPool);
+  engine::set_drained(*world_.state, world_.state->local, true);
+  world_.remotes.emplace_back(offer, 1, nullptr).join(*world_.state);
+  const TaskId task = submit();
+  const auto outwait_the_lease = [this] {
+    for (int stage = 0; stage < 2; ++stage) world_.pass(std::chrono::hours(1));
+  };
+  outwait_the_lease();
+  ASSERT_TRUE(world_.begin_commit());
+  world_.store.commit(world_.commit->changes);
+  world_.start_server();
+  outwait_the_lease();
+  EXPECT_EQ(world_.find(task)->progress().reason, "interrupted because node far was lost");
 }
 
 }  // namespace

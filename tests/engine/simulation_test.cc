@@ -7,6 +7,7 @@
 #include "common/posix.h"
 #include "engine/admission.h"
 #include "engine/commits.h"
+#include "engine/explain.h"
 #include "engine/fleet.h"
 #include "engine/invariants.h"
 #include "engine/pools.h"
@@ -324,12 +325,22 @@ class Simulation {
     return std::ranges::all_of(world_.remotes, &FakeRemote::is_connected);
   }
 
+  std::string what_is_left() {
+    std::string text;
+    for (const engine::TaskTable* table : {&state().durable_tasks, &state().volatile_tasks}) {
+      for (const auto& [id, task] : *table) {
+        if (!is_final(task->state)) text += explain(state(), *task).explanation() + ". ";
+      }
+    }
+    return text;
+  }
+
   void let_all_finish() {
     for (int round = 0;
          round < 5 || state().unfinished_count > 0 || !clients_.empty() || !are_nodes_back();
          ++round) {
-      expect(round < 5000, "{} tasks and {} calls never end", state().unfinished_count,
-             clients_.size());
+      if (round == 5000)
+        expect(false, "{} calls and these never end: {}", clients_.size(), what_is_left());
       for (auto& [name, pool] : state().pools) {
         ignoring_refusal([&, &pool = pool] { engine::create_pool(state(), pool.name, {}); });
         if (pool.paused) engine::set_paused(state(), pool, false);
@@ -403,7 +414,8 @@ TEST(Simulation, KeepsTheInvariants) {
   const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
   spdlog::set_level(spdlog::level::err);
   std::size_t runs = 0;
-  for (unsigned seed = 0; seed < seeds; ++seed) {
+  const std::uint32_t first = parse_count(environment_or("POOLD_SIMULATION_FIRST_SEED", "0"));
+  for (unsigned seed = first; seed < first + seeds; ++seed) {
     Simulation simulation(seed);
     ASSERT_NO_THROW(simulation.run(kSteps)) << "seed " << seed;
     runs += simulation.runs();

@@ -21,11 +21,18 @@ container=$(buildah from --pull-never localhost/poold)
 # The image's own settings, except that TCP stays on this machine's loopback.
 # shellcheck disable=SC2016
 buildah run --isolation chroot "$container" -- bash -euxc '
-  poold --config /etc/poold/poold.toml --listen "$POOLD_ADDR" --listen 127.0.0.1:0 &
+  XDG_CONFIG_HOME=/etc poold --listen "$POOLD_ADDR" --listen 127.0.0.1:0 &
+  server=$!
   timeout 30 sh -c "until poolctl health; do sleep 0.1; done"
   [[ $(poolctl run -- id -u) != 0 ]]
   export POOLD_TOKEN=$(poolctl token create first --role admin)
   address=$(poolctl health | grep -o "127.0.0.1:[0-9]*")
   [[ $(poolctl --addr "$address" --ca-cert /var/lib/poold/tls/server.crt run -- echo hello) == hello ]]
-  kill $! && wait $!'
-echo "The image runs jobs, over its socket and over TLS."
+
+  poolctl token create nodes --role node >node.token
+  XDG_CONFIG_HOME=/etc poold --join "$address" --ca-cert /var/lib/poold/tls/server.crt --token-file node.token \
+    --state-dir node --name second --node-label kind=node &
+  [[ $(timeout 30 poolctl run --require kind=node -- printenv POOLD_NODE) == second ]]
+  kill $! && wait $!
+  kill $server && wait $server'
+echo "The image runs jobs, over its socket, over TLS and as a node."

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harness import BIN
+from harness import BIN, ROOT
 
 JOIN = ["--join", "127.0.0.1:7433", "--ca-cert", "server.crt", "--token-file", "node.token"]
 JOIN_KEYS = 'join = "127.0.0.1:7433"\nca_cert = "server.crt"\ntoken_file = "node.token"\n'
@@ -60,6 +60,11 @@ def test_each_flag_is_a_key_too(check):
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_makes_no_sense_is_refused(check, flags, complaint):
     assert complaint in check(*flags)
+
+
+def test_the_files_that_are_shipped(check):
+    assert not check(*JOIN[2:], "--config", ROOT / "config/node.toml")
+    assert not check(*JOIN, "--config", ROOT / "docker/node.toml")
 
 
 def test_the_file_is_held_to_the_same_rules(check):

@@ -3,7 +3,7 @@
 set -Eeuo pipefail
 # shellcheck source=scripts/common.sh
 source ./common.sh
-trap 'echo "failed at line $LINENO: $BASH_COMMAND"; grep cgroup /proc/mounts; journalctl -u poold --no-pager' ERR
+trap 'echo "failed at line $LINENO: $BASH_COMMAND"; grep cgroup /proc/mounts; journalctl -u poold -u poold-node --no-pager' ERR
 
 field() { poolctl --json "${@:2}" | grep -o "\"$1\":[^,]*" | head -n 1 | cut -d : -f 2 | tr -d '"'; }
 is() { [[ $(field "${@:2}") == "$1" ]]; }
@@ -76,6 +76,39 @@ systemctl start poold
 is TASK_STATE_SUCCEEDED state show "$id"
 journalctl -u poold --no-pager -o cat
 
+step "A node, which is off until it is enabled"
+node_unit() { systemctl show poold-node --value -p "$1"; }
+[[ $(node_unit UnitFileState) == disabled && $(node_unit ActiveState) == inactive ]]
+systemd-analyze verify --man=no poold-node.service
+sed -i 's|^listen = \[|&"127.0.0.1:7433", |' /etc/poold/poold.toml
+poolctl restart
+cp /var/lib/poold/tls/server.crt /etc/poold/
+poolctl token create nodes --role node >/etc/poold/node.token
+chown poold /etc/poold/{server.crt,node.token}
+sed 's/server.example/127.0.0.1/; s/^# name =/name =/; s/^# node_label =/node_label =/' /usr/share/poold/node.toml >/etc/poold/node.toml
+systemctl enable --now poold-node
+[[ $(poolctl run --require gpu=a100 -- printenv POOLD_NODE) == gpu1 ]]
+cp /etc/poold/node.toml good.toml
+echo 'slots = "many"' >>/etc/poold/node.toml
+systemctl reload poold-node && false
+cp good.toml /etc/poold/node.toml
+
+step "A node's command survives an upgrade, and is let finish by a stop"
+id=$(poolctl submit --require gpu=a100 --shell 'echo before; until [ -e /tmp/go-on ]; do sleep 0.05; done; sleep 2')
+has_printed() { [[ $(poolctl logs "$id") == before ]]; }
+eventually has_printed
+keeper=$(node_unit MainPID)
+server=$(pgrep -P "$keeper" -x poold-server)
+dpkg -i poold.deb
+eventually test ! -e "/proc/$server"
+[[ $(node_unit MainPID) == "$keeper" ]]
+touch /tmp/go-on
+systemctl stop poold-node
+[[ $(node_unit Result) == success ]]
+is TASK_STATE_SUCCEEDED state show "$id"
+is 1 attempt show "$id"
+systemctl start poold-node
+
 step "Remove and install again, enabled and then disabled"
 dpkg --remove poold
 pgrep -x poold && false
@@ -92,5 +125,6 @@ step "Purge"
 dpkg --purge poold
 pgrep -x poold && false
 [[ ! -L /etc/systemd/system/multi-user.target.wants/poold.service ]]
+[[ ! -L /etc/systemd/system/multi-user.target.wants/poold-node.service ]]
 touch passed
 echo "The package works under systemd."

@@ -65,7 +65,7 @@ def test_terminal_escapes_are_shown_escaped(daemon):
 
 def test_every_verb_has_help_with_an_example(daemon):
     verbs = re.findall(r"^  ([a-z-]+)  +[A-Z]", daemon.ctl("--help").out.split("Verbs:")[1], re.M)
-    assert len(verbs) == 18
+    assert len(verbs) == 21
     for verb in verbs:
         assert "Examples:" in daemon.ctl(verb, "--help").out
     for words in ([], ["submit"], ["pool", "create"]):

@@ -2,12 +2,13 @@
 
 import json
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
 
-from harness import Daemon
+from harness import ROOT, Daemon
 
 NO_ADDRESS = {"POOLD_ADDR": ""}
 
@@ -123,6 +124,17 @@ def test_contexts_added_at_once_are_all_kept(lab):
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(lab.add, "abcdefgh"))
     assert len(json.loads(lab.file.read_text())["contexts"]) == 9
+
+
+def test_completion_offers_the_contexts(lab):
+    def complete(*words):
+        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _poold_complete; echo "${COMPREPLY[@]}"'
+        return subprocess.run(["bash", "-c", script, ROOT / "config/completion.bash", "poolctl", *words],
+                              env=lab.local.env, capture_output=True, text=True, check=True).stdout.split()
+
+    assert complete("context", "use", "") == complete("stats", "--context", "l") == ["local", "lab"]
+    assert complete("context", "add", "x", "--to") == ["--token-file"]
+    assert complete("context", "") == ["add", "use", "list", "remove"]
 
 
 def test_each_address_is_tried(lab, dead_port):

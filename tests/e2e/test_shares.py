@@ -5,6 +5,7 @@ import json
 import subprocess
 
 from harness import eventually
+from nodes import start_server  # noqa: F401
 
 LAB = 'metrics.listen = "127.0.0.1:0"\nresources = {cpus = 4, gpus = ["0", "1"]}\n'
 
@@ -24,6 +25,22 @@ def metrics(daemon):
     connection.request("GET", "/metrics")
     lines = connection.getresponse().read().decode().splitlines()
     return {name: float(value) for name, value in (line.split() for line in lines if line[0] != "#")}
+
+
+def await_top(daemon, *beginnings):
+    def tmux(*args):
+        return subprocess.run(["tmux", "-u", "-S", daemon.folder / "tmux", *args], env=daemon.env, check=True,
+                              capture_output=True, text=True).stdout
+
+    def shows_all():
+        screen = rows(tmux("capture-pane", "-p"))
+        return all(any(row.startswith(beginning) for row in screen) for beginning in beginnings)
+
+    tmux("new-session", "-d", "-x", "120", "-y", "50", "poolctl top")
+    try:
+        eventually(shows_all)
+    finally:
+        tmux("kill-server")
 
 
 def order_of(daemon, tasks):
@@ -143,16 +160,7 @@ def test_show_stats_top_and_the_metrics_say_who_holds_what(start, gate):
     expected = {"gpus 1/2 default=1", "cpus 0.5/4 default=0.5", "default ann 50% 1 2 cpus=0.5 gpus=1",
                 "default (admin) 25% 1 1", "POOL TARGET SIZE BECAUSE"}
     assert expected <= set(rows(daemon.ctl("stats").out))
-
-    def tmux(*args):
-        return subprocess.run(["tmux", "-u", "-S", daemon.folder / "tmux", *args], env=daemon.env, check=True,
-                              capture_output=True, text=True).stdout
-
-    tmux("new-session", "-d", "-x", "120", "-y", "50", "poolctl top")
-    try:
-        eventually(lambda: expected | {"ID POOL TRY TIME RUNNING"} <= set(rows(tmux("capture-pane", "-p"))))
-    finally:
-        tmux("kill-server")
+    await_top(daemon, *expected, "ID POOL TRY TIME RUNNING")
 
     assert {f'poold_node_resource_capacity{{node="{node}",resource="gpus"}}': 2,
             f'poold_node_resource_used{{node="{node}",resource="gpus"}}': 1,
@@ -164,6 +172,23 @@ def test_show_stats_top_and_the_metrics_say_who_holds_what(start, gate):
             'poold_owner_running_tasks{pool="default",owner="ann"}': 1,
             'poold_owner_unfinished_tasks{pool="default",owner="ann"}': 2,
             'poold_owner_share{pool="default",owner="ann"}': 0.5}.items() <= metrics(daemon).items()
+
+
+def test_with_a_node_they_say_what_runs_where(start_server, gate):
+    server = start_server(LAB + 'kill_grace = "100ms"', "--node-timeout", "3s")
+    node = server.add_node("far", "--slots", 3, "--node-label", "disk=ssd")
+    task = server.running(f"echo started; {gate.wait}", "--require", "disk=ssd")
+    assert {"node far", "requires disk=ssd"} <= set(rows(server.ctl("show", task).out))
+    header, row = rows(server.ctl("list").out)
+    assert header == "ID POOL STATE EXIT TIME NODE WORK" and " far echo started" in row
+    assert any(row.startswith("far ready 1/3 default") and "disk=ssd" in row for row in rows(server.ctl("stats").out))
+    await_top(server, "far ready 1/3", "ID POOL NODE TRY", f"{task} default far 1")
+    assert metrics(server)['poold_node_slots{node="far"}'] == 3
+
+    node.kill()
+    eventually(lambda: metrics(server).get('poold_node_state{node="far",state="lost"}'))
+    assert server.ctl("node", "remove", "far").out == "removed node far\n"
+    assert metrics(server)['poold_nodes{state="lost"}'] == 0
 
 
 def test_the_servers_own_machine_can_be_drained(daemon, gate):

@@ -19,7 +19,8 @@ struct Downloads::Download {
   model::Outcome& outcome() { return std::get<model::report::Ended>(end.report).outcome; }
 
   void store() {
-    if (!std::exchange(is_open, true)) copy.resume();
+    if (!is_open) copy.resume();
+    is_open = true;
     if (!excerpt.frames.empty()) is_cut_short = !copy.append(excerpt.start, excerpt.frames);
     offset = std::max(excerpt.end, copy.end());
     excerpt = {};
@@ -40,17 +41,21 @@ struct Downloads::Download {
   bool has_logged_disk_failure = false;
 };
 
-Downloads::Downloads(Executor& executor, std::shared_ptr<RemoteReads> reads,
+Downloads::Downloads(Executor& executor, std::string node, std::shared_ptr<RemoteReads> reads,
                      std::filesystem::path state_dir, std::function<void()> wake)
     : executor_(executor),
+      node_(std::move(node)),
       reads_(std::move(reads)),
       state_dir_(std::move(state_dir)),
       wake_(std::move(wake)) {}
 
 void Downloads::add(model::RemoteReport end, std::uint64_t output_limit) {
-  const model::AttemptId id{std::get<model::report::Ended>(end.report).task, end.attempt};
+  const auto& ended = std::get<model::report::Ended>(end.report);
+  const model::AttemptId id{ended.task, end.attempt};
   if (!unfinished_.insert(id).second) return;
-  output::Copy copy(output::folder_of(state_dir_, id.task, id.number), output_limit);
+  // An attempt whose start was never stored can run again under the same id.
+  output::Copy copy(output::folder_of(state_dir_, id.task, id.number), output_limit,
+                    fmt::format("{} {}", node_, ended.outcome.run_time.count()));
   waiting_.push_back(std::make_shared<Download>(Download{id, std::move(end), std::move(copy)}));
   begin_some();
 }

@@ -15,11 +15,12 @@ namespace poold::fleet {
 class Downloads : public std::enable_shared_from_this<Downloads> {
  public:
   // `wake` is called when there are ends to take.
-  Downloads(Executor& executor, std::shared_ptr<RemoteReads> reads, std::filesystem::path state_dir,
-            std::function<void()> wake);
+  Downloads(Executor& executor, std::string node, std::shared_ptr<RemoteReads> reads,
+            std::filesystem::path state_dir, std::function<void()> wake);
 
   // For an Ended of an attempt that the node was given. Ignores one that it has already.
   void add(model::RemoteReport end, std::uint64_t output_limit);
+  bool has(model::AttemptId id) const { return unfinished_.contains(id); }
   void take_finished(std::vector<model::RemoteReport>& ends);
 
  private:
@@ -36,6 +37,7 @@ class Downloads : public std::enable_shared_from_this<Downloads> {
   Executor::Action later(void (Downloads::*step)(const DownloadPtr&), DownloadPtr download);
 
   Executor& executor_;
+  const std::string node_;
   const std::shared_ptr<RemoteReads> reads_;
   const std::filesystem::path state_dir_;
   const std::function<void()> wake_;

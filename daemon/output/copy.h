@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 #include <string_view>
 
 namespace poold::output {
@@ -11,10 +12,11 @@ namespace poold::output {
 // std::system_error, after which they may be called again.
 class Copy {
  public:
-  Copy(std::filesystem::path folder, std::uint64_t limit)
-      : folder_(std::move(folder)), limit_(limit) {}
+  // `source` tells the log from any other that the folder may hold part of.
+  Copy(std::filesystem::path folder, std::uint64_t limit, std::string source)
+      : folder_(std::move(folder)), limit_(limit), source_(std::move(source)) {}
 
-  // Takes up the unbroken start of an earlier copy, and removes the rest of it.
+  // Takes up the unbroken start of an unfinished copy of the same log, and removes all else.
   void resume();
   // The frames must be whole, and start at end() or later. False if they are past the limit.
   bool append(std::uint64_t start, std::string_view frames);
@@ -26,6 +28,7 @@ class Copy {
  private:
   const std::filesystem::path folder_;
   const std::uint64_t limit_;
+  const std::string source_;
   std::uint64_t end_ = 0;
   std::uint64_t kept_ = 0;
   std::uint64_t segments_ = 0;

@@ -27,8 +27,9 @@ class NodeSession {
         nodes_(call.service.nodes()),
         link_(std::move(link)),
         reads_(std::make_shared<fleet::RemoteReads>(call.waker())),
-        downloads_(std::make_shared<fleet::Downloads>(
-            call.services.executor, reads_, call.service.settings()->state_dir, call.waker())) {
+        downloads_(std::make_shared<fleet::Downloads>(call.services.executor, link_->node, reads_,
+                                                      call.service.settings()->state_dir,
+                                                      call.waker())) {
     call.services.remote_reads[link_->node] = reads_;
     spdlog::info("the node {} has joined from {}, with the token {}", link_->node,
                  call.stream().peer(), call.caller->token.name());
@@ -51,16 +52,16 @@ class NodeSession {
     on_heartbeat(first);
     call_.start_read();
     for (int messages = 0; !call_.has_read_all();) {
-      if (call_.has_message()) {
-        receive();
-        ++messages;
-      }
+      const bool has_message = call_.has_message();
+      if (has_message) receive();
       downloads_->take_finished(reports_);
       if (!reports_.empty()) nodes_.report(*link_, reports_);
       reports_.clear();
       if (!call_.is_writing()) send();
+      // Last, as gRPC sends a window update for each read, and a slot may be idle meanwhile.
+      if (has_message) call_.start_read();
       watch_for_silence();
-      if (messages == kMessagesPerTurn) {
+      if (has_message && ++messages == kMessagesPerTurn) {
         messages = 0;
         co_await call_.yield();
       } else {
@@ -78,7 +79,6 @@ class NodeSession {
   void receive() {
     wire::FromNode message;
     call_.take_message(message);
-    call_.start_read();
     last_heard_ = model::Clock::now();
     if (message.has_heartbeat()) on_heartbeat(message.heartbeat());
     if (message.has_piece()) on_piece(*message.mutable_piece());
@@ -115,9 +115,7 @@ class NodeSession {
   void on_report(wire::Report& report, const config::Limits& limits) {
     switch (report.report_case()) {
       case wire::Report::kEnded: return on_end(fleet::checked_end(*report.mutable_ended(), limits));
-      case wire::Report::kDeclined:
-        return reports_.push_back(
-            {report.declined().number(), model::report::Declined{report.declined().task()}});
+      case wire::Report::kDeclined: return on_declined(fleet::id_of(report.declined()));
       case wire::Report::kReady: return reports_.push_back(fleet::checked_ready(report.ready()));
       case wire::Report::kExcerpt: return reads_->answer(*report.mutable_excerpt());
       default: return;
@@ -135,6 +133,11 @@ class NodeSession {
     }
     outcome.small_log.clear();
     downloads_->add(std::move(end), *limit);
+  }
+
+  // A declined attempt is made again elsewhere, and its output must not be this node's to write.
+  void on_declined(model::AttemptId id) {
+    if (!downloads_->has(id)) reports_.push_back({id.number, model::report::Declined{id.task}});
   }
 
   void send() {
@@ -231,7 +234,11 @@ Co<service::LinkPtr> admit(Call& call, model::Greeting greeting) {
   }
   if (error.reason() == v1::ERROR_REASON_ALREADY_EXISTS) {
     const bool has_live_namesake = co_await is_alive(call, name);
-    if (!has_live_namesake) error.set_reason(v1::ERROR_REASON_WRONG_STATE);
+    if (has_live_namesake) {
+      call.log_action("was refused as a second node named " + name);
+    } else {
+      error.set_reason(v1::ERROR_REASON_WRONG_STATE);
+    }
   }
   throw model::Refusal(error);
 }

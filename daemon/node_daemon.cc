@@ -37,7 +37,7 @@ void NodeDaemon::start() {
 // A server that is only away may yet come, so the node is ready and keeps trying.
 void NodeDaemon::on_first_round(const std::string& refusal) {
   if (std::exchange(is_ready_, true)) return;
-  if (!refusal.empty()) startup_.fail(refusal, 1);
+  if (!refusal.empty()) startup_.fail("giving up: " + refusal, 1);
   announce_ready(settings_);
 }
 
@@ -72,8 +72,12 @@ void NodeDaemon::reload() {
         "to change a node's name or state_dir, or make it a server, stop it and start it");
   }
   if (is_ready_ && startup_.is_server_outdated()) {
-    startup_.check_next_server();
-    return begin_restart();
+    try {
+      startup_.check_next_server();
+      return begin_restart();
+    } catch (const std::runtime_error& error) {
+      spdlog::error("not restarted: {}", error.what());
+    }
   }
   node_.prepare(wanted);
   settings_ = std::move(wanted);

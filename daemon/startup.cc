@@ -38,6 +38,15 @@ std::filesystem::path find_state_dir_in_use() {
   return {};
 }
 
+void check_node(const config::Settings& settings) {
+  rpc::Dialer::check_credentials(settings.join);
+  // A node removes all the output that it is not holding.
+  if (std::error_code absent; std::filesystem::exists(settings.state_dir / "poold.db", absent)) {
+    throw std::invalid_argument(settings.state_dir.string() +
+                                " holds a server's tasks; give the node its own --state-dir");
+  }
+}
+
 struct Trial {
   int start_error = 0;
   int wait_status = 0;
@@ -97,7 +106,7 @@ Startup::Startup(config::CommandLine command_line, std::vector<std::string> argu
 config::Settings Startup::load_checked(const std::optional<std::string>& text) const {
   config::Settings settings = command_line_.load(text);
   if (is_node(settings)) {
-    rpc::Dialer::check_credentials(settings.join);
+    check_node(settings);
   } else {
     rpc::check_certificate(settings.tls);
   }

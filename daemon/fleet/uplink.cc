@@ -13,7 +13,9 @@ using model::Clock;
 
 constexpr Duration kFirstPause = 20ms;
 constexpr Duration kLongestPause = 2s;
-constexpr std::size_t kMostDoublingsOfPause = 7;
+// The server logs each refusal.
+constexpr Duration kLongestPauseWhenRefused = 10s;
+constexpr std::size_t kMostDoublingsOfPause = 9;
 // A stream that ends sooner counts as a failure, so that the node does not rejoin in a tight loop.
 constexpr Duration kHealthyStream = 1s;
 // However short the lease, a busy machine must have time for the TLS handshake.
@@ -154,14 +156,14 @@ void Uplink::on_closed(const Connection::Failure& failure) {
   if (on_first_round_ && failures_ >= addresses) {
     std::exchange(on_first_round_, nullptr)(first_refusal_);
   }
-  if (std::exchange(last_logged_[address], trouble_) != trouble_) {
-    spdlog::warn("{}; trying again", trouble_);
-  }
+  if (std::exchange(last_logged_[address], trouble_) != trouble_) spdlog::warn("{}", trouble_);
 
-  // The random part keeps a fleet from coming back all at once.
+  // A lease must not run out in a pause. The random part keeps a fleet from coming back all at
+  // once.
   const Duration longest =
       std::min({kFirstPause * (1 << std::min(failures_ / addresses, kMostDoublingsOfPause)),
-                heartbeat_interval(lease_.value_or(kAssumedLease)), kLongestPause});
+                lease_.value_or(kLongestDuration) / 10,
+                failure.is_lasting ? kLongestPauseWhenRefused : kLongestPause});
   const Duration pause(
       std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
   executor_.after(pause, [this, dial_number = dials_] {

@@ -110,16 +110,16 @@ class OutputReading {
   Co<bool> relay() {
     std::optional<std::uint64_t> size_when_asked;
     for (; is_running_remotely(); look()) {
-      const std::optional<fleet::Excerpt> excerpt = co_await ask_remote_node();
+      std::optional<fleet::Excerpt> excerpt = co_await ask_remote_node();
       if (!excerpt) continue;
+      if (!size_when_asked) size_when_asked = excerpt->size;
       if (std::exchange(wants_tail_, false)) {
         co_await start_at(excerpt->start);
       } else if (excerpt->end > offset_) {
-        const output::Excerpt rest = excerpt->as_read_from(offset_);
-        v1::ReadOutputResponse response = message_from(rest);
+        v1::ReadOutputResponse response = message_from(excerpt->as_read_from(offset_));
+        excerpt.reset();  // The client may stall.
         co_await call_.write(response);
       }
-      if (!size_when_asked) size_when_asked = excerpt->size;
       if (!request_.follow() && offset_ >= *size_when_asked) co_return true;
     }
     co_return false;

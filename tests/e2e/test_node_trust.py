@@ -1,0 +1,273 @@
+"""A node is believed only about its own attempts. A stand-in written in Python says what no real one would."""
+
+import queue
+import subprocess
+import sys
+import tempfile
+import threading
+
+import grpc
+import pytest
+
+from api import PROTO, echo, error, refusal, shell, task
+from harness import PATIENCE, ROOT, bytes_under, eventually
+from nodes import start_server  # noqa: F401
+
+with tempfile.TemporaryDirectory() as generated:
+    subprocess.run(["protoc", "-I", ROOT / "daemon/fleet", "-I", PROTO, f"--python_out={generated}", "protocol.proto"],
+                   check=True)
+    sys.path.insert(0, generated)
+    import protocol_pb2 as wire
+
+JOIN = "/poold.wire.Fleet/Join"
+SUCCEEDED = task.TASK_STATE_SUCCEEDED
+
+
+def channel_to(server, token):
+    return grpc.secure_channel(server.tcp_address, grpc.composite_channel_credentials(
+        grpc.ssl_channel_credentials(server.certificate.read_bytes()), grpc.access_token_call_credentials(token)))
+
+
+def frame(data, stream=1):
+    return bytes([stream]) + len(data).to_bytes(3, "big") + data
+
+
+def greeting(offer=(), **fields):
+    return wire.Greeting(**{"oldest_version": 1, "newest_version": 1, "keeper_id": 1, "server_id": 1, **fields},
+                         offer={"name": "stand-in", "slots": 1, "pools": ["default"], **dict(offer)})
+
+
+class StandIn:
+    """Sends no heartbeats of its own, so its server needs a long node_timeout."""
+
+    def __init__(self, server, hello, token=None):
+        self._outgoing, self._orders, self._leases = queue.Queue(), queue.Queue(), queue.Queue()
+        self._channel = channel_to(server, token or server.node_token())
+        self._outgoing.put(wire.FromNode(greeting=hello, heartbeat={}))
+        join = self._channel.stream_stream(JOIN, wire.FromNode.SerializeToString, wire.ToNode.FromString)
+        self.call = join(iter(self._outgoing.get, None))
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self):
+        pieces = b""
+        try:
+            for message in self.call:
+                if message.HasField("lease"):
+                    self._leases.put(message.lease.sent_at)
+                pieces += message.piece.data
+                if message.HasField("piece") and not message.piece.has_more:
+                    for order in wire.Orders.FromString(pieces).orders:
+                        self._orders.put(order)
+                    pieces = b""
+        except grpc.RpcError:
+            pass
+
+    def next(self, kind):
+        """The next order of this kind."""
+        while not (order := self._orders.get(timeout=PATIENCE)).HasField(kind):
+            pass
+        return getattr(order, kind)
+
+    def send(self, **fields):
+        self._outgoing.put(wire.FromNode(**fields))
+
+    def report(self, **report):
+        """Returns once the server has dealt with it."""
+        self.send(piece={"data": wire.Reports(reports=[report]).SerializeToString()})
+        self.send(heartbeat={"sent_at": 1})
+        while self._leases.get(timeout=PATIENCE) != 1:
+            pass
+
+    def refusal(self):
+        eventually(self.call.done)
+        return error.Error.FromString(dict(self.call.trailing_metadata())["poold-error-bin"])
+
+    def close(self):
+        self._outgoing.put(None)
+        self._channel.close()
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server('pools.other = {}\nlimits.max_payload_bytes = "64KiB"', "--node-timeout", "1h")
+
+
+@pytest.fixture
+def join(server):
+    made = []
+
+    def connect(hello=None, **options):
+        made.append(StandIn(server, hello or greeting(), **options))
+        return made[-1]
+
+    yield connect
+    for stand_in in made:
+        stand_in.close()
+
+
+def test_a_nodes_token_opens_no_other_method_and_no_other_token_joins(server):
+    methods = server.api().reflected_methods()
+    assert "poold.v1.NodeService" in methods and not [service for service in methods if "Fleet" in service]
+    paths = [f"/{service}/{method}" for service in methods for method in methods[service]]
+
+    def code(channel, path):
+        return refusal(lambda: list(channel.stream_stream(path)(iter([b"\xff"]))))[0]
+
+    as_node = channel_to(server, server.node_token())
+    assert {code(as_node, path) for path in paths} == {grpc.StatusCode.PERMISSION_DENIED}
+    assert code(as_node, JOIN) == grpc.StatusCode.INVALID_ARGUMENT
+    for role in ("viewer", "submitter", "admin"):
+        assert code(channel_to(server, server.token(role, role)), JOIN) == grpc.StatusCode.PERMISSION_DENIED
+    assert code(server.api().channel, JOIN) == grpc.StatusCode.PERMISSION_DENIED
+
+
+def test_a_greeting_is_checked(server, join):
+    for hello, words in [
+            (greeting(oldest_version=7, newest_version=9), "upgrade the server"),
+            (greeting(oldest_version=0, newest_version=0), "upgrade the node"),
+            (greeting(keeper_id=0), "ids"),
+            (greeting(kill_grace=-1), "kill_grace"),
+            (greeting({"name": "../up"}), "../up"),
+            (greeting({"slots": 0}), "slots"),
+            (greeting({"pools": []}), "no pool"),
+            (greeting({"pools": ["default", "default"]}), "repeats"),
+            (greeting({"handlers": ["\x1b[2J"]}), "a handler"),
+            (greeting({"labels": {"key": "x" * 257}}), "a label"),
+            (greeting({"labels": {str(number): "" for number in range(65)}}), "65 labels"),
+            (greeting({"version": "1\n2"}), "a version"),
+            (greeting({"resources": [{"name": "cpus", "total": float("nan")}]}), "bad resource"),
+            (greeting({"resources": [{"name": "gpus", "total": 9, "devices": ["0"]}]}), "devices")]:
+        refused = join(hello).refusal()
+        assert refused.reason == error.ERROR_REASON_INVALID_REQUEST and words in refused.message
+        assert "\x1b" not in refused.message
+    narrow = server.token("narrow", "node", "--pool", "other")
+    assert join(token=narrow).refusal().reason == error.ERROR_REASON_NOT_PERMITTED
+    assert not [node for node in server.listed_nodes().values() if not node["server"]]
+
+
+def test_a_newer_node_is_served_and_cannot_describe_its_own_state(server, join):
+    node = join(greeting({"server": True, "running_count": 9, "state": "NODE_STATE_DRAINED"}, newest_version=99))
+    node.next("configure")
+    node.send(piece={"data": b"\x0a\x03\xf8\x07\x01"})  # A report of a kind that is yet to be thought of.
+    node.report()
+    listed = server.listed_nodes()["stand-in"]
+    assert (listed["server"], listed["running_count"], listed["state"]) == (False, 0, "NODE_STATE_READY")
+
+
+def test_reports_about_attempts_that_it_was_not_given_change_nothing(server, join, gate):
+    server.add_node("honest", "--pool", "other", "--slots", 1)
+    ended = server.shell("echo ended; false", "--pool", "other")
+    server.wait(ended, "FAILED")
+    running = server.running(f"echo running; {gate.wait}", "--pool", "other")
+    queued = server.shell("echo queued", "--pool", "other")
+    node = join(greeting(held=[{"task": running, "number": 1}]))
+    assert node.next("release").task == running
+    own = server.shell("true")
+    assert node.next("start").id.task == own
+    before = server.tasks()
+
+    for target, number in [(ended, 1), (running, 1), (queued, 1), (own, 0), (own, 2), (0, 1), (2**64 - 1, 2**32 - 1)]:
+        attempt = {"task": target, "number": number}
+        node.report(ended={"id": attempt, "state": SUCCEEDED})
+        node.report(ended={"id": attempt, "state": SUCCEEDED, "output_size": 6, "small_log": frame(b"forged")})
+        node.report(ended={"id": attempt, "state": SUCCEEDED, "output_size": 99999})
+        node.report(declined=attempt)
+    for read_id in range(3):
+        node.report(excerpt={"read_id": read_id, "size": 6, "frames": frame(b"forged")})
+    for pool in ("other", "absent"):
+        node.report(ready={"pool": pool, "runner": "py"})
+
+    assert server.tasks() == before and not list(server.state.glob("output/*"))
+    gate.open()
+    server.wait(queued)
+    assert [server.logs(task) for task in (ended, running, queued)] == ["ended\n", "running\n", "queued\n"]
+
+
+def test_a_task_is_concluded_once(server, join):
+    node = join()
+    made = server.shell("true")
+    attempt = node.next("start").id
+    node.report(ended={"id": attempt, "state": SUCCEEDED, "exit_code": 0})
+    node.report(ended={"id": attempt, "state": task.TASK_STATE_FAILED, "exit_code": 1})
+    node.report(declined=attempt)
+    assert node.next("release") == attempt and server.wait(made)["exit_code"] == 0
+    assert (server.count("completed_task_count"), server.count("active_count")) == (1, 0)
+
+
+def test_an_impossible_end_fails_only_its_own_task(server, join):
+    node = join()
+    for fields in [{"state": task.TASK_STATE_RUNNING}, {"state": task.TASK_STATE_DISCARDED}, {"state": 77},
+                   {"stopped_by": 77}, {"start_failure": 77}, {"exit_code": -1}, {"signal": 1000},
+                   {"run_time": -1}, {"cpu_time": 2**63 - 1}, {"result": bytes((64 << 10) + 1)},
+                   {"output_size": 2**64 - 1}, {"output_size": 9, "small_log": frame(b"short")},
+                   {"output_size": 1, "small_log": frame(b"x", stream=9)},
+                   {"output_size": 20000, "small_log": frame(bytes(20000))}]:
+        made = server.api().submit(echo()).id
+        node.report(ended={"id": node.next("start").id, "state": SUCCEEDED, **fields})
+        assert server.wait(made, "FAILED")["reason"].startswith("its node reported"), fields
+
+    made = server.shell("true")
+    node.report(ended={"id": node.next("start").id, "state": task.TASK_STATE_FAILED, "reason": b"\xff\x1b[2J" * 9999})
+    assert len(server.wait(made, "FAILED")["reason"]) < 9999 and "\x1b" not in server.ctl("show", made).out
+
+
+@pytest.mark.parametrize("piece", [b"x" * 30000, b"x"])
+def test_a_node_cannot_store_more_output_than_the_limit(server, join, piece):
+    node = join()
+    made = server.api().submit(shell("true", output_limit=100_000)).id
+    node.report(ended={"id": node.next("start").id, "state": SUCCEEDED, "output_size": 10**12})
+    for _ in range(min(100_000 // len(piece), 64) + 1):
+        read = node.next("read")
+        node.report(excerpt={"read_id": read.id, "size": 10**12, "start": read.offset, "frames": frame(piece)})
+    server.wait(made)
+    assert 0 < len(server.logs(made)) <= 100_000 and bytes_under(server.state / "output") < 120_000
+
+
+@pytest.mark.parametrize("is_same_run", [True, False])
+def test_a_broken_download_is_taken_up_only_for_the_same_run(server, join, is_same_run):
+    node = join()
+    made = server.shell("true")
+    end = {"id": node.next("start").id, "state": SUCCEEDED, "output_size": 6, "run_time": 1}
+    node.report(ended=end)
+    node.report(excerpt={"read_id": node.next("read").id, "size": 6, "frames": frame(b"old")})
+    assert node.next("read").offset == 3
+    node.report(declined=end["id"])
+    assert server.state_of(made) == "RUNNING"
+
+    node = join(greeting(held=[end["id"]]))
+    node.next("start")
+    node.report(ended={**end, "run_time": 1 if is_same_run else 2})
+    read = node.next("read")
+    node.report(excerpt={"read_id": read.id, "size": 6, "start": read.offset, "frames": frame(b"newnew"[read.offset:])})
+    server.wait(made)
+    assert server.logs(made) == ("oldnew" if is_same_run else "newnew")
+
+
+def test_malformed_live_output_is_an_error_for_its_reader(server, join):
+    node = join()
+    made = server.shell("true")
+    node.next("start")
+    for fields in [{"size": 5, "frames": b"junk!"}, {"size": 5}, {"size": 2, "frames": frame(b"too long")},
+                   {"size": 5, "start": 2**64 - 1, "frames": frame(b"xx")}]:
+        reader = server.background("logs", made)
+        node.report(excerpt={"read_id": node.next("read").id, **fields})
+        out, err = reader.communicate(timeout=PATIENCE)
+        assert reader.returncode != 0 and not out and b"malformed" in err
+
+
+def test_a_node_that_sends_nonsense_or_too_much_is_dropped(server, join):
+    node = join()
+    node.send(piece={"data": b"\xff"})
+    assert "unreadable" in node.refusal().message
+    node = join()
+    for _ in range(90):
+        node.send(piece={"data": bytes(60000), "has_more": True})
+    assert "max_payload_bytes" in node.refusal().message
+    assert server.api().submit(echo()).id
+
+
+def test_a_silent_node_is_dropped_long_before_it_is_given_up(start_server):
+    server = start_server("", "--node-timeout", "3s")
+    node = StandIn(server, greeting())
+    assert "silent" in node.refusal().message
+    node.close()

@@ -1,7 +1,33 @@
+#include "common/text.h"
 #include "poolctl/filter.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
+namespace {
+
+// An attempt with no retry to follow it outlasts its node's lease.
+void warn_of_lost_nodes(Session& session, const v1::RetryTasksResponse& response) try {
+  std::vector<std::uint64_t> retried;
+  for (const v1::Renewal& renewal : response.renewals()) {
+    if (!renewal.has_error()) retried.push_back(renewal.retry_of());
+  }
+  if (retried.empty()) return;
+  // They have all ended, so this only fetches them.
+  session.daemon().wait(retried, [](const v1::Task& task) {
+    if (task.reason().starts_with(
+            fmt::format("interrupted because node {} was lost", task.node()))) {
+      warn(
+          "task {} may still be running on node {}, which was lost; it is stopped if the node "
+          "comes back",
+          task.id(), printable(task.node()));
+    }
+  });
+} catch (const client::Error& error) {
+  // The retries have been made, so the verb has not failed.
+  warn("cannot tell whether a lost node is still running any of them: {}", printable(error.what()));
+}
+
+}  // namespace
 
 void add_retry(Syntax& program) {
   Syntax verb = program.verb(
@@ -27,6 +53,7 @@ void add_retry(Syntax& program) {
       }
     }
     if (response.renewals().empty()) warn("no task was to be retried");
+    warn_of_lost_nodes(session, response);
     return status;
   });
 }

@@ -63,7 +63,7 @@ def fleet(nodes: int, slots: int, delay: float = 0) -> Iterator[Poold]:
 
         def all_are_ready() -> bool:
             listed = map(json.loads, daemon.ctl("--json", "node", "list").splitlines())
-            return sum(node["state"] == "NODE_STATE_READY" for node in listed) == nodes
+            return [node["state"] for node in listed].count("NODE_STATE_READY") == nodes
 
         wait_until(all_are_ready, interval=0.05)
         yield daemon

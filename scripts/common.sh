@@ -12,7 +12,7 @@ build_packages=(
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  e2fsprogs mount openssl procps python3 python3-grpcio python3-protobuf python3-pytest
+  e2fsprogs iproute2 mount openssl procps python3 python3-grpcio python3-protobuf python3-pytest
   python3-pytest-timeout python3-pytest-xdist tmux
 )
 bench_packages=(

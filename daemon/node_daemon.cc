@@ -31,7 +31,7 @@ void NodeDaemon::start() {
     });
   });
   // A later process may hold commands, and never exits because of the server.
-  if (!startup_.is_first() || stop_requests() > 0) on_first_round({});
+  if (!startup_.is_first()) on_first_round({});
 }
 
 // A server that is only away may yet come, so the node is ready and keeps trying.
@@ -115,7 +115,6 @@ void NodeDaemon::begin_stop() {
 }
 
 void NodeDaemon::await_attempts() {
-  on_first_round({});  // The keeper takes an exit before that for a failure.
   const fleet::Uplink::Status uplink = status();
   const Clock::time_point now = Clock::now();
   if (!give_up_at_ && (now >= grace_ends_at_ || stop_requests() >= 2)) {

@@ -60,7 +60,6 @@ Uplink::Status Uplink::status() const {
 
 void Uplink::dial() {
   const config::Join& join = agent_.settings().join;
-  ++dials_;
   stream_ = Stream{.address = join.addresses[next_address_ %= join.addresses.size()],
                    .last_heard = Clock::now()};
   try {
@@ -72,8 +71,12 @@ void Uplink::dial() {
   } catch (const std::exception& error) {
     return on_closed({error.what(), /*is_lasting=*/true});
   }
-  executor_.after(patience(), [this, dial_number = dials_] {
-    if (dial_number == dials_ && !stream_->is_joined) on_closed({"it does not answer"});
+  set_timer(patience(), [this] { on_closed({"it does not answer"}); });
+}
+
+void Uplink::set_timer(Duration delay, std::function<void()> action) {
+  executor_.after(delay, [this, number = ++timers_set_, action = std::move(action)] {
+    if (number == timers_set_) action();
   });
 }
 
@@ -82,16 +85,15 @@ Duration Uplink::patience() const {
                     kPatienceWithGreeting);
 }
 
-void Uplink::tick(std::uint64_t dial_number) {
-  executor_.after(heartbeat_interval(*lease_), [this, dial_number] {
-    if (dial_number != dials_) return;
+void Uplink::await_next_heartbeat() {
+  set_timer(heartbeat_interval(*lease_), [this] {
     const Duration silence = Clock::now() - stream_->last_heard;
     if (silence > longest_silence(*lease_)) {
       return on_closed({"it has been silent for " + format_duration(silence)});
     }
     stream_->is_heartbeat_due = true;
     send();
-    tick(dial_number);
+    await_next_heartbeat();
   });
 }
 
@@ -114,12 +116,7 @@ void Uplink::send() {
 
 void Uplink::on_message(wire::ToNode& message) {
   stream_->last_heard = Clock::now();
-  if (message.lease().duration() > 0) {
-    if (!stream_->is_joined) agent_.limit_kill_grace(Duration(message.kill_grace()));
-    lease_ = Duration(message.lease().duration());
-    node_.renew_lease(Duration(message.lease().sent_at()) + *lease_);
-    if (!stream_->is_joined) on_joined();
-  }
+  if (message.lease().duration() > 0) on_lease(message);
   if (!stream_->is_joined) return on_closed({"its first message has no lease"});
   if (!message.has_piece()) return;
   last_order_ = stream_->last_heard;
@@ -132,13 +129,22 @@ void Uplink::on_message(wire::ToNode& message) {
   send();
 }
 
+void Uplink::on_lease(const wire::ToNode& message) {
+  const bool is_first = !stream_->is_joined;
+  if (is_first) agent_.limit_kill_grace(Duration(message.kill_grace()));
+  const Duration lease(message.lease().duration());
+  node_.renew_lease(Duration(message.lease().sent_at()) + lease);
+  // After a reload of the server, the next heartbeat may be due much sooner.
+  if (std::exchange(lease_, lease) != lease || is_first) await_next_heartbeat();
+  if (is_first) on_joined();
+}
+
 void Uplink::on_joined() {
   stream_->is_joined = true;
   joined_at_ = Clock::now();
   last_logged_.clear();
   spdlog::info("joined {} as the node {}", stream_->address, agent_.settings().node.name);
   if (on_first_round_) std::exchange(on_first_round_, nullptr)({});
-  tick(dials_);
 }
 
 void Uplink::on_closed(const Connection::Failure& failure) {
@@ -148,7 +154,6 @@ void Uplink::on_closed(const Connection::Failure& failure) {
                          printable(as_message(failure.text)));
   if (failure.is_lasting) first_refusal_ = trouble_;
   stream_.reset();
-  ++dials_;
 
   const std::size_t addresses = agent_.settings().join.addresses.size();
   failures_ = was_joined && Clock::now() - joined_at_ > kHealthyStream ? 0 : failures_ + 1;
@@ -166,9 +171,7 @@ void Uplink::on_closed(const Connection::Failure& failure) {
                 failure.is_lasting ? kLongestPauseWhenRefused : kLongestPause});
   const Duration pause(
       std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
-  executor_.after(pause, [this, dial_number = dials_] {
-    if (dial_number == dials_) dial();
-  });
+  set_timer(pause, [this] { dial(); });
 }
 
 }  // namespace poold::fleet

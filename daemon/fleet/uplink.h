@@ -52,9 +52,12 @@ class Uplink {
   };
 
   void dial();
-  void tick(std::uint64_t dial_number);
+  // In place of the earlier one.
+  void set_timer(Duration delay, std::function<void()> action);
+  void await_next_heartbeat();
   void send();
   void on_message(wire::ToNode& message);
+  void on_lease(const wire::ToNode& message);
   void on_joined();
   void on_closed(const Connection::Failure& failure);
   Duration patience() const;
@@ -67,7 +70,7 @@ class Uplink {
   std::string first_refusal_;
 
   std::optional<Stream> stream_;
-  std::uint64_t dials_ = 0;  // A timer of an earlier one does nothing.
+  std::uint64_t timers_set_ = 0;
   std::size_t next_address_ = 0;
   std::size_t failures_ = 0;                        // Since it was last joined for a while.
   std::map<std::string, std::string> last_logged_;  // Of each address's failures.

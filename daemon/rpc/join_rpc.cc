@@ -87,7 +87,7 @@ class NodeSession {
   void on_heartbeat(const wire::Heartbeat& heartbeat) {
     const std::optional<Duration> lease = nodes_.heartbeat(*link_, heartbeat.is_leaving());
     if (!lease) drop("it was given up, or has joined again");
-    lease_ = *lease;
+    if (std::exchange(lease_, *lease) != *lease) next_look_ = {};
     next_.mutable_lease()->set_sent_at(heartbeat.sent_at());
     next_.mutable_lease()->set_duration(lease_.count());
     if (!heartbeat.is_leaving() || std::exchange(is_leaving_, true)) return;

@@ -19,14 +19,14 @@ class Proxy:
     """Passes connections from a loopback port on to `target`. Each byte is late by `delay` seconds, and with a `rate`
     each direction carries that many bytes a second."""
 
-    def __init__(self, target, delay=0, rate=None):
+    def __init__(self, target, delay=0, rate=None, host="127.0.0.1"):
         self.delay, self.rate = delay, rate
         self._target = target
         self._is_open = threading.Event()
         self._is_open.set()
         self._sockets = []
-        self._listener = socket.create_server(("127.0.0.1", 0))
-        self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
+        self._listener = socket.create_server((host, 0))
+        self.address = f"{host}:{self._listener.getsockname()[1]}"
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):

@@ -4,6 +4,7 @@ import os
 import pwd
 import shutil
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -388,6 +389,18 @@ def test_a_retry_starts_only_once_the_copy_behind_a_cut_link_is_dead(impatient, 
         ("one", "TASK_STATE_INTERRUPTED"), ("two", "TASK_STATE_SUCCEEDED")]
 
 
+def test_a_device_is_given_again_only_once_the_command_that_was_given_up_is_dead(impatient, folder):
+    server = impatient
+    node = server.add_node("one", "--slots", 2, config='resources.gpus = ["0"]', link=server.proxy())
+    script = f"trap '' TERM; exec 9> {folder}/device; flock -n 9 && echo"
+    first = server.running(script + "; sleep 600", "--gpus", 1)
+    second = server.shell(script, "--gpus", 1)
+    node.link.cut()
+    server.wait(first, "INTERRUPTED")
+    node.link.heal()
+    server.wait(second)
+
+
 def test_a_rebooted_node_waits_for_its_name(impatient):
     server = impatient
     node = server.add_node("one")
@@ -419,6 +432,8 @@ def test_a_first_start_that_cannot_succeed_says_why(server, folder):
             ({"token": server.token("narrow", "node", "--pool", "other")}, 1, "limited to these pools"),
             ({"token": "two words"}, 2, "must hold one token"),
             ({"ca_cert": folder / "other.crt"}, 1, "--ca-cert"),
+            ({"link": server.proxy(host="127.0.0.2")}, 1, "tls.names"),
+            ({"config": HANDLER + "resources.gpus = 1"}, 2, "is for a server"),
             ({"ca_cert": folder / "other.key"}, 2, "not a certificate"),
             ({"ca_cert": folder / "absent"}, 2, "No such file")]):
         node = server.prepare_node(f"node{number}", **options)
@@ -502,6 +517,25 @@ def test_a_reload_takes_up_a_new_program_and_loses_nothing(server, with_worker, 
     assert node.server_pid() != old_pid and call(server, "6 * 7").out == "42"
     command_gate.open()
     assert [server.wait(task)["attempt"] for task in (command, worker_call)] == [1, 1]
+
+
+def test_the_service_manager_is_told_and_a_hung_server_replaced(server, folder, gate):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+        manager.bind(str(folder / "notify"))
+
+        def await_message(text):
+            while text not in manager.recv(4096):
+                pass
+
+        node = server.add_node("one", env={"NOTIFY_SOCKET": str(folder / "notify"), "WATCHDOG_USEC": "2000000"})
+        await_message(b"READY=1")
+        task = server.running(f"echo; {gate.wait}")
+        os.kill(node.server_pid(), signal.SIGSTOP)
+        await_message(b"READY=1")
+        node.process.terminate()
+        await_message(b"STATUS=stopping; 1 running")
+        gate.open()
+        assert node.process.wait(PATIENCE) == 0 and server.wait(task)["attempt"] == 1
 
 
 def test_a_stopping_node_finishes_its_work_and_takes_no_more(server, node, gate):

@@ -70,9 +70,9 @@ void set_node_labels(Settings& settings, const Values& values) {
     }
     const std::string key = pair.substr(0, equals);
     const std::string value = pair.substr(equals + 1);
-    if (std::max(key.size(), value.size()) > kLongestNodeLabel || !is_utf8(pair)) {
+    if (std::max(key.size(), value.size()) > kLongestNodeLabel || printable(pair) != pair) {
       throw std::invalid_argument(fmt::format(
-          "a label's key and its value are each up to {} bytes of UTF-8", kLongestNodeLabel));
+          "a label's key and its value are each up to {} bytes of plain text", kLongestNodeLabel));
     }
     if (!settings.node.labels.emplace(key, value).second) {
       throw std::invalid_argument(fmt::format("the label {} is given twice", printable(key)));

@@ -56,6 +56,7 @@ def test_each_flag_is_a_key_too(check):
     (["--node-timeout", "500ms"], "--node-timeout: must be from 1s"),
     (["--node-label", "fast"], "is not KEY=VALUE"),
     (["--node-label", "a=1", "--node-label", "a=2"], "given twice"),
+    (["--node-label", "a=\x1b[2J"], "of plain text"),
     (["--node-label", "a=" + "x" * 257], "up to 256 bytes"),
 ], ids=lambda value: value if isinstance(value, str) else "")
 def test_what_makes_no_sense_is_refused(check, flags, complaint):

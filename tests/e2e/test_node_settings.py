@@ -1,10 +1,11 @@
-"""The flags and keys of a node, as far as they can be judged without a server."""
+"""The flags and keys of a node, and where it keeps its files by default."""
 
 import subprocess
 
 import pytest
 
 from harness import BIN, ROOT
+from nodes import start_server  # noqa: F401
 
 JOIN = ["--join", "127.0.0.1:7433", "--ca-cert", "server.crt", "--token-file", "node.token"]
 JOIN_KEYS = 'join = "127.0.0.1:7433"\nca_cert = "server.crt"\ntoken_file = "node.token"\n'
@@ -80,3 +81,14 @@ def test_a_node_does_not_read_the_file_of_a_server_beside_it(check, folder):
     assert not check(*JOIN)
     (usual / "node.toml").write_text("colour = 1")
     assert "node.toml:1: colour" in check(*JOIN)
+
+
+def test_nodes_that_share_a_home_need_no_state_folder_of_their_own(start_server, folder):
+    server = start_server()
+    for name in ("left", "right"):
+        node = server.prepare_node(name, env={"HOME": str(folder / "home")})
+        node.argv = [BIN / "poold", *node.argv[node.argv.index("--join"):]]
+        node.start()
+    state = folder / "home/.local/state"
+    assert sorted(str(lock.parent.relative_to(state)) for lock in state.rglob("poold.lock")) == [
+        "poold-nodes/left", "poold-nodes/right"]

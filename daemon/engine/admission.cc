@@ -128,7 +128,7 @@ class Candidate {
       return fmt::format("max_waiting_tasks ({})", limits.max_waiting_tasks);
     }
     if (state_.key_count >= limits.max_keys && !task().spec.key().empty() &&
-        key_of(*pool_, task()) == nullptr) {
+        find_key(*pool_, task()) == nullptr) {
       return fmt::format("max_keys ({})", limits.max_keys);
     }
     if (state_.shape_count >= limits.max_shapes && task().spec.shared()->shape &&
@@ -149,7 +149,7 @@ class Candidate {
                                 "of your tasks have ended",
                                 pool_->name, config.owner_quota()));
     }
-    const Key* key = config.key_queue() > 0 ? key_of(*pool_, task()) : nullptr;
+    const Key* key = config.key_queue() > 0 ? find_key(*pool_, task()) : nullptr;
     if (key == nullptr || key->unfinished - key->running < config.key_queue()) return {};
     if (draft_.wait_for_room) return wait_at_gate(key->serial);
     // Not even discard_oldest makes room for one key at the cost of another.
@@ -202,7 +202,7 @@ class Candidate {
 
   Verdict run_on_caller() {
     if (pool_->scheduler.is_held()) return reject_as_saturated(", and paused");
-    const Key* key = key_of(*pool_, task());
+    const Key* key = find_key(*pool_, task());
     if (key != nullptr && is_throttled(state_, *pool_, *key)) {
       return reject_as_saturated(", and the task's key is at its limit");
     }

@@ -23,7 +23,7 @@ const config::HandlerSettings* handler_of(const State& state, const Task& task) 
 
 bool has_retries_left(const Task& task) {
   return task.progress().attempts.size() <=
-         task.spec.options().retries.value_or(task.pool->config().retries());
+         task.spec.options().retries.value_or(task.pool()->config().retries());
 }
 
 void add_to_running(State& state, Task& task, Node& node, bool is_new) {
@@ -37,7 +37,7 @@ void add_to_running(State& state, Task& task, Node& node, bool is_new) {
 
 void record_start(State& state, Task& task, Slot slot, Placement placement, Time start) {
   Node& node = *placement.node;
-  task.pool->scheduler.remove(task);
+  task.pool()->scheduler.remove(task);
   Progress& progress = task.mutable_progress();
   progress.reserved_by = 0;
   model::Attempt& attempt = progress.attempts.emplace_back();
@@ -54,7 +54,7 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
   attempt.keeper_id = task.spec.is_call() ? node.server_id : node.facts.keeper_id;
   add_to_running(state, task, node, /*is_new=*/true);
   drop_earmark(state, task);
-  task.pool->queue_wait.add(attempt.queue_wait);
+  task.pool()->queue_wait.add(attempt.queue_wait);
   set_state(state, task, v1::TASK_STATE_RUNNING);
   announce_attempt(state, task);
 }
@@ -64,7 +64,7 @@ void mark_at_node(State& state, Task& task, Time start) {
   if (task.at_node) return;
   task.at_node = true;
   if (!task.spec.is_call()) return;
-  const Duration timeout = task.pool->profile->timeout_for(task.spec);
+  const Duration timeout = task.pool()->profile->timeout_for(task.spec);
   if (timeout > Duration::zero()) set_timer(state, task, start + timeout);
 }
 
@@ -75,12 +75,12 @@ Slot leave_running(State& state, Task& task, Node& node) {
   take_from_share(state, task);
   stop_under_key(state, task);
   cancel_timer(state, task);
-  state.touch(*task.pool);
+  state.touch(*task.pool());
   task.at_node = false;
   if (!task.on_caller) return task.progress().attempts.back().worker;
   task.on_caller = false;
   --state.on_caller;
-  ++task.pool->slots_at_node;  // It may have left a warm worker behind.
+  ++task.pool()->slots_at_node;  // It may have left a warm worker behind.
   return nullptr;
 }
 
@@ -129,7 +129,7 @@ void conclude(State& state, Task& task, model::report::Ended& ended, bool is_ret
   if (outcome.state != v1::TASK_STATE_SUCCEEDED || ended.stopped_by != StopCause::kNone) {
     apply_stop_cause(outcome, cause);
   }
-  task.pool->run_time.add(outcome.run_time);
+  task.pool()->run_time.add(outcome.run_time);
 
   const bool has_succeeded = outcome.state == v1::TASK_STATE_SUCCEEDED;
   if (!has_succeeded && cause < StopCause::kShutdownNow && is_retriable && has_retries_left(task) &&
@@ -142,7 +142,7 @@ void conclude(State& state, Task& task, model::report::Ended& ended, bool is_ret
 }
 
 void end_attempt(State& state, Task& task, model::report::Ended& ended, bool is_retriable = true) {
-  Pool& pool = *task.pool;
+  Pool& pool = *task.pool();
   Node& node = node_of(state, task);
   const model::AttemptId id = task.latest_attempt();
   const bool is_held = task.at_node && (node.is_remote || !task.spec.is_call());
@@ -182,7 +182,7 @@ void put_back_in_queue(State& state, Task& task, std::string_view reason) {
       (!task.durable && state.phase != Phase::kServing)) {
     return end_unsent_attempt(state, task, reason);
   }
-  Scheduler& scheduler = task.pool->scheduler;
+  Scheduler& scheduler = task.pool()->scheduler;
   scheduler.return_slot(leave_running(state, task, node_of(state, task)), state.now);
   task.mutable_progress().attempts.pop_back();
   set_state(state, task, v1::TASK_STATE_QUEUED);
@@ -194,7 +194,7 @@ void put_back_in_queue(State& state, Task& task, std::string_view reason) {
 
 bool needs_start_record(const State& state, const Task& task) {
   if (!task.durable) return false;
-  if (task.pool->config().key_rate().count() > 0 && !task.spec.key().empty()) return true;
+  if (task.key != nullptr && task.pool()->config().key_rate().count() > 0) return true;
   const config::HandlerSettings* handler = handler_of(state, task);
   if (handler == nullptr) return !task.spec.is_call() || task.spec.handler() != config::kEcho;
   // A task that crashed the last server unrecorded must not crash every later one.
@@ -228,7 +228,7 @@ void start_attempt(State& state, Task& task, Slot slot, Placement placement) {
 // The configuration may have changed since the task was admitted, or even since it got its slot.
 void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
   const Node& node = node_of(state, task);
-  if (const auto error = why_not_runnable(state, *task.pool, *task.spec.shared(), node)) {
+  if (const auto error = why_not_runnable(state, *task.pool(), *task.spec.shared(), node)) {
     return end_unsent_attempt(state, task, error->message());
   }
   if (node.is_remote && !node.link)
@@ -242,7 +242,7 @@ void send_to_node(State& state, Task& task, bool is_ahead_of_store) {
   const model::Attempt& attempt = task.progress().attempts.back();
   state.send(
       node,
-      model::order::Start{{task.latest_attempt(), &task.spec, task.pool->profile, !task.on_caller,
+      model::order::Start{{task.latest_attempt(), &task.spec, task.pool()->profile, !task.on_caller,
                            is_ahead_of_store, attempt.is_under_lease, attempt.grants}},
       &task);
 }
@@ -250,14 +250,14 @@ void send_to_node(State& state, Task& task, bool is_ahead_of_store) {
 void adopt_attempt(State& state, Task& task) {
   model::Attempt& attempt = task.mutable_progress().attempts.back();
   add_to_running(state, task, node_of(state, task), /*is_new=*/false);
-  if (!attempt.on_caller) attempt.worker = task.pool->scheduler.adopt();
+  if (!attempt.on_caller) attempt.worker = task.pool()->scheduler.adopt();
   if (attempt.is_remote) {
     mark_at_node(state, task, state.now - Duration(state.wall_now - attempt.start_time));
   }
 }
 
 void give_up_attempt(State& state, Task& task, model::report::Ended ended) {
-  if (!task.progress().attempts.back().on_caller) ++task.pool->completed;
+  if (!task.progress().attempts.back().on_caller) ++task.pool()->completed;
   conclude(state, task, ended);
 }
 
@@ -292,7 +292,7 @@ void on_report(State& state, model::report::Ended& ended) {
 
 void on_report(State& state, const model::report::Declined& declined) {
   Task& task = *state.running.at(declined.task);
-  Pool& pool = *task.pool;
+  Pool& pool = *task.pool();
   if (Station* station = station_of(pool, node_of(state, task))) {
     station->declined.insert(model::runner_of(*task.spec.shared()));
   }

@@ -43,7 +43,7 @@ void withdraw(State& state, Task& task) {
   } else if (task.state == v1::TASK_STATE_RUNNING) {
     interrupt(state, task, StopCause::kCancel);
   } else if (task.place == Place::kReserved) {
-    recall(state, *task.pool);
+    recall(state, *task.pool());
   } else {
     finish(state, task, v1::TASK_STATE_CANCELLED, "cancelled");
   }
@@ -78,8 +78,8 @@ void on_committed(State& state, Commit& commit) {
     const bool is_current = task.state == v1::TASK_STATE_RUNNING && !task.at_node &&
                             task.latest_attempt().number == start.attempt;
     if (!is_current) continue;
-    if (task.pool->typical_run_time.value_or(kQuickAttempt) < kQuickAttempt &&
-        task.pool->scheduler.queue().next() != nullptr) {
+    if (task.pool()->typical_run_time.value_or(kQuickAttempt) < kQuickAttempt &&
+        task.pool()->scheduler.queue().next() != nullptr) {
       state.journal.expect_start(state.now + 2 * kQuickAttempt);
     }
     launch_attempt(state, task);

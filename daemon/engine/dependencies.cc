@@ -37,8 +37,8 @@ void clear_obstacle(State& state, Task& task) {
   if (--task.links().obstacles > 0) return;
   task.queued_at = state.now;
   task.mutable_progress().reason = kWaitingForRoom;
-  task.pool->scheduler.add_due(task);
-  state.touch(*task.pool);
+  task.pool()->scheduler.add_due(task);
+  state.touch(*task.pool());
 }
 
 void end_unstarted(State& state, Task& task, v1::TaskState final_state, const std::string& reason) {

@@ -15,11 +15,14 @@ auto earmark_of(auto& state, const Lane& lane) {
 }
 
 // Pools compete by age. A task that has no id yet is the youngest.
-bool outranks(const Pool& pool, const Task& task, const Task& other) {
+bool outranks(const Pool& pool, const Task& task, const Earmark& earmark) {
+  const Task& other = *earmark.task;
   const Rank rank = task.id != 0 ? Rank::of(task) : Rank{task.priority, Time::max()};
-  if (other.pool != &pool) return rank.is_older_than(Rank::of(other));
-  const bool is_comparable = !pool.config().fair_share() || task.lane->share == other.lane->share;
-  return is_comparable && rank < Rank::of(other);
+  if (other.pool() != &pool) return rank.is_older_than(Rank::of(other));
+  const Share& share = *task.lane->share;
+  if (!pool.config().fair_share() || &share == other.lane->share) return rank < Rank::of(other);
+  // Only for the pool's next start, or owners with a small share could pass it for ever.
+  return share.standing < other.lane->share->standing && pool.latest_start == earmark.made_after;
 }
 
 // How many earmarks come before the task. As that is one order for all, the first can always start.
@@ -29,7 +32,7 @@ std::size_t precedence_of(const State& state, const Pool& pool, const Task& task
     if (own->task == &task) return own - state.earmarks.begin();
   }
   std::size_t count = state.earmarks.size();
-  while (count > 0 && outranks(pool, task, *state.earmarks[count - 1].task)) --count;
+  while (count > 0 && outranks(pool, task, state.earmarks[count - 1])) --count;
   return count;
 }
 
@@ -50,7 +53,7 @@ WallTime promised_time(const State& state, Earmark& earmark) {
   std::vector<std::pair<WallTime, const model::Grants*>> ends;
   for (const Task* task : node.holders) {
     const model::Attempt& attempt = task->progress().attempts.back();
-    if (const auto end = latest_end(state, *task->pool, *task, attempt.start_time)) {
+    if (const auto end = latest_end(state, *task->pool(), *task, attempt.start_time)) {
       ends.emplace_back(*end, &attempt.grants);
     }
   }
@@ -108,9 +111,9 @@ void drop_earmark_at(State& state, std::size_t index) {
   Task& task = *earmark.task;
   task.lane->is_earmarked = false;
   gain_room(state, *earmark.node);
-  if (Key* key = key_of(*task.pool, task)) {
+  if (Key* key = task.key) {
     --key->earmarks;
-    review_key(state, *task.pool, *key);
+    review_key(state, *task.pool(), *key);
   }
 }
 
@@ -135,6 +138,10 @@ const Earmark* earmark_against(const State& state, const Pool& pool, const Task&
   return nullptr;
 }
 
+ResourceSet awaited_by(const State& state, const Lane& lane) {
+  return earmark_of(state, lane)->lacks;
+}
+
 ResourceSet exhausted_by(State& state, const Lane& lane) {
   const auto own = earmark_of(state, lane);
   const Levels levels = levels_after(state, own - state.earmarks.begin() + 1, *own->node, {});
@@ -143,27 +150,29 @@ ResourceSet exhausted_by(State& state, const Lane& lane) {
 
 void earmark(State& state, Task& task, std::span<Node* const> nodes) {
   Lane& lane = *task.lane;
-  const std::size_t precedence = precedence_of(state, *task.pool, task);
+  const std::size_t precedence = precedence_of(state, *task.pool(), task);
   const auto place = state.earmarks.begin() + static_cast<std::ptrdiff_t>(precedence);
   if (lane.is_earmarked) {
     Node* const before = place->node;
     const auto [node, lacks] = nearest_node(state, task, precedence, before, nodes);
-    *place = {&task, node, lacks != 0 ? lacks : place->lacks};
+    *place = {&task, node, lacks != 0 ? lacks : place->lacks, place->made_after};
     if (node != before) gain_room(state, *before);
     return;
   }
   const auto waits_for_the_same = [&](const Earmark& earlier) {
-    return earlier.task->pool == task.pool && (earlier.lacks & lane.resources) != 0;
+    return earlier.task->pool() == task.pool() && (earlier.lacks & lane.resources) != 0;
   };
   if (nodes.empty() || std::any_of(state.earmarks.begin(), place, waits_for_the_same)) return;
 
   const std::pair<Node*, ResourceSet> nearest =
       nearest_node(state, task, precedence, nullptr, nodes);
-  state.earmarks.insert(place, {&task, nearest.first, nearest.second});
+  state.earmarks.insert(place, {&task, nearest.first, nearest.second, task.pool()->latest_start});
   lane.is_earmarked = true;
-  if (Key* key = key_of(*task.pool, task)) ++key->earmarks;
+  if (Key* key = task.key) ++key->earmarks;
   drop_earmarks(state, precedence + 1, [&](const Earmark& later) {
-    return later.task->pool == task.pool && (later.task->lane->resources & nearest.second) != 0;
+    const Lane& its = *later.task->lane;
+    const bool is_rival = task.pool()->config().fair_share() && its.share != lane.share;
+    return later.task->pool() == task.pool() && !is_rival && (its.resources & nearest.second) != 0;
   });
 }
 
@@ -174,7 +183,7 @@ void drop_earmark(State& state, const Task& task) {
 
 void review_earmarks(State& state, Pool& pool, bool has_changed) {
   drop_earmarks(state, 0, [&](const Earmark& earmark) {
-    if (earmark.task->pool != &pool) return false;
+    if (earmark.task->pool() != &pool) return false;
     const Lane& lane = *earmark.task->lane;
     if (lane.front() != earmark.task) return true;
     return has_changed && (pool.scheduler.is_held() || lane.needs.empty() ||
@@ -183,7 +192,7 @@ void review_earmarks(State& state, Pool& pool, bool has_changed) {
   if (!has_changed) return;
   // What they need may have changed, and with it what they leave for others.
   for (const Earmark& earmark : state.earmarks) {
-    if (earmark.task->pool == &pool) gain_room(state, *earmark.node);
+    if (earmark.task->pool() == &pool) gain_room(state, *earmark.node);
   }
 }
 

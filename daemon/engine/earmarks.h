@@ -13,8 +13,9 @@ Inventory::Levels levels_for(State& state, const Pool& pool, const Task& task, c
 // The first earmark that keeps the task off any of these resources of the node. Null if none does.
 const Earmark* earmark_against(const State& state, const Pool& pool, const Task& task,
                                const Node& node, ResourceSet resources);
-// For a lane with an earmark: the resources that it waits for, and leaves nothing of for the pool's
-// later tasks on its node.
+// For a lane with an earmark: the resources that it waits for, and those of them that it leaves
+// nothing of for the pool's later tasks on its node.
+ResourceSet awaited_by(const State& state, const Lane& lane);
 ResourceSet exhausted_by(State& state, const Lane& lane);
 
 // For the front of a lane, which fits none of these nodes. Earmarks on the one where it lacks

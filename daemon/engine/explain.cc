@@ -44,7 +44,7 @@ std::optional<Cause> dependency_or_time(const State& state, const Task& task) {
 }
 
 std::optional<Cause> pause_or_room(const State& state, const Task& task) {
-  const Pool& pool = *task.pool;
+  const Pool& pool = *task.pool();
   if (state.phase != Phase::kServing) return Cause{v1::OBSTACLE_PAUSE, "waits for the next server"};
   const bool is_due = task.place == Place::kDue;
   if (pool.scheduler.is_held() || (is_due && pool.state == v1::POOL_STATE_TERMINATED)) {
@@ -59,8 +59,8 @@ std::optional<Cause> pause_or_room(const State& state, const Task& task) {
 }
 
 std::optional<Cause> throttled_key(const State& state, const Task& task) {
-  const Pool& pool = *task.pool;
-  const Key* key = key_of(pool, task);
+  const Pool& pool = *task.pool();
+  const Key* key = task.key;
   const bool has_earmark = task.lane->is_earmarked && task.lane->front() == &task;
   if (key == nullptr || !is_throttled(state, pool, *key, has_earmark)) return {};
   const std::string start = fmt::format("waits for its key '{}'", printable(key->text));
@@ -85,7 +85,7 @@ std::string name_of(const State& state, const Node& node) {
 // For a node that serves the pool, and would not take the task.
 std::string why_not_taken(const State& state, const Task& task, const Node& node) {
   const Lane& lane = *task.lane;
-  if (auto error = why_not_runnable(state, *task.pool, *lane.spec, node)) return error->message();
+  if (auto error = why_not_runnable(state, *task.pool(), *lane.spec, node)) return error->message();
   const std::string name = name_of(state, node);
   if (const std::string missing = missing_from(state, node, lane); !missing.empty()) {
     return fmt::format("{} has {}", name, missing);
@@ -102,7 +102,7 @@ std::optional<Cause> short_resource(State& state, const Task& task, const Node& 
   const Needs& needs = task.lane->needs;
   const ResourceSet in_use = inventory.lacking(needs, inventory.free());
   const ResourceSet lacks =
-      in_use != 0 ? in_use : inventory.lacking(needs, levels_for(state, *task.pool, task, node));
+      in_use != 0 ? in_use : inventory.lacking(needs, levels_for(state, *task.pool(), task, node));
   for (const auto [resource, amount] : needs) {
     if ((set_of(resource) & lacks) == 0) continue;
     const std::string& name = state.resource_names.name(resource);
@@ -110,7 +110,7 @@ std::optional<Cause> short_resource(State& state, const Task& task, const Node& 
       return format_amount(name, to_number(std::max<Amount>(value, 0)));
     };
     const Earmark* earmark =
-        in_use != 0 ? nullptr : earmark_against(state, *task.pool, task, node, set_of(resource));
+        in_use != 0 ? nullptr : earmark_against(state, *task.pool(), task, node, set_of(resource));
     return cause(
         v1::OBSTACLE_RESOURCE, "waits for {} {}; {} has {} of {} free{}", show(amount), name,
         name_of(state, node), show(inventory.sum(resource, inventory.free())),
@@ -122,7 +122,7 @@ std::optional<Cause> short_resource(State& state, const Task& task, const Node& 
 
 // Tells of the node that comes nearest to taking the task.
 std::optional<Cause> no_node(State& state, const Task& task) {
-  const Pool& pool = *task.pool;
+  const Pool& pool = *task.pool();
   int nearness = 0;
   std::optional<Cause> nearest =
       cause(v1::OBSTACLE_NODE, "waits for a node, as none serves pool {}", pool.name);
@@ -163,7 +163,7 @@ Cause cause_of(State& state, const Task& task) {
     if (std::optional<Cause> found = find(state, task)) return *found;
   }
   if (std::optional<Cause> found = no_node(state, task)) return *found;
-  const Pool& pool = *task.pool;
+  const Pool& pool = *task.pool();
   return cause(
       v1::OBSTACLE_WORKER, "waits for a worker of pool {}, which has {} busy{}", pool.name,
       pool.scheduler.active(),
@@ -183,7 +183,7 @@ v1::ExplainTaskResponse explain(State& state, const Task& task) {
 }
 
 bool is_ahead_of(const Task& other, const Task& task) {
-  return (!task.pool->config().fair_share() || other.lane->share == task.lane->share) &&
+  return (!task.pool()->config().fair_share() || other.lane->share == task.lane->share) &&
          Rank::of(other) < Rank::of(task);
 }
 

@@ -26,7 +26,7 @@ Inventory::Inventory(const v1::Node& offer, ResourceNames& names) {
   for (const v1::Resource& resource : offer.resources()) {
     const std::optional<ResourceId> id = names.add(resource.name());
     if (!id) continue;
-    stocks_.resize(std::max(stocks_.size(), *id + 1));
+    stocks_.resize(std::max(stocks_.size(), *id + 2));
     const auto& devices = resource.devices();
     stocks_[*id] = {resource.name(),
                     total_.size(),
@@ -39,14 +39,15 @@ Inventory::Inventory(const v1::Node& offer, ResourceNames& names) {
   latest_users_.resize(total_.size());
 }
 
-const Inventory::Stock& Inventory::stock(ResourceId resource) const {
-  static const Stock kNone;
-  return resource < stocks_.size() ? stocks_[resource] : kNone;
-}
-
 Amount Inventory::sum(ResourceId resource, const Levels& levels) const {
   const auto* first = levels.data() + stock(resource).first;
   return std::accumulate(first, first + stock(resource).count, Amount{0});
+}
+
+bool Inventory::has_devices_for(Amount amount, std::span<const Amount> devices) {
+  const auto has_part = [&](Amount level) { return level >= part_of_each_device(amount); };
+  return (amount < kWhole || amount % kWhole == 0) &&
+         std::cmp_greater_equal(std::ranges::count_if(devices, has_part), devices_for(amount));
 }
 
 ResourceSet Inventory::lacking(const Needs& needs, const Levels& levels) const {
@@ -54,14 +55,8 @@ ResourceSet Inventory::lacking(const Needs& needs, const Levels& levels) const {
   for (const auto [resource, amount] : needs) {
     const Stock& its = stock(resource);
     const std::span own(levels.data() + its.first, its.count);
-    const auto has_part = [part = part_of_each_device(amount)](Amount level) {
-      return level >= part;
-    };
     const bool is_met =
-        its.devices.empty()
-            ? !own.empty() && own.front() >= amount
-            : (amount < kWhole || amount % kWhole == 0) &&
-                  std::cmp_greater_equal(std::ranges::count_if(own, has_part), devices_for(amount));
+        its.devices.empty() ? !own.empty() && own.front() >= amount : has_devices_for(amount, own);
     if (!is_met) lacks |= set_of(resource);
   }
   return lacks;
@@ -78,16 +73,19 @@ double Inventory::set_aside(const Needs& needs, Levels& levels) const {
   double shortfall = 0;
   for (const auto [resource, amount] : needs) {
     const Stock& its = stock(resource);
-    absl::InlinedVector<Amount*, 8> own;
-    for (std::size_t i = 0; i < its.count; ++i) own.push_back(&levels[its.first + i]);
-    std::ranges::sort(own, [](Amount* a, Amount* b) { return *a != *b ? *a > *b : a < b; });
-    own.resize(std::min(own.size(), devices_for(amount)));
-    const Amount part = its.devices.empty() ? amount : part_of_each_device(amount);
     Amount missing = amount;
-    for (Amount* level : own) {
-      const Amount taken = std::clamp<Amount>(*level, 0, part);
-      *level -= taken;
+    const auto take_from = [&](Amount& level, Amount wanted) {
+      const Amount taken = std::clamp<Amount>(level, 0, wanted);
+      level -= taken;
       missing -= taken;
+    };
+    const std::span own(levels.data() + its.first, its.count);
+    if (!its.devices.empty()) {
+      for (std::size_t left = std::min(devices_for(amount), own.size()); left > 0; --left) {
+        take_from(*std::ranges::max_element(own), part_of_each_device(amount));
+      }
+    } else if (!own.empty()) {
+      take_from(own.front(), amount);
     }
     shortfall += static_cast<double>(missing) / static_cast<double>(amount);
   }

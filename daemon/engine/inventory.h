@@ -79,11 +79,14 @@ class Inventory {
     std::vector<std::string> devices;
   };
 
-  const Stock& stock(ResourceId resource) const;
+  const Stock& stock(ResourceId resource) const {
+    return stocks_[std::min(resource, stocks_.size() - 1)];
+  }
+  static bool has_devices_for(Amount amount, std::span<const Amount> devices);
   template <class Visit>
   void for_each_level(const model::Grants& grants, Visit visit) const;
 
-  std::vector<Stock> stocks_;  // By id.
+  std::vector<Stock> stocks_{1};  // By id. The last is empty, and stands for all later ones.
   Levels total_;
   Levels free_;
   std::vector<std::size_t> latest_users_;  // Beside the levels.

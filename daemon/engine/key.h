@@ -32,14 +32,14 @@ class RecentStarts {
 
 // The tasks of a pool that have one key; see keys.h.
 struct Key {
-  std::string text;
   Serial serial = 0;
   std::uint32_t unfinished = 0;
   std::uint32_t running = 0;
   std::uint32_t earmarks = 0;  // Each keeps a place for a task that waits for resources.
   bool is_stored = false;
-  RecentStarts starts;
   std::optional<Time> timer;
+  RecentStarts starts;
+  std::string text;
 };
 
 }  // namespace poold::engine

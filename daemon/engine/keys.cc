@@ -15,7 +15,7 @@ Duration period_of(const Pool& pool) {
 
 Key& find_or_add_key(State& state, Pool& pool, std::string_view text) {
   if (const auto found = pool.keys.find(text); found != pool.keys.end()) return *found->second;
-  auto key = std::make_unique<Key>(Key{std::string(text), ++pool.serials});
+  auto key = std::make_unique<Key>(Key{.serial = ++pool.serials, .text = std::string(text)});
   ++state.key_count;
   text = key->text;
   return *pool.keys.emplace(text, std::move(key)).first->second;
@@ -48,9 +48,9 @@ std::vector<Key*> all_keys(const Pool& pool) {
 
 }  // namespace
 
-Key* key_of(const Pool& pool, const Task& task) {
+Key* find_key(const Pool& pool, const Task& newcomer) {
   if (pool.keys.empty()) return nullptr;
-  const auto found = pool.keys.find(task.spec.key());
+  const auto found = pool.keys.find(newcomer.spec.key());
   return found != pool.keys.end() ? found->second.get() : nullptr;
 }
 
@@ -71,12 +71,12 @@ bool is_throttled(const State& state, const Pool& pool, const Key& key, bool has
 
 void join_key(State& state, Task& task) {
   const std::string_view text = task.spec.key();
-  if (!text.empty()) ++find_or_add_key(state, *task.pool, text).unfinished;
+  if (!text.empty()) ++(task.key = &find_or_add_key(state, *task.pool(), text))->unfinished;
 }
 
 void start_under_key(State& state, Task& task, bool is_new) {
-  Pool& pool = *task.pool;
-  Key* key = key_of(pool, task);
+  Pool& pool = *task.pool();
+  Key* key = task.key;
   if (key == nullptr) return;
   ++key->running;
   open_gate(state, pool, key->serial);
@@ -94,14 +94,14 @@ void start_under_key(State& state, Task& task, bool is_new) {
 }
 
 void stop_under_key(State& state, Task& task) {
-  Key* key = key_of(*task.pool, task);
+  Key* key = task.key;
   if (key == nullptr) return;
   --key->running;
-  review_key(state, *task.pool, *key);
+  review_key(state, *task.pool(), *key);
 }
 
-void leave_key(State& state, Pool& pool, const Task& task) {
-  Key* key = key_of(pool, task);
+void leave_key(State& state, Pool& pool, Task& task) {
+  Key* key = std::exchange(task.key, nullptr);
   if (key == nullptr) return;
   --key->unfinished;
   open_gate(state, pool, key->serial);

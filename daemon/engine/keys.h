@@ -6,8 +6,8 @@
 // unfinished tasks, or starts that count against its rate.
 namespace poold::engine {
 
-// Null if the task has none, or is the first with it.
-Key* key_of(const Pool& pool, const Task& task);
+// For a task that may not be accepted yet. Null if it has none, or is the first with it.
+Key* find_key(const Pool& pool, const Task& newcomer);
 inline bool limits_keys(const Pool& pool) {
   return pool.config().key_limit() > 0 || pool.config().key_rate().count() > 0;
 }
@@ -23,7 +23,7 @@ bool is_throttled(const State& state, const Pool& pool, const Key& key, bool has
 void join_key(State& state, Task& task);
 void start_under_key(State& state, Task& task, bool is_new);
 void stop_under_key(State& state, Task& task);
-void leave_key(State& state, Pool& pool, const Task& task);
+void leave_key(State& state, Pool& pool, Task& task);
 
 // Lets its parked tasks go on if they may, or sets its timer, or forgets it.
 void review_key(State& state, Pool& pool, Key& key);

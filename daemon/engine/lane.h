@@ -79,6 +79,7 @@ struct Lane {
   ReadyQueue queue;
   absl::btree_map<Rank, Task*> returned;  // From a reservation, a node or their key.
 
+  Pool* pool = nullptr;
   Serial serial = 0;
   std::shared_ptr<const model::Spec::Shared> spec;  // Of the task that it was made for.
   Share* share = nullptr;
@@ -91,6 +92,8 @@ struct Lane {
   bool runs_locally = false;
   std::shared_ptr<const v1::Error> refusal;  // Why no such task is admitted.
 };
+
+inline Pool* Task::pool() const { return lane != nullptr ? lane->pool : nullptr; }
 
 // Hashes and compares specs by the lane that they belong in.
 struct SameLane {

@@ -130,6 +130,7 @@ Lane& lane_for(const State& state, Pool& pool, const model::Spec& spec) {
   const auto [entry, is_new] = pool.lanes.try_emplace(spec.shared().get());
   Lane& lane = entry->second;
   if (is_new) {
+    lane.pool = &pool;
     lane.serial = ++pool.serials;
     lane.spec = spec.shared();
     lane.share = &pool.shares[spec.owner().id];
@@ -141,8 +142,8 @@ Lane& lane_for(const State& state, Pool& pool, const model::Spec& spec) {
   return lane;
 }
 
-void join_lane(State& state, Task& task) {
-  Lane& lane = *(task.lane = &lane_for(state, *task.pool, task.spec));
+void join_lane(State& state, Pool& pool, Task& task) {
+  Lane& lane = *(task.lane = &lane_for(state, pool, task.spec));
   if (lane.unfinished++ == 0 && lane.spec->shape) ++state.shape_count;
   ++lane.share->unfinished;
 }

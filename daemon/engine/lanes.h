@@ -9,7 +9,7 @@ namespace poold::engine {
 
 // It lasts at least until the pool's next call of this.
 Lane& lane_for(const State& state, Pool& pool, const model::Spec& spec);
-void join_lane(State& state, Task& task);
+void join_lane(State& state, Pool& pool, Task& task);
 void leave_lane(State& state, Pool& pool, Task& task);
 // After a change of the settings, the pool or the fleet.
 void refresh_lanes(State& state, Pool& pool);

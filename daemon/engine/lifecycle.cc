@@ -22,12 +22,11 @@ void show_to_sweeps(State& state, Task& task) {
 }
 
 void remove_task(State& state, Task& task) {
-  Pool& pool = *task.pool;
+  Pool& pool = *task.pool();
   pool.scheduler.remove(task);
   drop_earmark(state, task);
   leave_key(state, pool, task);
   leave_lane(state, pool, task);
-  task.pool = nullptr;
   state.touch(pool);
   --state.unfinished_count;
   state.unfinished_bytes -= task.spec.size();
@@ -47,8 +46,7 @@ void remove_task(State& state, Task& task) {
 }  // namespace
 
 void add_task(State& state, Pool& pool, Task& task) {
-  task.pool = &pool;
-  join_lane(state, task);
+  join_lane(state, pool, task);
   join_key(state, task);
   ++pool.tasks_in[task.state];
   ++state.unfinished_count;
@@ -59,8 +57,8 @@ void add_task(State& state, Pool& pool, Task& task) {
 }
 
 void set_state(State& state, Task& task, v1::TaskState next) {
-  --task.pool->tasks_in[task.state];
-  ++task.pool->tasks_in[task.state = next];
+  --task.pool()->tasks_in[task.state];
+  ++task.pool()->tasks_in[task.state = next];
   state.journal.note(task);
 }
 
@@ -91,9 +89,9 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   progress.end_time = std::max(state.wall_now, task.submit_time);
   progress.reserved_by = 0;
   set_state(state, task, final_state);
-  if (task.withdrawn) --task.pool->tasks_in[final_state];
+  if (task.withdrawn) --task.pool()->tasks_in[final_state];
   // While the node has work in hand, ends come thick and fast, and can share a commit.
-  if (task.durable && task.pool->reserved_at_node == 0) state.journal.flush();
+  if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);
 
   if (task.withdrawn) {

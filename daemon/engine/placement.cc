@@ -73,7 +73,7 @@ Placement place_newcomer(State& state, const Pool& pool, const Task& task, bool 
 }
 
 Placement place_front(State& state, Task& task) {
-  Pool& pool = *task.pool;
+  Pool& pool = *task.pool();
   Lane& lane = *task.lane;
   Placement placement;
   bool has_news = lane.examined != task.id;
@@ -94,6 +94,14 @@ Placement place_front(State& state, Task& task) {
   return {};
 }
 
+bool may_fit_by_now(const State& state, const Lane& lane) {
+  for (const Node* node : state.nodes_with_room) {
+    if (node->gained_room_at <= lane.checked_at) break;
+    if (node->inventory.lacking(lane.needs, node->inventory.free()) == 0) return true;
+  }
+  return false;
+}
+
 void note_that_it_waits(State& state, Pool& pool, Lane& lane) {
   lane.checked_at = state.room_clock;
   lane.examined = lane.rank.id;
@@ -102,7 +110,7 @@ void note_that_it_waits(State& state, Pool& pool, Lane& lane) {
 
 void occupy(const Task& task, Node& node) {
   ++node.running;
-  task.pool->running_locally += !node.is_remote && !task.on_caller;
+  task.pool()->running_locally += !node.is_remote && !task.on_caller;
   const model::Grants& grants = task.progress().attempts.back().grants;
   if (grants.empty()) return;
   node.inventory.take(grants, task.lane->warm_user);
@@ -111,7 +119,7 @@ void occupy(const Task& task, Node& node) {
 
 void vacate(State& state, const Task& task, Node& node) {
   if (--node.running == 0 && !node.is_open()) state.has_fleet_changed = true;
-  task.pool->running_locally -= !node.is_remote && !task.on_caller;
+  task.pool()->running_locally -= !node.is_remote && !task.on_caller;
   if (const model::Grants& grants = task.progress().attempts.back().grants; !grants.empty()) {
     node.inventory.give_back(grants);
     node.holders.erase(&task);

@@ -33,6 +33,8 @@ Placement place_front(State& state, Task& task);
 inline bool is_known_to_wait(const State& state, const Lane& lane) {
   return lane.checked_at == state.room_clock && lane.examined == lane.rank.id;
 }
+// Whether a node that has gained room since then has the lane's needs free.
+bool may_fit_by_now(const State& state, const Lane& lane);
 void note_that_it_waits(State& state, Pool& pool, Lane& lane);
 
 // For a task whose latest attempt has just started, or stopped.

@@ -93,7 +93,7 @@ void take_up(State& state, Node& node, Task& task, bool is_held) {
     state.send(node, model::order::Stop{task.latest_attempt(), task.stop_cause});
   } else if (task.progress().attempts.back().keeper_id != holder) {
     end_lost_attempt(state, task, interruption(node, "was restarted"));
-  } else if (task.stop_cause != StopCause::kNone || station_of(*task.pool, node) == nullptr) {
+  } else if (task.stop_cause != StopCause::kNone || station_of(*task.pool(), node) == nullptr) {
     end_lost_attempt(state, task, interruption(node, "no longer serves its pool"));
   } else if (task.at_node) {
     launch_attempt(state, task);
@@ -121,7 +121,7 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
 
   const std::vector<TaskPtr> tasks = tasks_on(state, node);
   for (auto& [name, pool] : state.pools) {
-    const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool == &pool; };
+    const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool() == &pool; };
     if (station_of(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
     state.send(node, model::order::Configure{pool.profile});
   }

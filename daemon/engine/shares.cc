@@ -29,7 +29,7 @@ void count_grants(State& state, const Task& task, Amount sign) {
     share.granted.resize(std::max(share.granted.size(), *resource + 1));
     share.granted[*resource] += sign * grant.amount;
   }
-  review_standing(state, *task.pool, share);
+  review_standing(state, *task.pool(), share);
 }
 
 }  // namespace
@@ -37,7 +37,7 @@ void count_grants(State& state, const Task& task, Amount sign) {
 void add_to_share(State& state, const Task& task) {
   Share& share = *task.lane->share;
   ++share.running;
-  share.latest_start = task.pool->latest_start = ++state.starts;
+  share.latest_start = task.pool()->latest_start = ++state.starts;
   count_grants(state, task, 1);
 }
 

@@ -12,46 +12,63 @@ namespace {
 // What a look through the lanes has found.
 struct Finding {
   Task* task = nullptr;  // Null if all must wait.
-  Placement placement;   // Without one, the task is in the way: doomed, or throttled by `key`.
-  Key* key = nullptr;
+  Placement placement;   // Without one, the task is in the way: throttled, or else doomed.
+  bool is_throttled = false;
+};
+
+// What the earmarks of the lanes so far mean for those behind them.
+struct Ahead {
+  // True only if the lane has nothing to gain from a closer look, or from an earmark of its own.
+  bool rules_out(State& state, Pool& pool, Lane& lane) const {
+    if ((lane.resources & awaited) == 0 || lane.is_earmarked) return false;
+    if ((lane.resources & exhausted) != 0 && !lane.has_timeout) return true;
+    if (may_fit_by_now(state, lane)) return false;
+    note_that_it_waits(state, pool, lane);
+    return true;
+  }
+
+  ResourceSet awaited = 0;
+  ResourceSet exhausted = 0;  // Of those, on the only node, if there is just one.
 };
 
 Finding look_through_lanes(State& state, Pool& pool) {
   review_earmarks(state, pool, /*has_changed=*/false);
-  ResourceSet exhausted = 0;  // On the only node, if there is just one.
+  Ahead ahead;
   // Nothing in this loop reorders the lanes but the dropping of an earmark, which moves the clock.
   const std::uint64_t clock = state.room_clock;
   for (Lane* lane : pool.scheduler.queue().lanes()) {
-    if (is_known_to_wait(state, *lane) ||
-        ((lane->resources & exhausted) != 0 && !lane->has_timeout && !lane->is_earmarked)) {
+    if (ahead.rules_out(state, pool, *lane)) continue;
+    if (is_known_to_wait(state, *lane)) {
       note_that_it_waits(state, pool, *lane);
-      continue;
+    } else {
+      Task& task = *lane->front();
+      if (is_doomed(state, task)) return {&task};
+      if (task.key != nullptr && is_throttled(state, pool, *task.key, lane->is_earmarked)) {
+        return {&task, {}, /*is_throttled=*/true};
+      }
+      if (Placement placement = place_front(state, task)) return {&task, std::move(placement)};
+      if (state.room_clock != clock) return look_through_lanes(state, pool);
     }
-    Task& task = *lane->front();
-    if (is_doomed(state, task)) return {&task};
-    Key* key = limits_keys(pool) ? key_of(pool, task) : nullptr;
-    if (key != nullptr && is_throttled(state, pool, *key, lane->is_earmarked)) {
-      return {&task, {}, key};
-    }
-    if (Placement placement = place_front(state, task)) return {&task, std::move(placement)};
-    if (state.room_clock != clock) return look_through_lanes(state, pool);
-    if (lane->is_earmarked && state.nodes.empty()) exhausted |= exhausted_by(state, *lane);
+    if (!lane->is_earmarked) continue;
+    ahead.awaited |= awaited_by(state, *lane);
+    if (state.nodes.empty()) ahead.exhausted |= exhausted_by(state, *lane);
   }
   return {};
 }
 
-void park(State& state, Task& task, Key& key) {
+void park(State& state, Task& task) {
+  Key& key = *task.key;
   --state.work_left;
-  task.pool->scheduler.queue().park(task, key.serial);
+  task.pool()->scheduler.queue().park(task, key.serial);
   drop_earmark(state, task);
-  review_key(state, *task.pool, key);
+  review_key(state, *task.pool(), key);
 }
 
 // False if it has to wait for the store.
 bool deal_with(State& state, Pool& pool, Finding found) {
   Task& task = *found.task;
-  if (found.key != nullptr) {
-    park(state, task, *found.key);
+  if (found.is_throttled) {
+    park(state, task);
   } else if (!found.placement) {
     if (put_off(state, pool, Bulk::kCancels, task)) return false;
     end_doomed(state, task);
@@ -97,7 +114,7 @@ std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
   const bool is_next = start_queued_tasks(state, pool);
   Placement placement;
   if (pool.scheduler.may_have_slot_for_offer()) {
-    const Key* key = limits_keys(pool) ? key_of(pool, task) : nullptr;
+    const Key* key = limits_keys(pool) ? find_key(pool, task) : nullptr;
     // A new worker takes a task ahead of the queue, but not what queued tasks may be about to get.
     const bool is_allowed = (is_next || (key == nullptr && task.lane->needs.empty())) &&
                             (key == nullptr || !is_throttled(state, pool, *key));
@@ -109,8 +126,8 @@ std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
 }
 
 void take_opening(State& state, Task& task, Opening opening) {
-  state.touch(*task.pool);
-  if (!opening.slot) return task.pool->scheduler.queue().push(task);
+  state.touch(*task.pool());
+  if (!opening.slot) return task.pool()->scheduler.queue().push(task);
   start_attempt(state, task, std::move(opening.slot), std::move(opening.placement));
 }
 

@@ -88,6 +88,7 @@ struct Earmark {
   Task* task;
   Node* node;
   ResourceSet lacks;
+  std::uint64_t made_after;  // This Pool::latest_start.
   // Worked out when first needed, and again once the node has gained room.
   model::WallTime promised_time = 0;
   std::uint64_t promised_as_of = 0;
@@ -139,7 +140,7 @@ struct State {
   std::vector<MailboxPtr> termination_watchers;
 
   Node local;
-  std::map<std::string, Node, std::less<>> nodes;  // The remote ones.
+  absl::node_hash_map<std::string, Node> nodes;  // The remote ones.
   // The pools that a node's token is for. An empty name stands for all.
   std::set<std::string> pools_expecting_nodes;
   bool has_fleet_changed = false;

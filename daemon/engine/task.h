@@ -23,6 +23,7 @@ using Ticket = std::uint64_t;
 
 class Mailbox;
 struct Claim;
+struct Key;
 struct Lane;
 struct Pool;
 struct Submission;
@@ -59,9 +60,15 @@ class Task {
   // Frees the links if nothing is left in them.
   void trim_links();
   model::AttemptId latest_attempt() const;
+  // Null once it has ended. Defined in lane.h.
+  Pool* pool() const;
   // Where another core wrote them last, asking for a batch's memory first hides most of the wait.
   void prefetch() const { prefetch_bytes(this, sizeof *this); }
   void prefetch_progress() const { prefetch_bytes(progress_.get(), sizeof(Progress)); }
+  void prefetch_for_start() const {
+    __builtin_prefetch(key);
+    prefetch_bytes(next, sizeof *this);
+  }
   // What it counts against retention, apart from output files.
   std::uint64_t bytes() const { return spec.size() + progress().bytes(); }
 
@@ -98,8 +105,8 @@ class Task {
 
  public:
   std::unique_ptr<Links> maybe_links;
-  Pool* pool = nullptr;  // These two until it ends.
-  Lane* lane = nullptr;
+  Lane* lane = nullptr;  // These two until it ends.
+  Key* key = nullptr;
   Ticket ticket = 0;  // The commit after which its state may be reported.
   Time queued_at;
   Task* previous = nullptr;  // In a ReadyQueue.

@@ -109,6 +109,7 @@ void TaskQueue::reorder(Lane& lane) {
   const Task* front = lane.front();
   lane.is_ready = front != nullptr;
   if (!lane.is_ready) return;
+  front->prefetch_for_start();
   lane.rank = Rank::of(*front);
   lane.standing = lane.share->standing;
   lanes_.insert(std::ranges::lower_bound(lanes_, &lane, &goes_before), &lane);

@@ -175,7 +175,7 @@ std::optional<std::uint64_t> Nodes::output_limit(Link& link, model::AttemptId id
     const engine::Node* node = engine::node_on(state, link);
     const engine::Task* task = node != nullptr ? engine::attempt_on(state, *node, id) : nullptr;
     if (task == nullptr) return {};
-    return task->pool->profile->output_limit_for(task->spec);
+    return task->pool()->profile->output_limit_for(task->spec);
   });
 }
 

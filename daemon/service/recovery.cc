@@ -154,7 +154,7 @@ class Recovery {
       const bool was_queued_later = task->progress().queued_behind != 0;
       if (was_queued_later && task != queued_.front()) task->queued_at = latest;
       latest = task->queued_at = std::max(task->queued_at, latest + Duration(1));
-      task->pool->scheduler.queue().push(*task);
+      task->pool()->scheduler.queue().push(*task);
     }
   }
 
@@ -186,9 +186,9 @@ class Recovery {
   // If the attempt was meant for this keeper and it does not hold it, it never got it, and the
   // same attempt is spawned now. That is why a command runs exactly once.
   void resume_running(Task& task) {
-    const StopCause cause = task.progress().cancel_requested          ? StopCause::kCancel
-                            : task.pool->state == v1::POOL_STATE_STOP ? StopCause::kShutdownNow
-                                                                      : StopCause::kNone;
+    const StopCause cause = task.progress().cancel_requested            ? StopCause::kCancel
+                            : task.pool()->state == v1::POOL_STATE_STOP ? StopCause::kShutdownNow
+                                                                        : StopCause::kNone;
     if (task.progress().attempts.back().is_remote) {
       // It is the node's until that is back, or lost.
       engine::adopt_attempt(state_, task);
@@ -198,7 +198,7 @@ class Recovery {
     const bool is_held = held_.erase(task.latest_attempt()) > 0;
     if (!is_held) {
       const auto error =
-          engine::why_not_runnable(state_, *task.pool, *task.spec.shared(), state_.local);
+          engine::why_not_runnable(state_, *task.pool(), *task.spec.shared(), state_.local);
       if (error || cause != StopCause::kNone) {
         return engine::give_up_attempt(
             state_, task,

@@ -153,7 +153,7 @@ std::uint64_t Tasks::position_of(const engine::Task& task) {
           if (left-- == 0) return true;
           const engine::Task& other = *next->second;
           after = other.id;
-          position += other.pool == task.pool && other.state == v1::TASK_STATE_QUEUED &&
+          position += other.pool() == task.pool() && other.state == v1::TASK_STATE_QUEUED &&
                       engine::is_ahead_of(other, task);
         }
         return false;

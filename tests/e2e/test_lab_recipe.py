@@ -30,13 +30,13 @@ def test_two_users_share_two_gpus(machine):
     assert "owner_quota" in alice.refusal("submit", "--gpus", 1, "--", "./train", 6, status=None)
     devices = [eventually(lambda: daemon.logs(task)).split()[1] for task in (first, second)]
     assert sorted(devices) == ["0", "1"]
-    assert bob.ctl("run", "--shell", 'echo "${CUDA_VISIBLE_DEVICES-all}"').stdout == "\n"
     assert re.search(r"gpus.*alice|alice.*gpus", bob.ctl("stats").stdout, re.S | re.I)
 
     gates[0].open()
-    assert eventually(lambda: daemon.logs(third)) == f"alice {devices[0]}\n"
+    assert eventually(lambda: daemon.logs(bobs)) == f"bob {devices[0]}\n"
     gates[1].open()
-    assert eventually(lambda: daemon.logs(bobs)) == f"bob {devices[1]}\n"
+    assert eventually(lambda: daemon.logs(third)) == f"alice {devices[1]}\n"
+    assert bob.ctl("run", "--shell", 'echo "${CUDA_VISIBLE_DEVICES-all}"').stdout == "\n"
     assert daemon.state_of(fourth) == "QUEUED"
     for gate in gates:
         gate.open()

@@ -14,9 +14,9 @@ void check_counts(const engine::State& state) {
     for (const auto& [id, task] : *table) {
       if (is_final(task->state)) continue;
       ++unfinished;
-      ++counted[task->pool][task->state];
+      ++counted[task->pool()][task->state];
       const bool runs = task->state == v1::TASK_STATE_RUNNING;
-      in_slots[task->pool] += runs && !task->on_caller;
+      in_slots[task->pool()] += runs && !task->on_caller;
       expect(runs == state.running.contains(id), "task {} is misfiled", id);
     }
   }
@@ -55,10 +55,10 @@ void check_not_oversubscribed(const v1::Node& offer,
 void check_running_tasks(const engine::State& state) {
   std::map<std::pair<const engine::Pool*, std::string_view>, std::size_t> by_key;
   for (const auto& [id, task] : state.running) {
-    const std::size_t limit = task->pool->config().key_limit();
-    expect(
-        limit == 0 || task->spec.key().empty() || ++by_key[{task->pool, task->spec.key()}] <= limit,
-        "too many tasks run with the key {}", task->spec.key());
+    const std::size_t limit = task->pool()->config().key_limit();
+    expect(limit == 0 || task->spec.key().empty() ||
+               ++by_key[{task->pool(), task->spec.key()}] <= limit,
+           "too many tasks run with the key {}", task->spec.key());
     Amounts granted;
     for (const model::Grant& grant : task->progress().attempts.back().grants) {
       granted[grant.resource] = grant.amount;
@@ -84,8 +84,8 @@ void check_no_task_could_start(const engine::State& state, const engine::Pool& p
   for (const engine::TaskTable* table : {&state.durable_tasks, &state.volatile_tasks}) {
     for (const auto& [id, pointer] : *table) {
       const engine::Task& task = *pointer;
-      if (task.pool != &pool || task.state != v1::TASK_STATE_QUEUED) continue;
-      const engine::Key* key = key_of(pool, task);
+      if (task.pool() != &pool || task.state != v1::TASK_STATE_QUEUED) continue;
+      const engine::Key* key = task.key;
       if (key != nullptr && is_throttled(state, pool, *key)) continue;
       engine::for_each_node(state, [&](const engine::Node& node) { check(task, node); });
     }

@@ -162,6 +162,16 @@ TEST(Sharing, FairShareEvensOutTheDominantShares) {
   EXPECT_EQ(machine.running(), (std::vector{wide, narrow, narrow + 1}));
 }
 
+TEST(Sharing, UnderFairShareANewcomerGetsTheNextDevice) {
+  v1::PoolConfig pool;
+  pool.set_fair_share(true);
+  Machine machine(pool);
+  for (int i = 0; i < 4; ++i) machine.submit({.gpus = 1, .owner = 1});
+  const TaskId newcomer = machine.submit({.gpus = 1, .owner = 2});
+  machine.end(1);
+  EXPECT_EQ(machine.running(), (std::vector<TaskId>{2, newcomer}));
+}
+
 TEST(Sharing, AThrottledKeySleepsUntilItsRateAllowsAStart) {
   v1::PoolConfig pool;
   pool.mutable_key_rate()->set_count(1);

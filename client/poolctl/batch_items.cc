@@ -131,6 +131,8 @@ v1::TaskSpec ItemTemplate::spec_for(const ItemReader::Item& item) const {
   v1::Command& command = *spec.mutable_command();
   if (command.argv().empty()) command.set_shell(text_of(item));
   for (std::string& word : *command.mutable_argv()) fill_in(word, item);
+  for (v1::File& file : *command.mutable_put()) fill_in(*file.mutable_path(), item);
+  for (std::string& path : *command.mutable_get()) fill_in(path, item);
   return spec;
 }
 

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "api/values.h"
+#include "poolctl/files.h"
 #include "poolctl/filter.h"
 #include "poolctl/resource_options.h"
 
@@ -111,6 +112,10 @@ void TaskOptions::declare_command(Syntax& syntax) {
   syntax.flag("--inherit-env", "Pass on all your variables", inherit_env_);
   syntax.option("--stdin", "FILE|-", "The command's standard input",
                 [this](Text file) { input_file_ = file; });
+  syntax.option("--put", "PATH", "Copy this file or folder into its scratch folder; repeatable",
+                [this](Text path) { command_.add_put()->set_path(utf8(path, "the path")); });
+  syntax.option("--get", "PATH", "Bring this back from its scratch folder; repeatable",
+                [this](Text path) { command_.add_get(utf8(path, "the path")); });
   syntax.option("--memory-limit", "SIZE", "For the command and all that it starts",
                 [this](Text text) { command_.set_memory_limit(parse_size(text)); });
   syntax.flag("--bash", "Run shell commands with bash instead of /bin/sh",
@@ -140,6 +145,10 @@ v1::TaskSpec TaskOptions::spec(Session& session, bool needs_work) const {
     *spec.mutable_call() = call(session);
   } else {
     *spec.mutable_command() = command(session);
+    if (needs_work && !command_.put().empty()) {  // A batch reads them for each item.
+      load_files(*spec.mutable_command(),
+                 session.daemon().call(v1::GetHealthRequest()).max_payload_bytes());
+    }
   }
   return spec;
 }
@@ -147,7 +156,8 @@ v1::TaskSpec TaskOptions::spec(Session& session, bool needs_work) const {
 v1::Call TaskOptions::call(Session& session) const {
   if (command_.ByteSizeLong() > 0 || inherit_env_ || input_file_) {
     throw std::invalid_argument(
-        "--bash, --linger, --cwd, --env, --inherit-env, --stdin and --memory-limit are for "
+        "--bash, --linger, --cwd, --env, --inherit-env, --stdin, --put, --get and --memory-limit "
+        "are for "
         "commands, not handlers");
   }
   if (payload_ && payload_file_)
@@ -161,9 +171,12 @@ v1::Call TaskOptions::call(Session& session) const {
 v1::Command TaskOptions::command(Session& session) const {
   if (payload_ || payload_file_)
     throw std::invalid_argument("a payload needs --handler; a command takes --stdin");
+  const bool carries_files = !command_.put().empty() || !command_.get().empty();
+  if (carries_files && !command_.cwd().empty())
+    throw std::invalid_argument("--put and --get use a scratch folder, so give no --cwd");
   v1::Command command;
   if (session.daemon_is_own()) {
-    if (command_.cwd().empty())
+    if (command_.cwd().empty() && !carries_files)
       command.set_cwd(utf8(std::filesystem::current_path(), "the working directory"));
     if (const std::string path = environment_or("PATH"); !path.empty())
       set_variable(command, "PATH", path);

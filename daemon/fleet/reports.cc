@@ -1,5 +1,6 @@
 #include "fleet/reports.h"
 
+#include "model/files.h"
 #include "model/refusal.h"
 
 namespace poold::fleet {
@@ -29,7 +30,7 @@ std::string_view fault_of(const wire::Ended& end, const config::Limits& limits) 
     return "an impossible exit status";
   }
   if (!is_duration(end.run_time()) || !is_duration(end.cpu_time())) return "an impossible time";
-  if (end.result().size() > limits.max_payload_bytes) {
+  if (end.result().size() > limits.max_payload_bytes + model::kMostPackingBytes) {
     return "a result larger than limits.max_payload_bytes";
   }
   if (end.output_size() > kLargestOutput) return "an impossible amount of output";

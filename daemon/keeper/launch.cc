@@ -1,6 +1,7 @@
 #include "keeper/launch.h"
 
 #include <fcntl.h>
+#include <linux/openat2.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -86,6 +87,27 @@ void become_user(const LaunchPlan& plan, const User& user) {
   must(plan, kStep, raw_syscall(SYS_setuid, user.uid()));
 }
 
+// Into the working directory, which is new.
+void write_files(const LaunchPlan& plan) {
+  constexpr auto kStep = LaunchReport::Step::kFiles;
+  const Delivery& delivery = plan.launch.delivery;
+  for (const std::string& folder : delivery.folders) {
+    must(plan, kStep, raw_syscall(SYS_mkdirat, AT_FDCWD, folder.c_str(), 0777));
+  }
+  off_t offset = delivery.input_size;
+  for (const Delivery::File& file : delivery.files) {
+    const open_how how{O_WRONLY | O_CREAT | O_EXCL, file.mode, RESOLVE_BENEATH};
+    const long fd =
+        must(plan, kStep, raw_syscall(SYS_openat2, AT_FDCWD, file.path.c_str(), &how, sizeof how));
+    for (std::size_t left = file.size; left > 0;) {
+      const long sent = raw_syscall(SYS_sendfile, fd, STDIN_FILENO, &offset, left);
+      left -= must(plan, kStep, sent == 0 ? -EIO : sent);
+    }
+    must(plan, kStep, raw_syscall(SYS_close, fd));
+  }
+  must(plan, kStep, raw_syscall(SYS_ftruncate, STDIN_FILENO, delivery.input_size));
+}
+
 // Notes what there is to know about a file that would not run. Returns whether it looks like text.
 bool inspect_program(const char* path, LaunchReport& report) {
   report.program_exists = raw_syscall(SYS_faccessat, AT_FDCWD, path, F_OK) == 0;
@@ -158,6 +180,7 @@ void run_child(void* plan_address) {
   if (!launch.cwd.empty()) {
     must(plan, LaunchReport::Step::kDirectory, raw_syscall(SYS_chdir, launch.cwd.c_str()));
   }
+  if (!launch.delivery.files.empty()) write_files(plan);
   abandon_launch(plan, LaunchReport::Step::kProgram, run_program(plan));
 }
 

@@ -13,6 +13,20 @@
 
 namespace poold::keeper {
 
+// Files for a child to write into its scratch folder, as its own user. Their data follows its
+// standard input, one after another, and the child cuts that off.
+struct Delivery {
+  struct File {
+    std::string path;
+    std::size_t size = 0;
+    mode_t mode = 0;
+  };
+
+  off_t input_size = 0;
+  std::vector<std::string> folders;
+  std::vector<File> files;
+};
+
 // How to start a process. It gets a session of its own, default signals, and only the descriptors
 // given.
 struct Launch {
@@ -21,6 +35,7 @@ struct Launch {
   std::string program;           // Empty means the first of argv.
   std::string cwd;               // Empty means the keeper's.
   std::string scratch;           // A folder to make first, if any.
+  Delivery delivery;
   // Become 0, 1, 2 and so on. None may be below its own place.
   std::vector<int> descriptors;
   // If not empty, the child starts on the keeper's own table of descriptors, and copies only the
@@ -41,7 +56,7 @@ struct Launch {
 
 // Written by a child before its program starts. Read it once the child has been reaped.
 struct LaunchReport {
-  enum class Step { kNone, kCgroup, kDescriptors, kScratch, kUser, kDirectory, kProgram };
+  enum class Step { kNone, kCgroup, kDescriptors, kScratch, kUser, kDirectory, kFiles, kProgram };
 
   Step failed_step = Step::kNone;
   int error = 0;

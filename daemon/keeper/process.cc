@@ -19,17 +19,19 @@ constexpr auto kLongestWaitForTree = std::chrono::seconds(2);
 // The exit waits for the removal of the scratch folder, unless that is larger or slower than this.
 constexpr std::uint64_t kSmallScratchEntries = 1000;
 constexpr auto kLongestWaitForScratch = std::chrono::seconds(1);
+// Reading a few small files takes longer only on a disk that hangs.
+constexpr auto kLongestWaitForFiles = std::chrono::minutes(1);
 
-// Frees the bytes, which would otherwise count in the command's peak memory.
-Fd input_from(std::string& bytes) {
-  constexpr std::size_t kLarge = 256 << 10;
+// Frees the request's data, which would otherwise count in the command's peak memory.
+Fd input_from(Spawn& request, Launch& launch) {
+  constexpr off_t kLarge = 256 << 10;
+  if (request.input().empty() && request.put().empty()) return {};
   Fd file(check(memfd_create("stdin", MFD_CLOEXEC), "cannot hold the standard input"));
-  write_all(file.get(), bytes, "cannot hold the standard input");
+  write_all(file.get(), request.input(), "cannot hold the standard input");
+  launch.delivery = plan_delivery(request, file.get(), request.input().size());
+  std::string().swap(*request.mutable_input());
+  if (lseek(file.get(), 0, SEEK_CUR) > kLarge) forget_peak_memory();
   lseek(file.get(), 0, SEEK_SET);
-  if (bytes.size() > kLarge) {
-    std::string().swap(bytes);
-    forget_peak_memory();
-  }
   return file;
 }
 
@@ -62,7 +64,7 @@ void Process::start(Spawn& request, const std::vector<Fd>& descriptors) {
     if (!exit_.lease_ended()) launch(request, descriptors);
   } catch (const SpawnError& error) {
     fail(error.failure(), error.what());
-  } catch (const std::system_error& error) {
+  } catch (const std::exception& error) {
     fail(FAILURE_SETUP, error.what());
   }
   if (pid_ == 0) return clean_up();
@@ -84,6 +86,10 @@ Launch Process::launch_for(Spawn& request) {
   launch.cwd = request.cwd().empty() ? scratch_ : request.cwd();
   if (request.has_umask()) launch.umask = request.umask();
   launch.descriptor_limit = surroundings_.descriptor_limit;
+  if (!request.get().empty()) {
+    fetch_ = std::make_shared<Fetch>(Fetch{
+        scratch_, {request.get().begin(), request.get().end()}, request.get_limit(), launch.user});
+  }
 
   launch.has_memory_limit = request.memory_limit() > 0;
   if (surroundings_.cgroups) {
@@ -104,7 +110,7 @@ Launch Process::launch_for(Spawn& request) {
 
 void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
   Launch launch = launch_for(request);
-  Fd input = request.input().empty() ? Fd() : input_from(*request.mutable_input());
+  Fd input = input_from(request, launch);
   const int input_fd = input ? input.get() : surroundings_.no_input.get();
   std::array<Fd, 2> pipes;
   if (id_.is_worker()) {
@@ -248,8 +254,28 @@ void Process::clean_up() {
   capture_->finish([self = shared_from_this()](const output::Writer& log) {
     self->exit_.set_output_size(log.size());
     if (!log.small_log().empty()) self->exit_.set_small_log(log.small_log());
-    self->remove_scratch_folder();
+    self->fetch_files();
   });
+}
+
+void Process::fetch_files() {
+  const bool has_run = exit_.has_code() || exit_.has_signal();
+  if (!fetch_ || !has_run || is_released_) return remove_scratch_folder();
+  after(kLongestWaitForFiles, &Process::give_up_on_files);
+  const auto found = std::make_shared<Exit>();
+  surroundings_.fetching.run([found, fetch = fetch_] { *found = fetch->run(); },
+                             [found, self = shared_from_this()] {
+                               if (!std::exchange(self->fetch_, nullptr)) return;
+                               self->exit_.mutable_files()->Swap(found->mutable_files());
+                               self->exit_.set_get_failure(found->get_failure());
+                               self->remove_scratch_folder();
+                             });
+}
+
+void Process::give_up_on_files() {
+  fetch_.reset();
+  exit_.set_get_failure("cannot get its files: the scratch folder's disk does not answer");
+  remove_scratch_folder();
 }
 
 void Process::remove_scratch_folder() {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "keeper/capture.h"
+#include "keeper/files.h"
 #include "keeper/spawn.h"
 
 namespace poold::keeper {
@@ -14,7 +15,8 @@ namespace poold::keeper {
 // One command or warm worker, from its start until its exit is released:
 //
 //   the main process runs -> the rest of the tree lingers, and is killed -> the output is written
-//   -> the scratch folder is removed -> the exit is reported
+//   -> the files that it wants back are read -> the scratch folder is removed -> the exit is
+//   reported
 class Process : public std::enable_shared_from_this<Process> {
  public:
   using Clock = std::chrono::steady_clock;
@@ -58,6 +60,8 @@ class Process : public std::enable_shared_from_this<Process> {
   void give_up_on_main_process();
   void await_tree();
   void clean_up();
+  void fetch_files();
+  void give_up_on_files();
   void remove_scratch_folder();
   void end();
 
@@ -75,6 +79,7 @@ class Process : public std::enable_shared_from_this<Process> {
   pid_t group_ = 0;  // Zero once it has been seen empty, after which the number can be reused.
   std::optional<Cgroup> cgroup_;
   std::string scratch_;
+  std::shared_ptr<const Fetch> fetch_;  // Until the files have been read, if it wants any.
   std::optional<std::size_t> ledger_slot_;
   std::shared_ptr<Capture> capture_;
 

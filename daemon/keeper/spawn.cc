@@ -64,6 +64,8 @@ SpawnError explain(const Launch& launch, const LaunchReport& report) {
     case Step::kUser: return because(FAILURE_SETUP, "cannot become the pool's user");
     case Step::kDirectory:
       return because(FAILURE_SETUP, "cannot enter the working directory " + launch.cwd);
+    case Step::kFiles:
+      return because(FAILURE_SETUP, "cannot write its files into the scratch folder");
     case Step::kProgram:
       return because(report.error == ENOENT ? FAILURE_PROGRAM_NOT_FOUND : FAILURE_NOT_EXECUTABLE,
                      "cannot run " + launch.argv.front() + blame_interpreter(report));

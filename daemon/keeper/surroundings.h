@@ -33,6 +33,7 @@ struct Surroundings {
   // Apart, so that none waits for a slower one.
   Background writing{io, "output"};
   Background syncing{io, "output-sync"};
+  Background fetching{io, "files"};
   Background removing{io, "scratch"};
   Background removing_large{io, "scratch-large"};
 };

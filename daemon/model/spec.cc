@@ -93,6 +93,27 @@ std::string field_header(std::uint32_t number, std::size_t size) {
   return {&header[0], end};
 }
 
+// The payload of a call, or the private and bulky fields of a command as a message.
+std::string take_data(v1::TaskSpec& message) {
+  std::string data;
+  if (message.has_call()) {
+    data.swap(*message.mutable_call()->mutable_payload());
+    message.clear_call();
+    return data;
+  }
+  v1::Command& command = *message.mutable_command();
+  if (!command.input().empty()) {
+    data.swap(*command.mutable_input());
+    data.insert(0, field_header(v1::Command::kInputFieldNumber, data.size()));
+  }
+  for (const v1::File& file : command.put()) {
+    data += field_header(v1::Command::kPutFieldNumber, file.ByteSizeLong());
+    file.AppendToString(&data);
+  }
+  command.clear_put();
+  return data;
+}
+
 void append_field(std::string& bytes, std::uint32_t number, std::string_view value) {
   if (!value.empty()) (bytes += field_header(number, value.size())) += value;
 }
@@ -103,14 +124,8 @@ Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
   Spec spec;
   spec.shared_ = take_shared(message, owner);
   std::string request_id;
-  std::string data;
   if (!message.request_id().empty()) request_id.swap(*message.mutable_request_id());
-  if (message.has_call()) {
-    data.swap(*message.mutable_call()->mutable_payload());
-    message.clear_call();
-  } else if (!message.command().input().empty()) {
-    data.swap(*message.mutable_command()->mutable_input());
-  }
+  const std::string data = take_data(message);
   std::string key;
   append_field(key, v1::TaskSpec::kKeyFieldNumber, message.key());
   message.clear_key();
@@ -151,10 +166,7 @@ std::string Spec::serialized() const {
 
   std::string work;  // All of the Call or Command that comes before the data's bytes.
   if (is_call()) append_field(work, v1::Call::kHandlerFieldNumber, handler());
-  if (data_size_ > 0) {
-    work += field_header(
-        is_call() ? +v1::Call::kPayloadFieldNumber : +v1::Command::kInputFieldNumber, data_size_);
-  }
+  if (is_call() && data_size_ > 0) work += field_header(v1::Call::kPayloadFieldNumber, data_size_);
   bytes +=
       field_header(is_call() ? v1::TaskSpec::kCallFieldNumber : v1::TaskSpec::kCommandFieldNumber,
                    work.size() + data_size_);
@@ -169,8 +181,13 @@ void Spec::unpack(v1::TaskSpec& message, bool with_data) const {
   if (request_id_size_ > 0) message.set_request_id(std::string(request_id()));
   if (is_call()) message.mutable_call()->set_handler(handler());
   if (!with_data || data_size_ == 0) return;
-  *(is_call() ? message.mutable_call()->mutable_payload()
-              : message.mutable_command()->mutable_input()) = data();
+  if (is_call()) {
+    *message.mutable_call()->mutable_payload() = data();
+    return;
+  }
+  google::protobuf::io::CodedInputStream fields(
+      reinterpret_cast<const std::uint8_t*>(data().data()), static_cast<int>(data_size_));
+  message.mutable_command()->MergeFromCodedStream(&fields);
 }
 
 }  // namespace poold::model

@@ -1,7 +1,12 @@
 #include "model/spec_check.h"
 
+#include <set>
+
 #include "api/values.h"
+#include "common/files.h"
+#include "common/text.h"
 #include "config/pool_rules.h"
+#include "model/files.h"
 #include "model/refusal.h"
 
 namespace poold::model {
@@ -57,6 +62,32 @@ void check_shape(const v1::TaskSpec& spec) {
   }
 }
 
+std::string checked_path(std::string_view verb, const std::string& path) try {
+  return inner_path(path);
+} catch (const std::invalid_argument& error) {
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "cannot {} '{}': {}", verb, as_message(path),
+         error.what());
+}
+
+void check_files(const v1::Command& command) {
+  require(command.cwd().empty(),
+          "put and get use a scratch folder, so they cannot go with a working directory");
+  if (static_cast<std::size_t>(std::max(command.put_size(), command.get_size())) > kMostFiles) {
+    refuse(v1::ERROR_REASON_TOO_LARGE, "a command can put at most {0} files, and get {0}",
+           kMostFiles);
+  }
+  for (const std::string& path : command.get()) checked_path("get", path);
+  // With a slash at its end, a path sorts right before those below it.
+  std::multiset<std::string> paths;
+  for (const v1::File& file : command.put()) paths.insert(checked_path("put", file.path()) + '/');
+  require(!paths.contains("./"), "a file to put needs a name");
+  const auto clash = std::ranges::adjacent_find(
+      paths, [](const std::string& a, const std::string& b) { return b.starts_with(a); });
+  if (clash == paths.end()) return;
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "cannot put '{}' twice, or as a file and as a folder",
+         clash->substr(0, clash->size() - 1));
+}
+
 void check_command(const v1::Command& command) {
   require(command.argv().empty() != command.shell().empty(),
           "a command needs either argv or a shell string");
@@ -67,6 +98,7 @@ void check_command(const v1::Command& command) {
   require(command.cwd().empty() || command.cwd()[0] == '/',
           "the working directory must be an absolute path");
   require(!command.bash() || command.argv().empty(), "bash is for a shell string, not for argv");
+  if (carries_files(command)) check_files(command);
   require(is_valid(command.linger()), "the linger must be from zero to 100 years");
   require(command.umask() <= 0777, "the umask must be at most 0777");
   for (const std::string& word : command.argv()) require_passable(word.size(), "an argument");
@@ -85,10 +117,12 @@ void check_command(const v1::Command& command) {
 
 void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   require(spec.has_command() || spec.has_call(), "a task needs a command or a call");
-  const std::size_t data =
-      spec.has_call() ? spec.call().payload().size() : spec.command().input().size();
+  std::size_t data = spec.has_call() ? spec.call().payload().size() : spec.command().input().size();
   require_size(data, limits.max_payload_bytes,
                spec.has_call() ? "the payload" : "the standard input", "max_payload_bytes");
+  for (const v1::File& file : spec.command().put()) data += file.data().size();
+  require_size(data, limits.max_payload_bytes, "the data to put, with the standard input,",
+               "max_payload_bytes");
   if (static_cast<std::uint64_t>(spec.after_size()) > limits.max_dependencies) {
     refuse(v1::ERROR_REASON_TOO_LARGE,
            "the task has {} dependencies, above limits.max_dependencies ({})", spec.after_size(),

@@ -1,6 +1,8 @@
 #include "node/commands.h"
 
 #include "api/values.h"
+#include "common/text.h"
+#include "model/files.h"
 #include "model/refusal.h"
 #include "node/lease.h"
 
@@ -15,6 +17,15 @@ static_assert(static_cast<int>(StopCause::kDaemonStop) == keeper::STOP_CAUSE_DAE
               static_cast<int>(StopCause::kCancel) == keeper::STOP_CAUSE_CANCEL);
 
 constexpr Duration kDefaultLinger = std::chrono::seconds(1);
+
+void copy_files(const auto& from, auto& to) {
+  for (const auto& file : from) {
+    auto& copy = *to.Add();
+    copy.set_path(file.path());
+    copy.set_data(file.data());
+    copy.set_executable(file.executable());
+  }
+}
 
 keeper::Spawn request_for(const model::Assignment& assignment, const Account& account,
                           std::uint32_t slot, const keeper::Welcome& keeper) {
@@ -35,8 +46,14 @@ keeper::Spawn request_for(const model::Assignment& assignment, const Account& ac
   } else {
     request.mutable_argv()->Swap(command.mutable_argv());
   }
-  request.set_cwd(command.cwd().empty() ? pool.config.cwd() : command.cwd());
-  if (request.cwd().empty() && assignment.spec->owner().uid) request.set_cwd(account.home);
+  if (model::carries_files(command)) {
+    copy_files(command.put(), *request.mutable_put());
+    request.mutable_get()->Swap(command.mutable_get());
+    request.set_get_limit(pool.settings->limits.max_payload_bytes);
+  } else {
+    request.set_cwd(command.cwd().empty() ? pool.config.cwd() : command.cwd());
+    if (request.cwd().empty() && assignment.spec->owner().uid) request.set_cwd(account.home);
+  }
   request.set_input(std::move(*command.mutable_input()));
   request.set_timeout_ns(pool.timeout_for(*assignment.spec).count());
   request.set_output_limit(pool.output_limit_for(*assignment.spec));
@@ -63,6 +80,10 @@ model::Outcome outcome_of(const model::Assignment& assignment, const keeper::Exi
   auto outcome = succeeded ? model::Outcome::success() : model::Outcome::failure(describe(exit));
   outcome.leftovers_killed = exit.leftovers_killed();
   if (succeeded && exit.leftovers_killed()) outcome.reason = describe(exit);
+  if (!exit.get_failure().empty()) {
+    outcome.state = v1::TASK_STATE_FAILED;
+    outcome.reason = as_message(fmt::format("{}; {}", describe(exit), exit.get_failure()));
+  }
   if (exit.has_code()) outcome.exit_code = exit.code();
   if (exit.has_signal()) outcome.signal = exit.signal();
   outcome.start_failure = start_failure_of(exit);
@@ -74,9 +95,19 @@ model::Outcome outcome_of(const model::Assignment& assignment, const keeper::Exi
   return outcome;
 }
 
+std::string result_of(const keeper::Exit& exit) {
+  model::Files files;
+  copy_files(exit.files(), files);
+  return model::pack_files(std::move(files));
+}
+
 }  // namespace
 
 void check_command(const v1::Command& command, const keeper::Welcome& keeper) {
+  if (keeper.version() < 3 && model::carries_files(command)) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "put and get need a newer keeper; {}",
+                  keeper::kHowToRenewKeeper);
+  }
   if (keeper.version() < 2 && to_duration(command.linger()) > Duration::zero()) {
     model::refuse(v1::ERROR_REASON_WRONG_STATE, "linger needs a newer keeper; {}",
                   keeper::kHowToRenewKeeper);
@@ -134,7 +165,7 @@ void Commands::turn_away(model::AttemptId id, const std::string& why) {
 KeeperLink::OnExit Commands::on_exit_of(model::AttemptId id) {
   return [this, id](const keeper::Exit& exit) {
     end(id, outcome_of(commands_.at(id).assignment, exit),
-        static_cast<StopCause>(exit.stop_cause()));
+        static_cast<StopCause>(exit.stop_cause()), result_of(exit));
   };
 }
 
@@ -163,12 +194,14 @@ void Commands::peek(model::AttemptId id, std::optional<std::uint64_t> larger_tha
   keeper_.send(message);
 }
 
-void Commands::end(model::AttemptId id, model::Outcome outcome, StopCause stopped_by) {
+void Commands::end(model::AttemptId id, model::Outcome outcome, StopCause stopped_by,
+                   std::string result) {
   slots_.give_back(process_of(id));
   devices_.release(process_of(id));
   on_end_(commands_.extract(id).mapped().assignment, {.task = id.task,
                                                       .time = model::Clock::now(),
                                                       .outcome = std::move(outcome),
+                                                      .result = std::move(result),
                                                       .stopped_by = stopped_by});
 }
 

@@ -45,7 +45,8 @@ class Commands {
   // For a local user's command that cannot run here.
   void turn_away(model::AttemptId id, const std::string& why);
   KeeperLink::OnExit on_exit_of(model::AttemptId id);
-  void end(model::AttemptId id, model::Outcome outcome, model::StopCause stopped_by);
+  void end(model::AttemptId id, model::Outcome outcome, model::StopCause stopped_by,
+           std::string result = {});
 
   KeeperLink& keeper_;
   Accounts& accounts_;

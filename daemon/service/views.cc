@@ -1,6 +1,7 @@
 #include "service/views.h"
 
 #include "engine/dependencies.h"
+#include "model/files.h"
 #include "output/frames.h"
 
 namespace poold::service {
@@ -10,6 +11,14 @@ template <class View>
 void copy_exit(const model::Outcome& outcome, View& view) {
   if (outcome.exit_code) view.set_exit_code(*outcome.exit_code);
   if (outcome.signal) view.set_signal(*outcome.signal);
+}
+
+template <class View>
+void copy_result(const Snapshot& task, View& view) {
+  const std::string& result = task.progress().result;
+  if (result.empty()) return;
+  if (task.spec().is_call()) return view.set_result(result);
+  *view.mutable_files() = model::unpack_files(result, task.spec());
 }
 
 void describe(const model::Attempt& attempt, v1::Attempt& view) {
@@ -62,7 +71,7 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
       progress.reason != engine::kWaitingForRoom) {
     set_time(view.mutable_due_time(), Duration(progress.due_time));
   }
-  if (detail != Detail::kListed) view.set_result(progress.result);
+  if (detail != Detail::kListed) copy_result(task, view);
   for (const model::Attempt& attempt : progress.attempts) describe(attempt, *view.add_attempts());
   if (progress.attempts.empty()) return;
   copy_exit(progress.attempts.back().outcome, view);
@@ -75,7 +84,7 @@ void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view
   view.set_id(task.id());
   view.set_state(task.state());
   if (task.state() != v1::TASK_STATE_SUCCEEDED) view.set_reason(progress.reason);
-  if (!progress.result.empty()) view.set_result(progress.result);
+  copy_result(task, view);
   if (progress.attempts.empty()) return;
   const model::Outcome& outcome = progress.attempts.back().outcome;
   copy_exit(outcome, view);

@@ -7,6 +7,7 @@
 
 #include "poolctl/batch_items.h"
 #include "poolctl/batch_report.h"
+#include "poolctl/files.h"
 #include "poolctl/format.h"
 #include "poolctl/renewals.h"
 #include "poolctl/streams.h"
@@ -109,7 +110,9 @@ class BatchRun {
     std::string note = fmt::format("line {} ({})", item.line,
                                    shortened(as_message(item.text), kLongestQuotedItem));
     try {
-      return batch_.add_buffered(template_.spec_for(item), note);
+      v1::TaskSpec spec = template_.spec_for(item);
+      if (!is_call_) load_files(*spec.mutable_command(), longest_item_);
+      return batch_.add_buffered(std::move(spec), note);
     } catch (const std::invalid_argument& error) {
       report_.refused(note, error.what());
       return true;
@@ -137,6 +140,8 @@ class BatchRun {
     const v1::TaskResult& result = item.result;
     const bool has_output = session_.json || result.output_bytes() > 0 || has_answer(result);
     if (!options_.quiet && has_output) write([&] { print(result); });
+    if (!result.files().empty())
+      write([&] { has_lost_files_ |= !save_files(result.id(), result.files()); });
     report_.ended(item);
   }
 
@@ -194,7 +199,7 @@ class BatchRun {
     } catch (const std::exception& error) {
       return report(error);
     }
-    return report_.has_failures() || is_interrupted_ ? kFailure : kSuccess;
+    return report_.has_failures() || has_lost_files_ || is_interrupted_ ? kFailure : kSuccess;
   }
 
   void print_label() {
@@ -214,6 +219,7 @@ class BatchRun {
   client::Batch batch_;
   std::atomic<bool> is_interrupted_{false};
   bool is_output_lost_ = false;
+  bool has_lost_files_ = false;
   std::mutex mutex_;
   std::exception_ptr cause_;  // Guarded by mutex_.
 };

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "api/values.h"
+#include "poolctl/files.h"
 #include "poolctl/format.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_options.h"
@@ -69,7 +70,8 @@ int run(Session& session, const TaskOptions& options) {
   try {
     const Relayed relayed = relay_output(session, request);
     const int status = status_of(relayed.result.value());
-    return relayed.missed_output ? kRunFailure : status;
+    const bool has_files = save_files(request.id(), relayed.result->files());
+    return relayed.missed_output || !has_files ? kRunFailure : status;
   } catch (const OutputError& error) {
     account_for(session, request.id(), error);
     return kRunFailure;

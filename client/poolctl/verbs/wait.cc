@@ -1,6 +1,7 @@
 #include <set>
 
 #include "api/values.h"
+#include "poolctl/files.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
 #include "poolctl/verbs.h"
@@ -15,6 +16,7 @@ constexpr const char* kTimeoutMessage = "timed out; the tasks that have not ende
 struct WaitOptions {
   Selection selection;
   client::Client::Deadline deadline;
+  bool fetch = false;
 };
 
 class Waiter {
@@ -45,7 +47,7 @@ class Waiter {
       }
     }
     if (selection.ids.empty() && !session_.json) print_summary();
-    return unsuccessful_.empty() ? kSuccess : kFailure;
+    return unsuccessful_.empty() && !has_lost_files_ ? kSuccess : kFailure;
   }
 
  private:
@@ -117,9 +119,21 @@ class Waiter {
     }
   }
 
+  // Only when told to, since the task may be someone else's, who chose the paths.
+  void fetch_files(const v1::Task& task) {
+    if (options_.fetch) {
+      // A list leaves the files out.
+      const v1::Task whole = task.files().empty() ? session_.daemon().get(task.id()) : task;
+      has_lost_files_ |= !save_files(task.id(), whole.files());
+    } else if (!task.files().empty() && !session_.json && !std::exchange(has_hinted_, true)) {
+      warn("task {} brought files back; 'wait --fetch' writes them here", task.id());
+    }
+  }
+
   void note(const v1::Task& task) {
     const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
     ++ended_;
+    if (!task.spec().command().get().empty()) fetch_files(task);
     if (!has_succeeded) unsuccessful_.insert(task.id());
     // Among tasks chosen by a filter, one that was retried is judged by its renewal.
     if (options_.selection.ids.empty() && task.retry_of() != 0) renewed_.push_back(task.retry_of());
@@ -137,6 +151,8 @@ class Waiter {
   const WaitOptions& options_;
   std::uint64_t ended_ = 0;
   std::uint64_t retried_ = 0;
+  bool has_lost_files_ = false;
+  bool has_hinted_ = false;
   std::set<std::uint64_t> unsuccessful_;
   std::vector<std::uint64_t> renewed_;
   std::chrono::steady_clock::time_point leaves_at_ = std::chrono::steady_clock::time_point::max();
@@ -156,6 +172,7 @@ void add_wait(Syntax& program) {
               [&](const std::string& text) {
                 options.deadline = std::chrono::steady_clock::now() + parse_duration(text);
               });
+  verb.flag("--fetch", "Write the files of their --get below the current folder", options.fetch);
   verb.action([&](Session& session) { return Waiter(session, options).wait(); });
 }
 

@@ -52,6 +52,20 @@ class Rules : public ::testing::Test {
   engine::Pool& pool() { return world_.state->pools.at(config::kDefaultPool); }
   void pause() { engine::set_paused(*world_.state, pool(), true); }
 
+  FakeRemote& add_only_node() {
+    v1::Node offer;
+    offer.set_name("far");
+    offer.set_slots(1);
+    offer.add_pools(config::kDefaultPool);
+    engine::set_drained(*world_.state, world_.state->local, true);
+    world_.remotes.emplace_back(offer, 1, nullptr).join(*world_.state);
+    return world_.remotes.back();
+  }
+  void outwait_the_lease() {
+    world_.pass(world_.settings->node_timeout);
+    world_.pass(world_.settings->kill_grace + std::chrono::seconds(1));
+  }
+
   World world_{one_worker(), {.tasks_per_step = 8, .rows_per_commit = {3, 3, 3}}};
 };
 
@@ -115,22 +129,43 @@ TEST_F(Rules, DeclinedCallsKeepTheirOrder) {
 }
 
 TEST_F(Rules, AStartOnANodeThatIsLostMeanwhileEndsAfterACrashToo) {
-  v1::Node offer;
-  offer.set_name("far");
-  offer.set_slots(1);
-  offer.add_pools(config::kDefaultPool);
-  engine::set_drained(*world_.state, world_.state->local, true);
-  world_.remotes.emplace_back(offer, 1, nullptr).join(*world_.state);
+  add_only_node();
   const TaskId task = submit();
-  const auto outwait_the_lease = [this] {
-    for (int stage = 0; stage < 2; ++stage) world_.pass(std::chrono::hours(1));
-  };
   outwait_the_lease();
   ASSERT_TRUE(world_.begin_commit());
   world_.store.commit(world_.commit->changes);
   world_.start_server();
   outwait_the_lease();
   EXPECT_EQ(world_.find(task)->progress().reason, "interrupted because node far was lost");
+}
+
+TEST_F(Rules, ANodeIsLostOnlyOnceItsLeaseAndTheKillAreOver) {
+  add_only_node();
+  const TaskId task = submit();
+  world_.settle();
+  const model::Time end_of_kill =
+      world_.state->nodes.at("far").lease_end + world_.settings->kill_grace;
+  while (world_.find(task)->state == v1::TASK_STATE_RUNNING) {
+    world_.pass(*world_.next_step - world_.now);
+  }
+  EXPECT_EQ(world_.now, end_of_kill + std::chrono::seconds(1));
+}
+
+TEST_F(Rules, ANodeThatComesBackGetsNothingBeforeItIsToldToKillWhatWasGivenUp) {
+  v1::PoolConfig changes;
+  changes.set_durable(false);
+  engine::update_pool(*world_.state, pool(), changes);
+  FakeRemote& node = add_only_node();
+  submit();
+  const TaskId second = submit();
+  world_.settle();
+  outwait_the_lease();
+  node.join(*world_.state);
+  world_.step();
+  EXPECT_EQ(world_.find(second)->state, v1::TASK_STATE_QUEUED);
+  world_.settle();
+  EXPECT_EQ(node.running.size(), 1);
+  EXPECT_TRUE(node.running.contains({second, 1}));
 }
 
 }  // namespace

@@ -138,7 +138,7 @@ std::optional<Cause> no_node(State& state, const Task& task) {
                      why_not_taken(state, task, node));
       });
     }
-    const std::optional<Cause> shortage = short_resource(state, task, node);
+    std::optional<Cause> shortage = short_resource(state, task, node);
     if (shortage || has_slot_for(pool, node))
       return consider(shortage ? 3 : 5, [&] { return shortage; });
     // A pool that is as large as its fleet is better said to lack a worker.

@@ -142,14 +142,14 @@ v1::ExplainTaskResponse Tasks::explain(const Caller& caller, TaskId id) {
 
 // In slices, so that a long queue holds nobody up.
 std::uint64_t Tasks::position_of(const engine::Task& task) {
-  constexpr int kTasksPerSlice = 10'000;
+  constexpr int kCountedPerSlice = 10'000;
   std::uint64_t position = 1;
   for (const auto table : {&State::durable_tasks, &State::volatile_tasks}) {
     for (TaskId after = 0; position > 0; std::this_thread::sleep_for(kPauseBetweenSlices)) {
       const bool has_more = driver_.read([&](const State& state) {
         if (task.state != v1::TASK_STATE_QUEUED) position = 0;
         auto next = (state.*table).upper_bound(after);
-        for (int left = kTasksPerSlice; position > 0 && next != (state.*table).end(); ++next) {
+        for (int left = kCountedPerSlice; position > 0 && next != (state.*table).end(); ++next) {
           if (left-- == 0) return true;
           const engine::Task& other = *next->second;
           after = other.id;

@@ -320,8 +320,9 @@ void Agent::decline(Attempts::iterator entry) {
 void Agent::take_reports(wire::Reports& batch) {
   for (std::size_t bytes = 0; !unsent_.empty() && bytes < kPieceBytes; unsent_.pop_front()) {
     wire::Report& report = *batch.add_reports() = *unsent_.front();
-    // The limit may have been lowered since the call ran, and the server would not read the batch.
-    if (report.ended().result().size() > settings().limits.max_payload_bytes) {
+    // The limit may have been lowered since the attempt ran, and the server would not read the
+    // batch.
+    if (has_oversized_result(report.ended(), settings().limits)) {
       report.mutable_ended()->clear_result();
       report.mutable_ended()->set_state(v1::TASK_STATE_FAILED);
       report.mutable_ended()->set_reason("the result is larger than limits.max_payload_bytes");

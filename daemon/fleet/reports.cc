@@ -30,7 +30,7 @@ std::string_view fault_of(const wire::Ended& end, const config::Limits& limits) 
     return "an impossible exit status";
   }
   if (!is_duration(end.run_time()) || !is_duration(end.cpu_time())) return "an impossible time";
-  if (end.result().size() > limits.max_payload_bytes + model::kMostPackingBytes) {
+  if (has_oversized_result(end, limits)) {
     return "a result larger than limits.max_payload_bytes";
   }
   if (end.output_size() > kLargestOutput) return "an impossible amount of output";
@@ -42,6 +42,13 @@ std::string_view fault_of(const wire::Ended& end, const config::Limits& limits) 
 }
 
 }  // namespace
+
+// A command's result is its files, of which the limit counts only the data.
+bool has_oversized_result(const wire::Ended& message, const config::Limits& limits) {
+  const bool is_command = message.has_exit_code() || message.has_signal();
+  const std::size_t packing = is_command ? model::kMostPackingBytes : 0;
+  return message.result().size() > limits.max_payload_bytes + packing;
+}
 
 void write_end(model::AttemptId id, model::report::Ended& ended, wire::Ended& message) {
   model::Outcome& outcome = ended.outcome;

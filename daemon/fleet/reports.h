@@ -7,6 +7,8 @@
 // A node's reports, onto the wire and off it. The server believes none of it unchecked.
 namespace poold::fleet {
 
+bool has_oversized_result(const wire::Ended& message, const config::Limits& limits);
+
 // Empties `ended`.
 void write_end(model::AttemptId id, model::report::Ended& ended, wire::Ended& message);
 // An end that no honest node would report becomes a failure that says so. Empties `message`.

@@ -130,6 +130,15 @@ def test_many_calls_and_large_payloads(server, node):
     assert server.ctl("run", "--stdin", "-", "--", "cat", input=large[:3 << 20]).stdout == large[:3 << 20]
 
 
+def test_files_go_to_a_node_and_come_back_up_to_the_limit(start_server, folder):
+    server = start_server('limits.max_payload_bytes = "1MiB"')
+    server.add_node("one")
+    data = os.urandom(1 << 20)
+    (folder / "in").write_bytes(data)
+    server.ctl("run", "--put", "in", "--get", "out", "--shell", "mkdir out && mv in out/copy")
+    assert (folder / "out/copy").read_bytes() == data
+
+
 def test_calls_go_to_the_node_that_has_the_handler_and_its_worker_stays_warm(server, with_worker):
     server.add_node("bare")
     node = with_worker(link=server.proxy())

@@ -49,6 +49,49 @@ std::vector<TaskRow> read_unfinished(Connection& database, const std::vector<Tas
   return page;
 }
 
+class SqliteIndexes final : public Indexes {
+ public:
+  // A snapshot keeps the log from being emptied, so it lasts a few milliseconds.
+  explicit SqliteIndexes(Connection& database)
+      : Indexes({.smallest_batch = 2, .largest_batch = 512, .steps_per_snapshot = 1000}),
+        database_(database) {}
+
+  void in_snapshot(const std::function<void()>& body) override { database_.transaction(body); }
+
+  void read(const Key& key, std::int64_t from, bool falling, std::size_t limit,
+            std::vector<std::int64_t>& ids) override {
+    Query rows = open(key, from, falling);
+    while (ids.size() < limit && rows.next()) ids.push_back(rows.integer(0));
+  }
+
+  std::optional<std::string> pool_after(const std::string& pool) override {
+    Query row =
+        database_.query("SELECT pool FROM tasks WHERE pool > ? ORDER BY pool LIMIT 1", pool);
+    return row.next() ? std::optional(std::string(row.bytes(0))) : std::nullopt;
+  }
+
+ private:
+  Query open(const Key& key, std::int64_t id, bool falling) {
+    if (key.state != 0) {
+      return database_.query(
+          falling ? "SELECT id FROM tasks WHERE pool = ? AND state = ? AND id <= ? ORDER BY id DESC"
+                  : "SELECT id FROM tasks WHERE pool = ? AND state = ? AND id >= ? ORDER BY id",
+          key.name, key.state, id);
+    }
+    if (!key.name.empty()) {
+      return database_.query(
+          falling ? "SELECT task FROM labels WHERE label = ? AND task <= ? ORDER BY task DESC"
+                  : "SELECT task FROM labels WHERE label = ? AND task >= ? ORDER BY task",
+          key.name, id);
+    }
+    return database_.query(falling ? "SELECT id FROM tasks WHERE id <= ? ORDER BY id DESC"
+                                   : "SELECT id FROM tasks WHERE id >= ? ORDER BY id",
+                           id);
+  }
+
+  Connection& database_;
+};
+
 }  // namespace
 
 // Takes an idle connection, or opens one more, and gives it back at the end.
@@ -87,15 +130,13 @@ std::optional<TaskRow> Reader::task(TaskId id) {
 }
 
 std::vector<TaskRow> Reader::unfinished(TaskId after) {
-  v1::TaskFilter filter;
-  for (int state = v1::TASK_STATE_WAITING; is_unfinished(state); ++state) {
-    filter.add_states(static_cast<v1::TaskState>(state));
-  }
+  const v1::TaskFilter filter = unfinished_filter();
   Loan database(*this);
+  SqliteIndexes indexes(*database);
   std::vector<TaskRow> page;
   // It goes round again only if all that it found have ended since.
   while (page.empty()) {
-    const std::vector<TaskId> ids = search(*database, filter, {after, false, kTasksPerPage});
+    const std::vector<TaskId> ids = search(indexes, filter, {after, false, kTasksPerPage});
     if (ids.empty()) break;
     database->transaction([&] { page = read_unfinished(*database, ids); });
     after = ids.back();
@@ -121,7 +162,9 @@ std::vector<TaskId> Reader::cancelled_by(TaskId id) {
 }
 
 std::vector<TaskId> Reader::candidates(const v1::TaskFilter& filter, Range range) {
-  return search(*Loan(*this), filter, range);
+  Loan database(*this);
+  SqliteIndexes indexes(*database);
+  return search(indexes, filter, range);
 }
 
 std::map<std::string, std::string> Reader::records(RecordKind kind) {

@@ -10,7 +10,7 @@ namespace {
 class SqliteStore final : public Store {
  public:
   explicit SqliteStore(const std::filesystem::path& file)
-      : writer_(file, requests_, ended_), reader_(file) {}
+      : writer_(file, summary_), reader_(file) {}
 
   CommitResult commit(const Changes& changes) override { return writer_.commit(changes); }
   std::vector<Expired> expired(const Bounds& bounds,
@@ -36,13 +36,14 @@ class SqliteStore final : public Store {
   TaskId next_id() override { return reader_.next_id(); }
 
   bool may_have_request(std::uint64_t owner, std::string_view request_id) const override {
-    return requests_.may_contain(RequestFilter::key(owner, request_id));
+    return summary_.may_have_request(owner, request_id);
   }
-  StateCounts ended_counts(const std::string& pool) const override { return ended_.of(pool); }
+  StateCounts ended_counts(const std::string& pool) const override {
+    return summary_.ended_counts(pool);
+  }
 
  private:
-  RequestFilter requests_;
-  EndedCounts ended_;
+  Summary summary_;
   Writer writer_;
   Reader reader_;
 };

@@ -2,8 +2,8 @@
 
 #include <chrono>
 
+#include "store/expiry.h"
 #include "store/labels.h"
-#include "store/records.pb.h"
 
 namespace poold::store {
 namespace {
@@ -15,7 +15,6 @@ constexpr std::size_t kRowsPerInsert = 32;
 constexpr std::int64_t kProbeBytes = 64 << 10;
 // Each of these takes a few milliseconds, for which commits wait.
 constexpr std::size_t kTasksPerErase = 250;
-constexpr std::uint64_t kBytesPerErase = 4 << 20;
 constexpr int kPagesPerVacuum = 128;
 constexpr auto kTimePerVacuum = std::chrono::milliseconds(2);
 
@@ -49,30 +48,27 @@ class Inserter {
 
 }  // namespace
 
-Writer::Writer(const std::filesystem::path& file, RequestFilter& requests, EndedCounts& ended)
-    : database_(file), requests_(requests), ended_(ended) {
-  ended_bytes_ = database_->scalar("SELECT sum(bytes) FROM tasks WHERE end_time IS NOT NULL");
+Writer::Writer(const std::filesystem::path& file, Summary& summary)
+    : database_(file), summary_(summary) {
+  summary_.add_ended_bytes(
+      database_->scalar("SELECT sum(bytes) FROM tasks WHERE end_time IS NOT NULL"));
   for (Query counts = database_->query(
            "SELECT pool, state, count(*) FROM tasks WHERE state BETWEEN ? AND ? GROUP BY 1, 2",
            v1::TASK_STATE_SUCCEEDED, v1::TaskState_MAX);
        counts.next();) {
-    ended_.add(counts.bytes(0), static_cast<v1::TaskState>(counts.integer(1)), counts.integer(2));
-    ended_tasks_ += counts.integer(2);
+    summary_.add_ended(counts.bytes(0), static_cast<v1::TaskState>(counts.integer(1)),
+                       counts.integer(2));
   }
   Query ids = database_->query("SELECT owner, request_id FROM tasks WHERE request_id IS NOT NULL");
-  while (ids.next()) requests_.add(RequestFilter::key(ids.integer(0), ids.bytes(1)));
+  while (ids.next()) summary_.add_request(ids.integer(0), ids.bytes(1));
 }
 
 CommitResult Writer::commit(const Changes& changes) {
   std::vector<const TaskChange*> new_tasks;
-  std::vector<RequestFilter::Key> new_requests;
+  summary_.begin_commit(changes);
   try {
     for (const TaskChange& change : changes.tasks) {
-      if (!change.is_new) continue;
-      new_tasks.push_back(&change);
-      if (change.request_id.empty()) continue;
-      requests_.add(
-          new_requests.emplace_back(RequestFilter::key(change.row.owner, change.request_id)));
+      if (change.is_new) new_tasks.push_back(&change);
     }
     const Purpose purpose = new_tasks.empty() ? Purpose::kProgress : Purpose::kNewWork;
     database_.write(changes.empty() ? Purpose::kProbe : purpose, [&] {
@@ -84,16 +80,11 @@ CommitResult Writer::commit(const Changes& changes) {
       write_records(changes);
     });
   } catch (const std::exception& error) {
-    for (const RequestFilter::Key key : new_requests) requests_.remove(key);
+    summary_.end_commit(changes, false);
     using enum CommitResult::Outcome;
     return {database_.is_in_doubt() ? kUnknown : kRefused, error.what()};
   }
-  for (const TaskChange& change : changes.tasks) {
-    if (change.end_time == 0) continue;
-    ended_.add(change.pool, change.row.state, 1);
-    ++ended_tasks_;
-    ended_bytes_ += change.bytes;
-  }
+  summary_.end_commit(changes, true);
   return {};
 }
 
@@ -157,34 +148,18 @@ void Writer::write_records(const Changes& changes) {
 
 std::vector<Expired> Writer::expired(const Bounds& bounds,
                                      const std::function<bool(TaskId)>& is_in_use) {
-  std::vector<Expired> slice;
-  std::uint64_t slice_bytes = 0;
-  std::uint64_t tasks = ended_tasks_;
-  std::uint64_t bytes = ended_bytes_;
+  Expiry expiry(summary_, bounds, is_in_use, kTasksPerErase);
   Query oldest = database_->query(
-      "SELECT end_time, id, bytes FROM tasks WHERE end_time IS NOT NULL ORDER BY end_time, id");
-  while (slice.size() < kTasksPerErase && slice_bytes < kBytesPerErase && oldest.next()) {
-    if (oldest.integer(0) >= bounds.ended_since && tasks <= bounds.tasks && bytes <= bounds.bytes) {
-      break;
-    }
-    if (const TaskId id = oldest.integer(1); !is_in_use(id)) {
-      slice.push_back({id, attempts_with_files(id)});
-      slice_bytes += oldest.integer(2);
-    }
-    --tasks;
-    bytes -= oldest.integer(2);
+      "SELECT id, end_time, bytes FROM tasks WHERE end_time IS NOT NULL ORDER BY end_time, id");
+  while (oldest.next() &&
+         expiry.consider(oldest.integer(0), oldest.integer(1), oldest.integer(2))) {
+  }
+  std::vector<Expired> slice;
+  for (const TaskId id : expiry.chosen()) {
+    Query row = database_->query("SELECT progress FROM tasks WHERE id = ?", id);
+    slice.push_back({id, row.next() ? attempts_with_files(row.bytes(0)) : 0});
   }
   return slice;
-}
-
-int Writer::attempts_with_files(TaskId id) {
-  Query row = database_->query("SELECT progress FROM tasks WHERE id = ?", id);
-  stored::Progress progress;
-  if (row.next())
-    progress.ParseFromArray(row.bytes(0).data(), static_cast<int>(row.bytes(0).size()));
-  const bool has_files = std::ranges::any_of(
-      progress.attempts(), [](const auto& attempt) { return attempt.output_file_bytes() > 0; });
-  return has_files ? progress.attempts_size() : 0;
 }
 
 void Writer::erase(std::span<const Expired> tasks) {
@@ -205,12 +180,7 @@ void Writer::erase(std::span<const Expired> tasks) {
     erase(tasks.subspan(tasks.size() / 2));
     return;
   }
-  for (const Erased& task : erased) {
-    if (task.request) requests_.remove(*task.request);
-    ended_.add(task.pool, task.state, -1);
-    --ended_tasks_;
-    ended_bytes_ -= task.bytes;
-  }
+  summary_.forget(erased);
 }
 
 std::optional<Writer::Erased> Writer::erase_one(TaskId id) {

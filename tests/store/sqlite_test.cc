@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "any_store.h"
 #include "changes.h"
 #include "scratch_folder.h"
 #include "store/sqlite_store.h"
@@ -127,6 +128,8 @@ TEST_F(SqliteFiles, TheLogStaysSmallAndPrunedSpaceIsGivenBack) {
   EXPECT_FALSE(store->shrink());
   EXPECT_EQ(syncs, 0);
 }
+
+INSTANTIATE_TEST_SUITE_P(Sqlite, AnyStore, ::testing::Values(&open_sqlite));
 
 }  // namespace
 }  // namespace poold::store::test

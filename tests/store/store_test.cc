@@ -1,4 +1,4 @@
-// What every Store must do. An implementation joins by adding itself at the end of this file.
+// What every Store must do. An implementation joins by instantiating AnyStore.
 
 #include <gmock/gmock.h>
 
@@ -6,10 +6,9 @@
 #include <random>
 #include <thread>
 
+#include "any_store.h"
 #include "changes.h"
-#include "scratch_folder.h"
 #include "store/records.pb.h"
-#include "store/sqlite_store.h"
 
 namespace poold::store::test {
 namespace {
@@ -17,19 +16,6 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using ::testing::Pair;
-
-using Open = std::unique_ptr<Store> (*)(const std::filesystem::path&);
-
-class AnyStore : public ::testing::TestWithParam<Open> {
- protected:
-  void reopen() {
-    store.reset();
-    store = GetParam()(folder.path);
-  }
-
-  testing::ScratchFolder folder;
-  std::unique_ptr<Store> store = GetParam()(folder.path);
-};
 
 TEST_P(AnyStore, KeepsATaskAndItsChanges) {
   const TaskChange task = queued({.id = 7, .owner = UINT64_MAX, .payload_bytes = 100'000});
@@ -194,6 +180,24 @@ TEST_P(AnyStore, FindsExactlyTheTasksThatMatchAFilter) {
   }
 }
 
+TEST_P(AnyStore, FindsALongLabel) {
+  std::mt19937 random(1);
+  std::string text;
+  while (text.size() < 100'000) text += std::to_string(random());
+  commit(*store, {.tasks = {queued({.id = 1, .labels = {{"k", text + "a"}}}),
+                            queued({.id = 2, .labels = {{"k", text + "b"}}})}});
+  v1::TaskFilter filter;
+  (*filter.mutable_labels())["k"] = text + "b";
+  EXPECT_THAT(store->candidates(filter, {.limit = 10}), ElementsAre(2));
+}
+
+TEST_P(AnyStore, ExpiresATaskThatEndedBeforeTheClockWentBack) {
+  commit_each(*store, 10, 12, [](TaskId id) { return succeeded({id}); });
+  prune(*store, {0, 2, UINT64_MAX});
+  commit(*store, {.tasks = {succeeded({3})}});
+  EXPECT_THAT(ids_of(store->expired(kKeepNone, never_in_use)), ElementsAre(3, 11, 12));
+}
+
 TEST_P(AnyStore, ExpiresTheOldestBeyondEachBound) {
   commit(*store, {.tasks = {queued({1})}});
   commit_each(*store, 2, 6, [](TaskId id) { return succeeded({id}); });
@@ -261,8 +265,6 @@ TEST_P(AnyStore, ReadersSeeEachTaskOnceWhileItChanges) {
   }
   is_over = true;
 }
-
-INSTANTIATE_TEST_SUITE_P(Sqlite, AnyStore, ::testing::Values(&open_sqlite));
 
 }  // namespace
 }  // namespace poold::store::test

@@ -7,7 +7,7 @@ python=/usr/bin/python3
 build_packages=(
   build-essential ccache cmake help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
   libgrpc++-dev libgtest-dev libidn2-dev libjemalloc-dev libmicrohttpd-dev libncurses-dev
-  libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
+  libpq-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
   libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
@@ -32,6 +32,26 @@ install_packages() {
   echo "installing ${missing[*]}"
   as_root apt-get update -qq
   as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# PostgreSQL's server, for the tests. Installing it would make a cluster and start a service, so
+# unless it is there already, its packages are only unpacked, into build/postgresql.
+provide_postgres() {
+  [[ ! -x /usr/lib/postgresql/15/bin/postgres && ! -d build/postgresql ]] || return 0
+  install_packages libicu72 libldap-2.5-0 liblz4-1 libpam0g libpq5 libxml2 libzstd1 tzdata
+  echo "unpacking PostgreSQL into build/postgresql"
+  as_root apt-get update -qq
+  unpack_postgres
+}
+
+unpack_postgres() {
+  local draft=build/postgresql.new package
+  rm -rf "$draft"
+  mkdir -p "$draft"
+  (cd "$draft" && apt-get download -qq postgresql-15 postgresql-client-15)
+  for package in "$draft"/*.deb; do dpkg-deb --extract "$package" "$draft"; done
+  rm -r "$draft"/*.deb "$draft"/usr/lib/postgresql/15/lib/bitcode "$draft"/usr/share/locale
+  mv "$draft" build/postgresql
 }
 
 # build_in FOLDER [CMAKE OPTION]... -- TARGET...

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+namespace poold::store::postgres {
+
+// Names one leadership. A later one compares greater. A promoted standby may have forgotten the
+// latest terms and give them out again, but it does so on a higher timeline.
+struct Epoch {
+  std::uint32_t timeline = 0;
+  std::uint64_t term = 0;
+
+  auto operator<=>(const Epoch&) const = default;
+};
+
+}  // namespace poold::store::postgres

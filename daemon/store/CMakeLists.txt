@@ -5,3 +5,5 @@ poold_library(poold_store
           sqlite_store.cc sqlite_vfs.cc summary.cc write_connection.cc writer.cc
   USES poold_records
   PRIVATELY poold_common SQLite::SQLite3 fmt::fmt)
+
+add_subdirectory(postgres EXCLUDE_FROM_ALL)

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "store/postgres/connection.h"
+#include "store/rows.h"
+
+// The SQL that changes tasks and records: a few statements, however many rows there are.
+namespace poold::store::postgres {
+
+// `sequence` is the number of the commit that they will be part of.
+std::vector<Statement> statements_to_commit(const Changes& changes, std::int64_t sequence);
+
+struct Doomed {
+  TaskId id;
+  std::vector<std::string> labels;
+};
+std::vector<Statement> statements_to_erase(std::span<const Doomed> tasks, std::int64_t sequence);
+
+}  // namespace poold::store::postgres

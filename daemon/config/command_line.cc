@@ -39,7 +39,7 @@ void complete_server(Settings& settings) {
   for (std::string& address : settings.listen) {
     address = normalise_listen_address(address, fs::current_path(unreadable));
   }
-  validate(with_defaults(settings.pools[kDefaultPool].config), settings.limits);
+  validate(with_defaults(settings.pools[kDefaultPool].config, settings.limits), settings.limits);
   if (settings.pools.size() > settings.limits.max_pools) {
     throw std::invalid_argument("the file has more pools than limits.max_pools");
   }

@@ -56,10 +56,18 @@ v1::PoolConfig overlaid(v1::PoolConfig base, const v1::PoolConfig& changes) {
   return base;
 }
 
-v1::PoolConfig with_defaults(const v1::PoolConfig& given) {
+std::uint32_t default_auto_max(const Limits& limits) {
+  constexpr std::uint64_t kWorkersPerCpu = 32;
+  return std::min(kWorkersPerCpu * usable_cpus(), limits.max_workers);
+}
+
+v1::PoolConfig with_defaults(const v1::PoolConfig& given, const Limits& limits) {
   v1::PoolConfig defaults;
   defaults.set_core(given.has_max() ? std::min(usable_cpus(), given.max()) : usable_cpus());
   defaults.set_max(given.core() > 0 ? given.core() : usable_cpus());
+  if (given.sizing() == v1::SIZING_AUTO) {
+    defaults.set_max(std::max(defaults.max(), default_auto_max(limits)));
+  }
   defaults.set_queue(10'000);
   defaults.mutable_keep_alive()->set_seconds(60);
   defaults.set_policy(v1::POLICY_ABORT);

@@ -16,7 +16,9 @@ std::uint32_t usable_cpus();
 // `base` with each field that `changes` sets replaced.
 v1::PoolConfig overlaid(v1::PoolConfig base, const v1::PoolConfig& changes);
 
-v1::PoolConfig with_defaults(const v1::PoolConfig& given);
+v1::PoolConfig with_defaults(const v1::PoolConfig& given, const Limits& limits = {});
+// The max of a pool that sizes itself, if it is given none.
+std::uint32_t default_auto_max(const Limits& limits);
 
 // These take a configuration that has its defaults. They throw std::invalid_argument.
 void validate(const v1::PoolConfig& config, const Limits& limits);

@@ -87,8 +87,9 @@ ValueReader into_pools(TomlReader& reader, Settings& settings) {
     PoolSettings& pool = settings.pools[name];
     read_pool(reader, table, pool);
     // The limits may come later in the file.
-    reader.check_later(
-        table, [&pool, &settings] { validate(with_defaults(pool.config), settings.limits); });
+    reader.check_later(table, [&pool, &settings] {
+      validate(with_defaults(pool.config, settings.limits), settings.limits);
+    });
   });
 }
 

@@ -2,8 +2,8 @@ poold_library(poold_engine
   SOURCES admission.cc attempts.cc claims.cc commits.cc configure.cc dependencies.cc dispatch.cc
           earmarks.cc explain.cc fleet.cc history.cc inventory.cc journal.cc keys.cc lanes.cc
           lifecycle.cc mailbox.cc placement.cc pools.cc ready_queue.cc remote_nodes.cc
-          reservations.cc scheduler.cc shares.cc shutdown.cc starts.cc state.cc step.cc
-          submission.cc sweeps.cc task.cc task_queue.cc wait_queues.cc
+          reservations.cc scheduler.cc shares.cc shutdown.cc sizer.cc sizing.cc starts.cc state.cc
+          step.cc submission.cc sweeps.cc task.cc task_queue.cc wait_queues.cc
   USES poold_model poold_store)
 # As one unit, so that the small steps of a task's path are inlined into each other.
 set_target_properties(poold_engine PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

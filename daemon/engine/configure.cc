@@ -17,7 +17,8 @@ void apply_file_to_pools(State& state) {
                                 *found->second.configured, wanted.config);
     if (is_applied) continue;
     Pool& pool =
-        open_pool(state, name, config::with_defaults(wanted.config), gives_size(wanted.config));
+        open_pool(state, name, config::with_defaults(wanted.config, state.settings->limits),
+                  gives_size(wanted.config));
     pool.configured = wanted.config;
     store_pool(state, pool);
   }

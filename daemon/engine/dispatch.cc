@@ -8,6 +8,7 @@
 #include "engine/lifecycle.h"
 #include "engine/reservations.h"
 #include "engine/shutdown.h"
+#include "engine/sizing.h"
 #include "engine/starts.h"
 #include "engine/sweeps.h"
 
@@ -138,6 +139,7 @@ void dispatch(State& state, Pool& pool) {
   }
   if (!state.can_work()) state.touch(pool);
   retire_workers(state, pool, /*is_needed=*/!is_settled || !state.can_work());
+  ask_for_readings(state, pool);
   finish_drain_if_done(state, pool);
 }
 

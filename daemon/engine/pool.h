@@ -10,6 +10,7 @@
 #include "engine/key.h"
 #include "engine/node.h"
 #include "engine/scheduler.h"
+#include "engine/sizer.h"
 #include "engine/submission.h"
 #include "model/histogram.h"
 
@@ -34,6 +35,8 @@ struct Pool {
   bool dormant = false;   // Gone from the file, and here only to keep its tasks.
   bool is_sized = false;  // It was given a core or a max. Otherwise it grows with the fleet.
   std::optional<std::uint32_t> target;  // If set, both core and max.
+  std::optional<Sizer> sizer;           // While it sizes itself and has work; see sizing.h.
+  std::uint64_t completed_when_sized = 0;
 
   Scheduler scheduler;
   Serial serials = 0;

@@ -5,6 +5,7 @@
 #include "engine/keys.h"
 #include "engine/lanes.h"
 #include "engine/reservations.h"
+#include "engine/sizing.h"
 #include "engine/wait_queues.h"
 #include "model/refusal.h"
 #include "store/records.pb.h"
@@ -21,6 +22,16 @@ v1::PoolConfig checked(const State& state, v1::PoolConfig config) {
     refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", error.what());
   }
   return config;
+}
+
+// A pool of one size that is told to size itself, and given no max, gets the default one.
+v1::PoolConfig changed(const State& state, const Pool& pool, const v1::PoolConfig& changes) {
+  v1::PoolConfig config = config::overlaid(pool.config(), changes);
+  if (changes.sizing() == v1::SIZING_AUTO && !changes.has_max() && !pool.target &&
+      pool.config().core() == pool.config().max()) {
+    config.set_max(std::max(config.core(), config::default_auto_max(state.settings->limits)));
+  }
+  return checked(state, std::move(config));
 }
 
 void require_running(const Pool& pool) {
@@ -64,8 +75,9 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
         found == state.pools.end() && state.pools.size() >= most) {
       refuse(v1::ERROR_REASON_AT_LIMIT, "limits.max_pools ({}) is reached", most);
     }
-    Pool& pool =
-        open_pool(state, name, checked(state, config::with_defaults(changes)), gives_size(changes));
+    Pool& pool = open_pool(state, name,
+                           checked(state, config::with_defaults(changes, state.settings->limits)),
+                           gives_size(changes));
     store_pool(state, pool);
     return pool;
   }
@@ -75,7 +87,7 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
     refuse(v1::ERROR_REASON_ALREADY_EXISTS, "pool {} exists{}", name,
            pool.state == v1::POOL_STATE_RUNNING ? "" : ", and has not terminated yet");
   }
-  v1::PoolConfig config = checked(state, config::overlaid(pool.config(), changes));
+  v1::PoolConfig config = changed(state, pool, changes);
   pool.is_sized |= gives_size(changes);
   pool.state = v1::POOL_STATE_RUNNING;
   pool.scheduler.forget_past_workers();
@@ -86,7 +98,7 @@ Pool& create_pool(State& state, const std::string& name, const v1::PoolConfig& c
 }
 
 void update_pool(State& state, Pool& pool, const v1::PoolConfig& changes) {
-  v1::PoolConfig config = checked(state, config::overlaid(pool.config(), changes));
+  v1::PoolConfig config = changed(state, pool, changes);
   pool.is_sized |= gives_size(changes);
   apply_config(state, pool, std::move(config));
   store_pool(state, pool);
@@ -159,6 +171,7 @@ void apply_config(State& state, Pool& pool, v1::PoolConfig config) {
     if (station_of(pool, node) != nullptr) state.send(node, model::order::Configure{pool.profile});
   }
   recall(state, pool);
+  configure_sizing(pool);
   resize_pool(state, pool);
   refresh_lanes(state, pool);
   if (has_new_key_settings) review_all_keys(state, pool);

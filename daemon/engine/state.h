@@ -180,6 +180,7 @@ struct State {
   int work_left = pace.tasks_per_step;
   absl::btree_set<std::pair<Time, TaskId>> task_timers;
   absl::btree_set<std::pair<Time, std::string>> pool_timers;
+  std::optional<Time> next_reading;  // Of the machine; see sizing.h.
   absl::btree_map<std::tuple<Time, Serial, std::string_view>, std::pair<Pool*, Key*>> key_timers;
   absl::btree_set<std::pair<Time, std::string>> node_timers;
   std::vector<SweepPtr> sweeps;

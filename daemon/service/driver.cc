@@ -2,6 +2,7 @@
 
 #include <pthread.h>
 
+#include "engine/sizing.h"
 #include "engine/step.h"
 
 namespace poold::service {
@@ -29,7 +30,7 @@ Driver::Driver(std::shared_ptr<const config::Settings> settings, node::Node& nod
   node_.listen([this] { change([](engine::State&) {}); });
   thread_ = std::thread([this] {
     pthread_setname_np(pthread_self(), "timers");
-    while (await_next_step()) change([](engine::State&) {});
+    while (await_next_step()) take_timed_step();
   });
 }
 
@@ -89,6 +90,8 @@ Driver::Aftermath Driver::settle() {
     has_news = recalls && deliver_reports();
   }
 
+  if (state_.next_reading)
+    next_step = std::min(*state_.next_reading, next_step.value_or(Time::max()));
   if (next_step == state_.now) next_step = Clock::now() + kPauseBetweenSlices;
   aftermath.wakes_timers = next_step && *next_step < next_step_;
   if (aftermath.wakes_timers) next_step_ = *next_step;
@@ -125,6 +128,14 @@ bool Driver::await_next_step() {
   }
   next_step_ = Time::max();
   return !is_ending_;
+}
+
+void Driver::take_timed_step() {
+  const std::optional<Time> due =
+      read([](const engine::State& state) { return state.next_reading; });
+  if (!due || *due > Clock::now()) return change([](engine::State&) {});
+  const engine::MachineReading machine = gauge_.read();
+  change([&](engine::State& state) { engine::size_pools(state, machine); });
 }
 
 std::optional<engine::Commit> Driver::next_commit(Time until) {

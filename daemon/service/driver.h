@@ -10,6 +10,7 @@
 #include "engine/state.h"
 #include "node/node.h"
 #include "pool/thread_pool.h"
+#include "service/gauge.h"
 
 namespace poold::service {
 
@@ -77,6 +78,8 @@ class Driver {
   void carry_out(const Aftermath& aftermath) ABSL_LOCKS_EXCLUDED(mutex_);
   // False once the driver is being destroyed.
   bool await_next_step();
+  // Steps the engine, with a reading of the machine if one is due.
+  void take_timed_step();
 
   node::Node& node_;
   const std::function<void()> on_exit_;
@@ -92,6 +95,7 @@ class Driver {
   std::condition_variable_any step_moved_up_;
   std::condition_variable_any commit_moved_up_;
 
+  Gauge gauge_;  // For `timers`.
   ThreadPool janitor_;
   std::thread thread_;
 };

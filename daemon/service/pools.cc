@@ -3,6 +3,7 @@
 #include "engine/pools.h"
 #include "engine/shares.h"
 #include "engine/shutdown.h"
+#include "engine/sizing.h"
 #include "model/refusal.h"
 #include "service/driver.h"
 
@@ -50,7 +51,10 @@ v1::Pool Pools::view_of(const State& state, const Pool& pool, const Caller& call
   view.set_user(pool.profile->user);
   view.set_handlers_only(pool.profile->handlers_only);
   *view.mutable_config() = pool.config();
-  if (!pool.is_sized && !pool.target) {
+  if (pool.target) {
+    view.set_target_size(*pool.target);
+    view.set_size_reason(std::string(engine::size_reason(pool)));
+  } else if (!pool.is_sized) {
     view.mutable_config()->set_core(pool.scheduler.config().core);
     view.mutable_config()->set_max(pool.scheduler.config().max);
   }

@@ -43,8 +43,9 @@ void report_differing_pools(const State& state, v1::ReloadResponse& report) {
   for (const auto& [name, pool] : state.pools) {
     if (pool.dormant) continue;
     if (!pool.configured) report.add_pools_not_in_file(name);
-    if (!pool.configured || !google::protobuf::util::MessageDifferencer::Equals(
-                                config::with_defaults(*pool.configured), pool.config())) {
+    if (!pool.configured ||
+        !google::protobuf::util::MessageDifferencer::Equals(
+            config::with_defaults(*pool.configured, state.settings->limits), pool.config())) {
       report.add_differing_pools(name);
     }
   }

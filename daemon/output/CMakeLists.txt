@@ -1,1 +1,1 @@
-poold_library(poold_output SOURCES copy.cc reader.cc writer.cc USES poold_common)
+poold_library(poold_output SOURCES copy.cc reader.cc segments.cc writer.cc USES poold_common)

@@ -1,41 +1,25 @@
 #include "output/reader.h"
 
-#include <charconv>
-#include <set>
-
-#include "common/posix.h"
+#include <utility>
 
 namespace poold::output {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool is_gone(const std::error_code& error) {
-  return error == std::errc::no_such_file_or_directory || error == std::errc::not_a_directory;
+std::shared_ptr<const Segments> place_of(const Log& log) {
+  return log.archived ? log.archived : segments_in(log.folder);
 }
 
 std::set<std::uint64_t> segments_of(const Log& log) {
   if (!log.small_log.empty()) return {0};
-  std::set<std::uint64_t> offsets;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(log.folder, error)) {
-    const std::string name = entry.path().filename();
-    std::uint64_t offset = 0;
-    const auto parsed = std::from_chars(name.data(), name.data() + name.size(), offset);
-    if (parsed.ec == std::errc() && offset < log.size) offsets.insert(offset);
-  }
-  if (error && !is_gone(error)) throw std::system_error(error, "cannot read the output");
-  return offsets;
+  std::set<std::uint64_t> starts = place_of(log)->starts();
+  starts.erase(starts.lower_bound(log.size), starts.end());
+  return starts;
 }
 
 std::string frames_of(const Log& log, std::uint64_t segment) {
-  if (!log.small_log.empty()) return log.small_log;
-  try {
-    return read_file(log.folder / std::to_string(segment));
-  } catch (const std::system_error& failure) {
-    if (!is_gone(failure.code())) throw;
-    return {};
-  }
+  return log.small_log.empty() ? place_of(log)->frames(segment) : log.small_log;
 }
 
 // Both streams of one segment together.

@@ -6,16 +6,19 @@
 #include <vector>
 
 #include "output/frames.h"
+#include "output/segments.h"
 
-// Reads logs, also while they are being written. These functions block on the disk, and throw
-// std::system_error if it fails; files that are gone count as output that was not kept.
+// Reads logs, also while they are being written. These functions block, and throw
+// std::runtime_error if the disk or the archive fails. Segments that are gone count as output that
+// was not kept.
 namespace poold::output {
 
 // One attempt's log at some moment.
 struct Log {
   std::filesystem::path folder;
   std::uint64_t size = 0;
-  std::string small_log;  // If empty, the log is in the folder.
+  std::string small_log;                     // If empty, the log is in the folder.
+  std::shared_ptr<const Segments> archived;  // If set, in place of the folder.
 };
 
 struct Chunk {

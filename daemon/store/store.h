@@ -7,6 +7,10 @@
 #include "store/error.h"
 #include "store/rows.h"
 
+namespace poold::output {
+class Archive;
+}
+
 namespace poold::store {
 
 // Where tasks, pools and tokens outlast the server. Whatever may block may also throw StoreError,
@@ -64,6 +68,10 @@ class Store {
 
   // The pool's ended tasks that are in the store now, by final state.
   virtual StateCounts ended_counts(const std::string& pool) const = 0;
+
+  // Where it keeps the output of ended attempts, which erase() removes with their task. Null if
+  // that stays in the state folder.
+  virtual output::Archive* archive() { return nullptr; }
 };
 
 }  // namespace poold::store

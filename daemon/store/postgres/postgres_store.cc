@@ -1,5 +1,6 @@
 #include "store/postgres/postgres_store.h"
 
+#include "store/postgres/archive.h"
 #include "store/postgres/reader.h"
 #include "store/postgres/writer.h"
 
@@ -9,7 +10,9 @@ namespace {
 class PostgresStore final : public Store {
  public:
   PostgresStore(const Database& database, Epoch epoch)
-      : writer_(database, epoch, summary_), reader_(database, epoch.timeline) {}
+      : writer_(database, epoch, summary_),
+        connections_(database, epoch.timeline),
+        output_(connections_, epoch) {}
 
   CommitResult commit(const Changes& changes) override { return writer_.commit(changes); }
   std::vector<Expired> expired(const Bounds& bounds,
@@ -40,11 +43,14 @@ class PostgresStore final : public Store {
   StateCounts ended_counts(const std::string& pool) const override {
     return summary_.ended_counts(pool);
   }
+  output::Archive* archive() override { return &output_; }
 
  private:
   Summary summary_;
   Writer writer_;
-  Reader reader_;
+  ConnectionPool connections_;
+  Reader reader_{connections_};
+  OutputTable output_;
 };
 
 }  // namespace

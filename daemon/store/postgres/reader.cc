@@ -1,6 +1,5 @@
 #include "store/postgres/reader.h"
 
-#include "common/cleanup.h"
 #include "store/search.h"
 
 namespace poold::store::postgres {
@@ -79,56 +78,16 @@ class PostgresIndexes final : public Indexes {
 
 }  // namespace
 
-// Takes a connection, and gives it back at the end.
-class Reader::Loan {
- public:
-  explicit Loan(Reader& reader) : reader_(reader) {
-    if (!reader.turns_.try_acquire_for(reader.database_.time_limit())) {
-      throw StoreError(reader.database_.name() + ": every connection for reading is busy");
-    }
-    turn_ = Cleanup([&reader] { reader.turns_.release(); });
-    connection_ = reader.take_connection();
-  }
-  Loan(const Loan&) = delete;
-  ~Loan() {
-    if (std::uncaught_exceptions() > 0) return;  // It may be inside a transaction.
-    const MutexLock lock(reader_.mutex_);
-    reader_.idle_.push_back(std::move(connection_));
-  }
-
-  Connection& operator*() { return *connection_; }
-  Connection* operator->() { return connection_.get(); }
-
- private:
-  Reader& reader_;
-  Cleanup turn_;
-  std::unique_ptr<Connection> connection_;
-};
-
-Reader::Reader(Database database, std::uint32_t timeline)
-    : database_(std::move(database)), timeline_(timeline) {}
-
-std::unique_ptr<Connection> Reader::take_connection() {
-  for (const MutexLock lock(mutex_); !idle_.empty();) {
-    std::unique_ptr<Connection> connection = std::move(idle_.back());
-    idle_.pop_back();
-    if (connection->is_open()) return connection;
-  }
-  auto connection = std::make_unique<Connection>(database_);
-  if (connection->timeline() != timeline_) {
-    throw StoreError(database_.name() + " is not on the timeline that this server leads");
-  }
-  return connection;
-}
-
 std::optional<TaskRow> Reader::task(TaskId id) {
-  const Rows rows = Loan(*this)->query(
-      "SELECT id, state, owner, submit_time, spec, progress FROM tasks WHERE id = $1", id);
+  const Rows rows =
+      Loan(connections_)
+          ->query("SELECT id, state, owner, submit_time, spec, progress FROM tasks WHERE id = $1",
+                  id);
   return rows.empty() ? std::nullopt : std::optional(task_in(rows.front()));
 }
 
 std::vector<TaskRow> Reader::unfinished(TaskId after) {
-  Loan database(*this);
+  Loan database(connections_);
   PostgresIndexes indexes(*database);
   std::vector<TaskRow> page;
   // It goes round again only if all that it found have ended since.
@@ -150,37 +109,40 @@ std::vector<TaskRow> Reader::unfinished(TaskId after) {
 }
 
 TaskId Reader::task_for_request(std::uint64_t owner, const std::string& request_id) {
-  const Rows rows = Loan(*this)->query("SELECT id FROM tasks WHERE owner = $1 AND request_id = $2",
-                                       owner, request_id);
+  const Rows rows =
+      Loan(connections_)
+          ->query("SELECT id FROM tasks WHERE owner = $1 AND request_id = $2", owner, request_id);
   return rows.empty() ? 0 : rows.front().integer(0);
 }
 
 TaskId Reader::latest_retry_of(TaskId id) {
-  const auto ids = sorted_ids(Loan(*this)->query("SELECT id FROM tasks WHERE retry_of = $1", id));
+  const auto ids =
+      sorted_ids(Loan(connections_)->query("SELECT id FROM tasks WHERE retry_of = $1", id));
   return ids.empty() ? 0 : ids.back();
 }
 
 std::vector<TaskId> Reader::cancelled_by(TaskId id) {
-  return sorted_ids(Loan(*this)->query("SELECT id FROM tasks WHERE cancelled_by = $1", id));
+  return sorted_ids(Loan(connections_)->query("SELECT id FROM tasks WHERE cancelled_by = $1", id));
 }
 
 std::vector<TaskId> Reader::candidates(const v1::TaskFilter& filter, Range range) {
-  Loan database(*this);
+  Loan database(connections_);
   PostgresIndexes indexes(*database);
   return search(indexes, filter, range);
 }
 
 std::map<std::string, std::string> Reader::records(RecordKind kind) {
   std::map<std::string, std::string> records;
-  for (const Row row : Loan(*this)->query("SELECT name, record FROM records WHERE kind = $1",
-                                          static_cast<int>(kind))) {
+  for (const Row row :
+       Loan(connections_)
+           ->query("SELECT name, record FROM records WHERE kind = $1", static_cast<int>(kind))) {
     records.emplace(row.bytes(0), row.bytes(1));
   }
   return records;
 }
 
 TaskId Reader::next_id() {
-  return Loan(*this)
+  return Loan(connections_)
       ->query("SELECT greatest(next_id, (SELECT max(id) + 1 FROM tasks)) FROM fence")
       .front()
       .integer(0);

@@ -1,9 +1,6 @@
 #pragma once
 
-#include <semaphore>
-
-#include "common/mutex.h"
-#include "store/postgres/connection.h"
+#include "store/postgres/connection_pool.h"
 #include "store/rows.h"
 
 namespace poold::store::postgres {
@@ -11,8 +8,7 @@ namespace poold::store::postgres {
 // The queries of Store, on PostgreSQL. Each call has a connection to itself. Thread-safe.
 class Reader {
  public:
-  // It reads only on this timeline: another has other tasks under the same ids.
-  Reader(Database database, std::uint32_t timeline);
+  explicit Reader(ConnectionPool& connections) : connections_(connections) {}
 
   std::optional<TaskRow> task(TaskId id);
   std::vector<TaskRow> unfinished(TaskId after);
@@ -24,18 +20,9 @@ class Reader {
   TaskId next_id();
 
  private:
-  class Loan;
+  using Loan = ConnectionPool::Loan;
 
-  // PostgreSQL allows a hundred by default, for all of its clients. Further calls wait their turn.
-  static constexpr int kMostConnections = 16;
-
-  std::unique_ptr<Connection> take_connection();
-
-  const Database database_;
-  const std::uint32_t timeline_;
-  std::counting_semaphore<kMostConnections> turns_{kMostConnections};
-  Mutex mutex_;
-  std::vector<std::unique_ptr<Connection>> idle_ ABSL_GUARDED_BY(mutex_);
+  ConnectionPool& connections_;
 };
 
 }  // namespace poold::store::postgres

@@ -56,6 +56,18 @@ CREATE TABLE records (
 );
 ALTER TABLE records ALTER record SET STORAGE EXTERNAL;
 
+-- The segments of the logs that are too large for a task's row. See output/frames.h.
+CREATE TABLE output (
+  task    bigint NOT NULL,
+  attempt bigint NOT NULL,
+  start   bigint NOT NULL,            -- the offset of its first byte of output
+  size    integer NOT NULL,           -- in bytes of output
+  source  bytea NOT NULL,             -- tells the log from that of an earlier run of the attempt
+  frames  bytea NOT NULL,
+  PRIMARY KEY (task, attempt, start)
+) WITH (autovacuum_vacuum_cost_limit = 2000);
+ALTER TABLE output ALTER frames SET STORAGE EXTERNAL;
+
 -- One row: who leads. It is apart from the fence, so that a renewal never waits for a commit.
 CREATE TABLE lease (
   timeline      bigint NOT NULL,

@@ -134,6 +134,7 @@ std::vector<Statement> statements_to_erase(std::span<const Doomed> tasks, std::i
       "UPDATE fence SET next_id = greatest(next_id, (SELECT max(id) + 1 FROM tasks)) "
       "WHERE sequence = $1",
       sequence);
+  statements.emplace_back("DELETE FROM output WHERE task = ANY($1)", Integers(id));
   statements.emplace_back("DELETE FROM tasks WHERE id = ANY($1)", std::move(id));
   if (!label.empty()) {
     statements.emplace_back(

@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kTasksPerLoad = 20'000;
 // This takes a few milliseconds, for which commits wait.
 constexpr std::size_t kTasksPerErase = 1000;
+constexpr std::size_t kSegmentsPerErase = 256;
 // Beyond those that are due by their number alone. Usually the first row shows that no more are.
 constexpr std::size_t kFirstLookForExpired = 8;
 
@@ -124,6 +125,26 @@ std::vector<Expired> Writer::expired(const Bounds& bounds,
   return slice;
 }
 
+// So that no size of output runs into the time limit. The rest goes with the tasks.
+void Writer::erase_most_output(std::span<const Expired> tasks) {
+  Integers ids;
+  for (const Expired& task : tasks) {
+    if (task.attempts_with_files > 0) ids.add(task.id);
+  }
+  const auto has_many_segments = [&] {
+    return !session_.connection()
+                .query("SELECT FROM output WHERE task = ANY($1) OFFSET $2 LIMIT 1", Integers(ids),
+                       kSegmentsPerErase)
+                .empty();
+  };
+  while (!ids.empty() && has_many_segments()) {
+    session_.write({Statement("DELETE FROM output WHERE ctid = "
+                              "ANY(ARRAY(SELECT ctid FROM output WHERE task = ANY($1) LIMIT $2))",
+                              Integers(ids), kSegmentsPerErase)},
+                   [](bool) {});
+  }
+}
+
 void Writer::erase(std::span<const Expired> tasks) {
   if (tasks.empty()) return;
   Integers asked;
@@ -142,6 +163,7 @@ void Writer::erase(std::span<const Expired> tasks) {
       erased.back().request = RequestFilter::key(task.integer(6), task.bytes(7));
   }
   if (doomed.empty()) return;
+  erase_most_output(tasks);
   session_.write(statements_to_erase(doomed, session_.next_sequence()),
                  [this, gone = std::move(erased)](bool is_stored) {
                    if (is_stored) summary_.forget(gone);

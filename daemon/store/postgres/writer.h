@@ -25,6 +25,7 @@ class Writer {
   void load_summary();
   bool settle(const Changes& changes);
   void write(const Changes& changes);
+  void erase_most_output(std::span<const Expired> tasks);
   void on_outcome(const Changes& changes, bool is_stored);
 
   Session session_;

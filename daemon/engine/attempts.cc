@@ -240,11 +240,11 @@ void send_to_node(State& state, Task& task, bool is_ahead_of_store) {
   mark_at_node(state, task, state.now);
   Node& node = node_of(state, task);
   const model::Attempt& attempt = task.progress().attempts.back();
-  state.send(
-      node,
-      model::order::Start{{task.latest_attempt(), &task.spec, task.pool()->profile, !task.on_caller,
-                           is_ahead_of_store, attempt.is_under_lease, attempt.grants}},
-      &task);
+  state.send(node,
+             model::order::Start{{task.latest_attempt(), &task.spec, task.pool()->profile,
+                                  !task.on_caller, is_ahead_of_store, attempt.is_under_lease,
+                                  attempt.grants, task.durable}},
+             &task);
 }
 
 void adopt_attempt(State& state, Task& task) {

@@ -86,7 +86,10 @@ void send_reservations(State& state, Pool& pool) {
                                &task.spec,
                                pool.profile,
                                /*holds_slot=*/true,
-                               /*is_ahead_of_store=*/task.progress().reserved_by != 0}});
+                               /*is_ahead_of_store=*/task.progress().reserved_by != 0,
+                               /*may_be_retried=*/false,
+                               /*grants=*/{},
+                               task.durable}});
   }
 }
 

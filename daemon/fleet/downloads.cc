@@ -8,7 +8,7 @@ namespace {
 // So that a little output does not wait behind a lot.
 constexpr std::size_t kMostDownloadsAtOnce = 4;
 constexpr Duration kPauseAfterFailure = std::chrono::seconds(1);
-// After this many failures of the node's, the rest counts as not kept. The server's own disk is
+// After this many failures of the node's, the rest counts as not kept. The server's own store is
 // waited for as long as it takes.
 constexpr int kMostFailedReads = 3;
 
@@ -37,24 +37,24 @@ struct Downloads::Download {
   bool is_cut_short = false;
   bool is_whole = false;
   int failed_reads = 0;
-  std::string disk_failure;
-  bool has_logged_disk_failure = false;
+  std::string store_failure;
+  bool has_logged_store_failure = false;
 };
 
 Downloads::Downloads(Executor& executor, std::string node, std::shared_ptr<RemoteReads> reads,
-                     std::filesystem::path state_dir, std::function<void()> wake)
+                     std::function<void()> wake)
     : executor_(executor),
       node_(std::move(node)),
       reads_(std::move(reads)),
-      state_dir_(std::move(state_dir)),
       wake_(std::move(wake)) {}
 
-void Downloads::add(model::RemoteReport end, std::uint64_t output_limit) {
+void Downloads::add(model::RemoteReport end, std::uint64_t output_limit,
+                    std::shared_ptr<output::Segments> target) {
   const auto& ended = std::get<model::report::Ended>(end.report);
   const model::AttemptId id{ended.task, end.attempt};
   if (!unfinished_.insert(id).second) return;
   // An attempt whose start was never stored can run again under the same id.
-  output::Copy copy(output::folder_of(state_dir_, id.task, id.number), output_limit,
+  output::Copy copy(std::move(target), output_limit,
                     fmt::format("{} {}", node_, ended.outcome.run_time.count()));
   waiting_.push_back(std::make_shared<Download>(Download{id, std::move(end), std::move(copy)}));
   begin_some();
@@ -77,17 +77,17 @@ void Downloads::store(const DownloadPtr& download) {
       [download] {
         try {
           download->store();
-        } catch (const std::system_error& error) {
-          download->disk_failure = error.what();
+        } catch (const std::runtime_error& error) {
+          download->store_failure = error.what();
         }
       },
       later(&Downloads::on_stored, download));
 }
 
 void Downloads::on_stored(const DownloadPtr& download) {
-  const std::string failure = std::exchange(download->disk_failure, {});
+  const std::string failure = std::exchange(download->store_failure, {});
   if (failure.empty()) return download->is_whole ? finish(download) : ask(download);
-  if (!std::exchange(download->has_logged_disk_failure, true)) {
+  if (!std::exchange(download->has_logged_store_failure, true)) {
     spdlog::error("the end of task {} waits on its node, as its output cannot be stored: {}",
                   download->id.task, failure);
   }

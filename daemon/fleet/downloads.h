@@ -9,17 +9,18 @@
 
 namespace poold::fleet {
 
-// Holds back the ends that one node has reported until their output files are on the server's disk.
+// Holds back the ends that one node has reported until their output is stored.
 // It lasts as long as the node's stream, and the next one's carries on from what it has stored. For
 // the loop's thread.
 class Downloads : public std::enable_shared_from_this<Downloads> {
  public:
   // `wake` is called when there are ends to take.
   Downloads(Executor& executor, std::string node, std::shared_ptr<RemoteReads> reads,
-            std::filesystem::path state_dir, std::function<void()> wake);
+            std::function<void()> wake);
 
   // For an Ended of an attempt that the node was given. Ignores one that it has already.
-  void add(model::RemoteReport end, std::uint64_t output_limit);
+  void add(model::RemoteReport end, std::uint64_t output_limit,
+           std::shared_ptr<output::Segments> target);
   bool has(model::AttemptId id) const { return unfinished_.contains(id); }
   void take_finished(std::vector<model::RemoteReport>& ends);
 
@@ -39,7 +40,6 @@ class Downloads : public std::enable_shared_from_this<Downloads> {
   Executor& executor_;
   const std::string node_;
   const std::shared_ptr<RemoteReads> reads_;
-  const std::filesystem::path state_dir_;
   const std::function<void()> wake_;
   std::set<model::AttemptId> unfinished_;
   std::deque<DownloadPtr> waiting_;

@@ -46,6 +46,8 @@ struct Assignment {
   // Another attempt may follow if this one is given up, so a remote node runs it under its lease.
   bool may_be_retried = false;
   Grants grants;
+  // Otherwise the task ends with this server, and its output need not be archived.
+  bool is_durable = true;
 };
 
 // What never changes about a node while it is connected.

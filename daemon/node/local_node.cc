@@ -13,6 +13,7 @@
 #include "node/exchange.h"
 #include "node/lease.h"
 #include "node/sleeps.h"
+#include "node/uploads.h"
 #include "output/reader.h"
 
 namespace poold::node {
@@ -57,6 +58,7 @@ class Machine final : public LocalNode {
   void close() override {
     io_.stop();
     if (thread_.joinable()) thread_.join();
+    uploads_.reset();
     native_threads_.shutdown();
     native_threads_.await_termination();
   }
@@ -124,6 +126,10 @@ class Machine final : public LocalNode {
     return Cleanup([this, key] { asio::post(io_, [this, key] { peeks_.remove(key); }); });
   }
 
+  void upload_output_to(output::Archive& archive) override {
+    uploads_.emplace(io_, state_dir_, archive);
+  }
+
   void remove_output(AttemptId last) override {
     std::error_code ignored;
     for (std::uint32_t number = 1; number <= last.number; ++number) {
@@ -145,8 +151,10 @@ class Machine final : public LocalNode {
 
   model::Outcome salvage(AttemptId id) override {
     const auto folder = output::folder_of(state_dir_, id.task, id.number);
-    return {.output_size = output::measure(folder),
-            .output_file_bytes = output::bytes_on_disk(folder)};
+    model::Outcome outcome{.output_size = output::measure(folder),
+                           .output_file_bytes = output::bytes_on_disk(folder)};
+    if (uploads_ && outcome.output_file_bytes > 0) uploads_->upload(id, outcome);
+    return outcome;
   }
 
  private:
@@ -198,6 +206,16 @@ class Machine final : public LocalNode {
     report_timer_.async_wait([this](const asio::error_code&) {
       exchange_.report_timer_fired();
       on_reports_();
+    });
+  }
+
+  void end(const Assignment& assignment, model::report::Ended ended) {
+    lease_.on_end(assignment.id, ended);
+    if (!uploads_ || !assignment.is_durable || ended.outcome.output_file_bytes == 0) {
+      return carry_out(exchange_.end(assignment, std::move(ended)));
+    }
+    uploads_->upload_then(assignment.id, ended.outcome, [this, assignment, ended]() mutable {
+      carry_out(exchange_.end(assignment, std::move(ended)));
     });
   }
 
@@ -270,9 +288,9 @@ class Machine final : public LocalNode {
 
   // The node's thread's.
   const OnEnd on_end_ = [this](const Assignment& assignment, model::report::Ended ended) {
-    lease_.on_end(assignment.id, ended);
-    carry_out(exchange_.end(assignment, std::move(ended)));
+    end(assignment, std::move(ended));
   };
+  std::optional<Uploads> uploads_;  // Set before there is anything to report.
   KeeperLink keeper_;
   Accounts accounts_{io_, state_dir_};
   Peeks peeks_;

@@ -8,6 +8,10 @@
 #include "common/cleanup.h"
 #include "model/assignment.h"
 
+namespace poold::output {
+class Archive;
+}
+
 namespace poold::node {
 
 // How much a running attempt has printed.
@@ -54,6 +58,9 @@ class Node {
   virtual Cleanup peek(model::AttemptId id, std::optional<std::uint64_t> larger_than,
                        std::function<void(OutputSoFar)> on_output) = 0;
 
+  // From now on a durable attempt's end is reported only once its output files are in the archive
+  // too. Call it before recovery.
+  virtual void upload_output_to(output::Archive& archive) = 0;
   // Of the attempts up to this one. Blocks.
   virtual void remove_output(model::AttemptId last) = 0;
 

@@ -28,7 +28,6 @@ class NodeSession {
         link_(std::move(link)),
         reads_(std::make_shared<fleet::RemoteReads>(call.waker())),
         downloads_(std::make_shared<fleet::Downloads>(call.services.executor, link_->node, reads_,
-                                                      call.service.settings()->state_dir,
                                                       call.waker())) {
     call.services.remote_reads[link_->node] = reads_;
     spdlog::info("the node {} has joined from {}, with the token {}", link_->node,
@@ -126,13 +125,18 @@ class NodeSession {
     auto& ended = std::get<model::report::Ended>(end.report);
     model::Outcome& outcome = ended.outcome;
     if (outcome.output_size == 0) return reports_.push_back(std::move(end));
-    const auto limit = nodes_.output_limit(*link_, {ended.task, end.attempt});
-    if (!limit) return;
-    if (!outcome.small_log.empty() && outcome.output_size <= *limit) {
+    const model::AttemptId id{ended.task, end.attempt};
+    const auto rules = nodes_.output_rules(*link_, id);
+    if (!rules) return;
+    if (!outcome.small_log.empty() && outcome.output_size <= rules->limit) {
       return reports_.push_back(std::move(end));
     }
     outcome.small_log.clear();
-    downloads_->add(std::move(end), *limit);
+    output::Archive* archive = rules->is_durable ? call_.service.archive() : nullptr;
+    const auto folder = output::folder_of(call_.service.settings()->state_dir, id.task, id.number);
+    downloads_->add(std::move(end), rules->limit,
+                    archive != nullptr ? archive->segments_of(id.task, id.number)
+                                       : output::segments_in(folder));
   }
 
   // A declined attempt is made again elsewhere, and its output must not be this node's to write.

@@ -82,6 +82,10 @@ class OutputReading {
         const model::Outcome& outcome = now_.progress().attempts[attempt_ - 1].outcome;
         log.size = outcome.output_size;
         log.small_log = outcome.small_log;
+        if (output::Archive* archive = call_.service.archive();
+            archive != nullptr && now_.live()->durable) {
+          log.archived = archive->segments_of(now_.id(), attempt_);
+        }
       }
       co_await send(log);
     } while (request_.follow() && !is_sent_whole_);

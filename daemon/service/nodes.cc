@@ -170,12 +170,12 @@ void Nodes::report(Link& link, std::span<model::RemoteReport> reports) {
   });
 }
 
-std::optional<std::uint64_t> Nodes::output_limit(Link& link, model::AttemptId id) {
-  return driver_.read([&](State& state) -> std::optional<std::uint64_t> {
+std::optional<Nodes::OutputRules> Nodes::output_rules(Link& link, model::AttemptId id) {
+  return driver_.read([&](State& state) -> std::optional<OutputRules> {
     const engine::Node* node = engine::node_on(state, link);
     const engine::Task* task = node != nullptr ? engine::attempt_on(state, *node, id) : nullptr;
     if (task == nullptr) return {};
-    return task->pool()->profile->output_limit_for(task->spec);
+    return OutputRules{task->pool()->profile->output_limit_for(task->spec), task->durable};
   });
 }
 

@@ -39,8 +39,12 @@ class Nodes {
   std::optional<std::vector<Link::Order>> take_orders(Link& link, std::size_t bytes);
   // Each end is answered by a Release, once it is stored.
   void report(Link& link, std::span<model::RemoteReport> reports);
-  // The limit on the attempt's output. Nothing unless the link's node is running it.
-  std::optional<std::uint64_t> output_limit(Link& link, model::AttemptId id);
+  struct OutputRules {
+    std::uint64_t limit;
+    bool is_durable;
+  };
+  // Nothing unless the link's node is running the attempt.
+  std::optional<OutputRules> output_rules(Link& link, model::AttemptId id);
   void disconnect(Link& link);
 
  private:

@@ -78,6 +78,7 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
       pools_(*driver_, store, node),
       nodes_(*driver_) {
   node.prepare(*this->settings());
+  if (archive() != nullptr) node.upload_output_to(*archive());
   // If this fails half-way, the driver must not act on what it has so far.
   driver_->inspect([&](State& state) {
     state.now = model::Clock::now();

@@ -43,6 +43,8 @@ class Service {
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
 
   std::shared_ptr<const config::Settings> settings() const;
+  // Holds the output of durable tasks' ended attempts. Null if the state folder does.
+  output::Archive* archive() { return store_.archive(); }
   Status status();
   model::Histogram commit_latency() const;
   // Why warm workers of the caller's pools cannot start.

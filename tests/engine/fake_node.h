@@ -45,6 +45,7 @@ class FakeNode : public node::Node {
   void listen(std::function<void()>) override {}
   void close() override {}
   void flush() override {}
+  void upload_output_to(output::Archive&) override {}
   void check(const v1::Command&) const override {}
   void prepare(const config::Settings&) override {}
   std::vector<node::WorkerTrouble> worker_troubles(Duration) override { return {}; }

@@ -66,7 +66,7 @@ class Spec {
   const std::shared_ptr<const Shared>& shared() const { return shared_; }
   std::string_view request_id() const { return {own_.get() + rest_size_, request_id_size_}; }
   std::string_view key() const;
-  // The payload of a call, or the standard input of a command.
+  // The payload of a call. For a command, its `input` and `put` as an encoded v1::Command.
   std::string_view data() const { return {own_.get() + rest_size_ + request_id_size_, data_size_}; }
 
   // About the size of serialized().

@@ -3,6 +3,15 @@
 #include "engine/invariants.h"
 
 namespace poold::testing {
+namespace {
+
+std::string name_of(const model::Spec& spec) {
+  v1::TaskSpec message;
+  spec.unpack(message, /*with_data=*/true);
+  return spec.is_call() ? message.call().payload() : message.command().input();
+}
+
+}  // namespace
 
 void Witness::answered(World& world, const std::string& name, const engine::Receipt& receipt) {
   Job& job = jobs_.at(name);
@@ -20,7 +29,7 @@ void Witness::answered(World& world, const std::string& name, const engine::Rece
 }
 
 void Witness::began(World& world, const model::Assignment& assignment) {
-  const std::string name(assignment.spec->data());
+  const std::string name = name_of(*assignment.spec);
   Job& job = jobs_.at(name);
   ++runs_;
   ++job.runs;
@@ -57,7 +66,7 @@ void Witness::check_rate(World& world, const model::Assignment& assignment) {
 }
 
 void Witness::ended(World& world, const engine::Snapshot& task) {
-  const std::string name(task.spec().data());
+  const std::string name = name_of(task.spec());
   Job& job = jobs_.at(name);
   expect(is_final(task.state()), "{} was reported before its end", name);
   expect(job.end == v1::TASK_STATE_UNSPECIFIED || job.end == task.state(), "{} ended twice", name);
@@ -72,7 +81,7 @@ void Witness::cancelled(World& world, model::TaskId id) {
   const engine::TaskPtr task = world.find(id);
   if (!task || !task->progress().attempts.empty()) return;
   expect(is_final(task->state), "task {} is said to be cancelled, and is not", id);
-  jobs_.find(task->spec.data())->second.is_cancelled = true;
+  jobs_.find(name_of(task->spec))->second.is_cancelled = true;
 }
 
 void Witness::forget_unstored_ends(World& world) {

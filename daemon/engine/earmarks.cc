@@ -117,10 +117,13 @@ void drop_earmark_at(State& state, std::size_t index) {
   }
 }
 
-void drop_earmarks(State& state, std::size_t from, std::predicate<const Earmark&> auto is_to_go) {
-  for (std::size_t index = state.earmarks.size(); index > from; --index) {
+// Returns whether it dropped any.
+bool drop_earmarks(State& state, std::size_t from, std::predicate<const Earmark&> auto is_to_go) {
+  const std::size_t before = state.earmarks.size();
+  for (std::size_t index = before; index > from; --index) {
     if (is_to_go(state.earmarks[index - 1])) drop_earmark_at(state, index - 1);
   }
+  return state.earmarks.size() < before;
 }
 
 }  // namespace
@@ -182,13 +185,16 @@ void drop_earmark(State& state, const Task& task) {
 }
 
 void review_earmarks(State& state, Pool& pool, bool has_changed) {
-  drop_earmarks(state, 0, [&](const Earmark& earmark) {
+  const auto is_stale = [&](const Earmark& earmark) {
     if (earmark.task->pool() != &pool) return false;
     const Lane& lane = *earmark.task->lane;
     if (lane.front() != earmark.task) return true;
     return has_changed && (pool.scheduler.is_held() || lane.needs.empty() ||
                            !would_take(state, pool, *earmark.node, lane));
-  });
+  };
+  // Dropping one can unpark a task, which changes the front of a lane that was looked at already.
+  while (drop_earmarks(state, 0, is_stale)) {
+  }
   if (!has_changed) return;
   // What they need may have changed, and with it what they leave for others.
   for (const Earmark& earmark : state.earmarks) {

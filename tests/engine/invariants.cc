@@ -30,6 +30,16 @@ void check_counts(const engine::State& state) {
   }
 }
 
+void check_earmarks(const engine::State& state) {
+  std::map<const engine::Key*, std::uint32_t> by_key;
+  for (const engine::Earmark& earmark : state.earmarks) ++by_key[earmark.task->key];
+  for (const auto& [name, pool] : state.pools) {
+    for (const auto& [text, key] : pool.keys) {
+      expect(key->earmarks == by_key[key.get()], "the key {} has lost count of its earmarks", text);
+    }
+  }
+}
+
 // From what really runs there, whatever the engine believes.
 void check_not_oversubscribed(const v1::Node& offer,
                               const std::map<model::AttemptId, FakeNode::Attempt>& running) {
@@ -109,6 +119,7 @@ void check_nothing_idles(const World& world, const engine::Pool& pool) {
 
 void Invariants::check(World& world) {
   check_counts(*world.state);
+  check_earmarks(*world.state);
   check_running_tasks(*world.state);
   check_not_oversubscribed(world.state->local.offer, world.node.running);
   for (const FakeRemote& remote : world.remotes) {

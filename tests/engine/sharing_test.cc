@@ -19,9 +19,12 @@ struct Wish {
   std::uint64_t owner = 0;
   std::string key;
   int priority = 0;
+  std::map<std::string, double> others;  // Resources.
+  int copies = 1;
+  bool waits_for_room = false;
 };
 
-// Four CPUs and two GPUs, and the pools a and b.
+// Four CPUs, two GPUs, one each of x, y and z, and the pools a and b.
 class Machine {
  public:
   explicit Machine(const v1::PoolConfig& pool = {}) : world_(settings_with(pool), {}) {}
@@ -32,13 +35,15 @@ class Machine {
     spec.mutable_command()->add_argv("true");
     if (wish.cpus > 0) (*spec.mutable_resources())[kCpus] = wish.cpus;
     if (wish.gpus > 0) (*spec.mutable_resources())[kGpus] = wish.gpus;
+    spec.mutable_resources()->insert(wish.others.begin(), wish.others.end());
     set_time(spec.mutable_timeout(), wish.timeout);
     spec.set_key(wish.key);
     spec.set_priority(wish.priority);
     const auto submission = std::make_shared<engine::Submission>();
     submission->mailbox =
         std::make_shared<engine::Mailbox>(engine::Mailbox::Interest::kEverything, [] {});
-    submission->add(spec, {wish.owner});
+    submission->wait_for_room = wish.waits_for_room;
+    for (v1::TaskSpec& copy : std::vector(wish.copies, spec)) submission->add(copy, {wish.owner});
     world_.submit(submission);
     pass(1s);
     return submission->last_id;
@@ -74,6 +79,7 @@ class Machine {
     config::Settings settings;
     settings.kill_grace = 1s;
     settings.node.resources = {{kCpus, {4 * kWhole}}, {kGpus, {2 * kWhole, {"0", "1"}}}};
+    for (const char* name : {"x", "y", "z"}) settings.node.resources[name] = {kWhole};
     if (!pool.has_core()) pool.set_core(8);
     for (const char* name : {"a", "b"}) settings.pools[name].config = pool;
     return settings;
@@ -188,6 +194,18 @@ TEST(Sharing, AThrottledKeySleepsUntilItsRateAllowsAStart) {
   EXPECT_FALSE(machine.has_started(second));
   machine.pass(1s);
   EXPECT_TRUE(machine.has_started(second));
+}
+
+TEST(Sharing, EarmarksThatFallOneAfterAnotherGiveTheirKeysBack) {
+  v1::PoolConfig pool;
+  pool.set_key_limit(2);
+  Machine machine(pool);
+  for (const char* name : {"y", "z", "x"}) machine.submit({.pool = "b", .others = {{name, 1}}});
+  for (const char* name : {"x", "z", "y"}) machine.submit({.key = "k", .others = {{name, 1}}});
+  machine.submit({.key = "j", .others = {{"y", 1}}});
+  machine.submit({.priority = 10, .others = {{"x", 1}}, .copies = 3});
+  while (!machine.running().empty()) machine.end(machine.running().front());
+  EXPECT_EQ(machine.world().state->unfinished_count, 0);
 }
 
 // Each end is followed by two new tasks, so without a rule the victim would never find room.

@@ -101,19 +101,13 @@ bool are_reservations_stale(const State& state, const Pool& pool) {
          (next != nullptr && next->priority > scheduler.reserved().back()->priority);
 }
 
-void set_pool_timer(State& state, Pool& pool, Time deadline) {
-  if (pool.timer && *pool.timer <= deadline) return;
-  if (pool.timer) state.pool_timers.erase({*pool.timer, pool.name});
-  state.pool_timers.insert({*(pool.timer = deadline), pool.name});
-}
-
 // An idle worker stays if it `is_needed` for a queued task that is about to start.
 void retire_workers(State& state, Pool& pool, bool is_needed) {
   Scheduler& scheduler = pool.scheduler;
   pool.slots_at_node = std::max(pool.slots_at_node, scheduler.workers());
   if (!is_needed) {
     const auto next = scheduler.retire_idle(state.now, pool.state != v1::POOL_STATE_RUNNING);
-    if (next) set_pool_timer(state, pool, *next);
+    if (next) state.touch_at(pool, *next);
   }
   if (std::exchange(pool.slots_at_node, scheduler.workers()) > scheduler.workers()) {
     for_each_node_of(state, pool, [&](Node& node) {
@@ -138,7 +132,7 @@ void dispatch(State& state, Pool& pool) {
     send_reservations(state, pool);
   }
   if (!pool.scheduler.reserved().empty() && !pool.is_recalling) {
-    set_pool_timer(state, pool, pool.latest_end + kReservationHorizon);
+    state.touch_at(pool, pool.latest_end + kReservationHorizon);
   }
   if (!state.can_work()) state.touch(pool);
   retire_workers(state, pool, /*is_needed=*/!is_settled || !state.can_work());

@@ -105,7 +105,7 @@ bool may_fit_by_now(const State& state, const Lane& lane) {
 void note_that_it_waits(State& state, Pool& pool, Lane& lane) {
   lane.checked_at = state.room_clock;
   lane.examined = lane.rank.id;
-  if (!std::exchange(pool.lacks_room, true)) state.pools_lacking_room.push_back(&pool);
+  state.touch_on_room(pool);
 }
 
 void occupy(const Task& task, Node& node) {

@@ -111,18 +111,27 @@ bool start_queued_tasks(State& state, Pool& pool) {
 }
 
 std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
+  // What a rate allows by now is for the tasks that it has parked.
+  if (limits_keys(pool)) fire_key_timers(state);
   const bool is_next = start_queued_tasks(state, pool);
+  const Key* key = limits_keys(pool) ? find_key(pool, task) : nullptr;
   Placement placement;
   if (pool.scheduler.may_have_slot_for_offer()) {
-    const Key* key = limits_keys(pool) ? find_key(pool, task) : nullptr;
     // A new worker takes a task ahead of the queue, but not what queued tasks may be about to get.
     const bool is_allowed = (is_next || (key == nullptr && task.lane->needs.empty())) &&
                             (key == nullptr || !is_throttled(state, pool, *key));
     if (is_allowed) placement = place_newcomer(state, pool, task, /*on_caller=*/false);
   }
   std::optional<Slot> slot = pool.scheduler.offer(static_cast<bool>(placement), is_next);
-  if (!slot) return {};
-  return Opening{std::move(*slot), std::move(placement)};
+  if (slot) return Opening{std::move(*slot), std::move(placement)};
+
+  // It may wait outside the queue, where neither its lane nor its key knows of it.
+  state.touch_on_room(pool);
+  if (key != nullptr) {
+    const Time next = next_start_time(pool, *key, key->earmarks);
+    if (next > state.now && next != Time::max()) state.touch_at(pool, next);
+  }
+  return {};
 }
 
 void take_opening(State& state, Task& task, Opening opening) {

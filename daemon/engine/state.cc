@@ -22,6 +22,16 @@ Task* State::find(TaskId id) const {
   return nullptr;
 }
 
+void State::touch_at(Pool& pool, Time deadline) {
+  if (pool.timer && *pool.timer <= deadline) return;
+  if (pool.timer) pool_timers.erase({*pool.timer, pool.name});
+  pool_timers.insert({*(pool.timer = deadline), pool.name});
+}
+
+void State::touch_on_room(Pool& pool) {
+  if (!std::exchange(pool.lacks_room, true)) pools_lacking_room.push_back(&pool);
+}
+
 void State::touch(Pool& pool) {
   if (!std::exchange(pool.needs_dispatch, true)) touched_pools.push_back(&pool);
 }

@@ -121,6 +121,9 @@ struct State {
 
   // Has step() look at the pool. Whatever may let it start, admit or finish anything calls this.
   void touch(Pool& pool);
+  // Likewise by then, or when a node next gains room.
+  void touch_at(Pool& pool, Time deadline);
+  void touch_on_room(Pool& pool);
   // An order for a node that is not connected is dropped, and made up for when it joins again.
   void send(Node& node, model::Order order, Task* to_keep = nullptr);
   void wake(WaiterPtr waiter) { effects.to_wake.push_back(std::move(waiter)); }

@@ -208,6 +208,35 @@ TEST(Sharing, EarmarksThatFallOneAfterAnotherGiveTheirKeysBack) {
   EXPECT_EQ(machine.world().state->unfinished_count, 0);
 }
 
+TEST(Sharing, WhatWaitsOutsideAFullQueueStartsOnceItCan) {
+  v1::PoolConfig pool;
+  pool.set_queue(0);
+  pool.mutable_key_rate()->set_count(1);
+  set_time(pool.mutable_key_rate()->mutable_period(), 50s);
+  Machine machine(pool);
+  machine.submit({.key = "k"});
+  machine.submit({.key = "k", .waits_for_room = true});
+  EXPECT_EQ(machine.running(), std::vector<TaskId>{1});
+  machine.pass(50s);
+  EXPECT_EQ(machine.running(), (std::vector<TaskId>{1, 2}));
+
+  const TaskId holder = machine.submit({.gpus = 2, .pool = "b"});
+  machine.submit({.gpus = 1, .waits_for_room = true});
+  machine.end(holder);
+  EXPECT_EQ(machine.running(), (std::vector<TaskId>{1, 2, 4}));
+}
+
+TEST(Sharing, ANewcomerDoesNotTakeTheStartThatAParkedTaskWaitedFor) {
+  v1::PoolConfig pool;
+  pool.mutable_key_rate()->set_count(1);
+  set_time(pool.mutable_key_rate()->mutable_period(), 50s);
+  Machine machine(pool);
+  machine.submit({.key = "k", .copies = 2});
+  machine.world().state->now = machine.world().now += 50s;  // Before any timer has fired.
+  machine.submit({.key = "k"});
+  EXPECT_EQ(machine.running(), (std::vector<TaskId>{1, 2}));
+}
+
 // Each end is followed by two new tasks, so without a rule the victim would never find room.
 TEST(Sharing, NobodyStarves) {
   for (unsigned seed = 0; seed < 150; ++seed) {

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "engine/earmarks.h"
+#include "engine/shares.h"
 #include "engine/wait_queues.h"
 #include "model/refusal.h"
 
@@ -134,7 +135,7 @@ Lane& lane_for(const State& state, Pool& pool, const model::Spec& spec) {
     lane.serial = ++pool.serials;
     lane.spec = spec.shared();
     lane.share = &pool.shares[spec.owner().id];
-    if (lane.share->lanes.empty()) lane.share->serial = ++pool.serials;
+    if (lane.share->lanes.empty()) open_share(state, pool, *lane.share);
     lane.share->lanes.push_back(&lane);
     refresh(state, pool, lane);
   }

@@ -34,6 +34,14 @@ void count_grants(State& state, const Task& task, Amount sign) {
 
 }  // namespace
 
+void open_share(const State& state, Pool& pool, Share& share) {
+  share.serial = ++pool.serials;
+  // Its turn comes just before that of whoever started last. Were it first, owners who come and go
+  // could keep one with a backlog waiting for ever.
+  share.latest_start = std::max<std::uint64_t>(pool.latest_start, 1) - 1;
+  review_standing(state, pool, share);
+}
+
 void add_to_share(State& state, const Task& task) {
   Share& share = *task.lane->share;
   ++share.running;

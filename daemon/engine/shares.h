@@ -5,6 +5,9 @@
 // What each owner has of a pool, and under fair share, whose turn it is.
 namespace poold::engine {
 
+// For an owner who had nothing in the pool.
+void open_share(const State& state, Pool& pool, Share& share);
+
 // For a task whose latest attempt has just started, or stopped.
 void add_to_share(State& state, const Task& task);
 void take_from_share(State& state, const Task& task);

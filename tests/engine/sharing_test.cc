@@ -237,6 +237,19 @@ TEST(Sharing, ANewcomerDoesNotTakeTheStartThatAParkedTaskWaitedFor) {
   EXPECT_EQ(machine.running(), (std::vector<TaskId>{1, 2}));
 }
 
+TEST(Sharing, OwnersWhoComeAndGoTakeTurnsWithOneWhoHasABacklog) {
+  v1::PoolConfig pool;
+  pool.set_core(1);
+  pool.set_fair_share(true);
+  Machine machine(pool);
+  const TaskId last = machine.submit({.owner = 1, .copies = 4});
+  for (std::uint64_t visitor = 2; !machine.has_started(last); ++visitor) {
+    ASSERT_LT(visitor, 12);
+    machine.submit({.owner = visitor});
+    machine.end(machine.running().front());
+  }
+}
+
 // Each end is followed by two new tasks, so without a rule the victim would never find room.
 TEST(Sharing, NobodyStarves) {
   for (unsigned seed = 0; seed < 150; ++seed) {

@@ -2,6 +2,7 @@
 
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
+#include "engine/earmarks.h"
 #include "engine/history.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
@@ -202,8 +203,7 @@ class Candidate {
 
   Verdict run_on_caller() {
     if (pool_->scheduler.is_held()) return reject_as_saturated(", and paused");
-    const Key* key = find_key(*pool_, task());
-    if (key != nullptr && is_throttled(state_, *pool_, *key)) {
+    if (must_wait_for(state_, *pool_, task(), find_key(*pool_, task()))) {
       return reject_as_saturated(", and the task's key is at its limit");
     }
     Placement placement = place_newcomer(state_, *pool_, task(), /*on_caller=*/true);

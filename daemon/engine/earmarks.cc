@@ -32,7 +32,11 @@ std::size_t precedence_of(const State& state, const Pool& pool, const Task& task
     if (own->task == &task) return own - state.earmarks.begin();
   }
   std::size_t count = state.earmarks.size();
-  while (count > 0 && outranks(pool, task, state.earmarks[count - 1])) --count;
+  for (; count > 0; --count) {
+    const Earmark& earmark = state.earmarks[count - 1];
+    const bool is_rival = (earmark.task->lane->resources & task.lane->resources) != 0;
+    if (is_rival && !outranks(pool, task, earmark)) break;
+  }
   return count;
 }
 
@@ -139,6 +143,21 @@ const Earmark* earmark_against(const State& state, const Pool& pool, const Task&
     if (earmark.node == &node && (earmark.task->lane->resources & resources) != 0) return &earmark;
   }
   return nullptr;
+}
+
+std::size_t places_kept_from(const State& state, const Task& task, const Key& key) {
+  if (key.earmarks == 0) return 0;
+  return std::ranges::count_if(state.earmarks, [&](const Earmark& earmark) {
+    const Task& other = *earmark.task;
+    const bool goes_by_priority =
+        !other.pool()->config().fair_share() || other.lane->share == task.lane->share;
+    return other.key == &key && &other != &task &&
+           !(goes_by_priority && task.priority > other.priority);
+  });
+}
+
+bool must_wait_for(const State& state, const Pool& pool, const Task& task, const Key* key) {
+  return key != nullptr && is_throttled(state, pool, *key, places_kept_from(state, task, *key));
 }
 
 ResourceSet awaited_by(const State& state, const Lane& lane) {

@@ -13,6 +13,10 @@ Inventory::Levels levels_for(State& state, const Pool& pool, const Task& task, c
 // The first earmark that keeps the task off any of these resources of the node. Null if none does.
 const Earmark* earmark_against(const State& state, const Pool& pool, const Task& task,
                                const Node& node, ResourceSet resources);
+// How many places under the task's key are kept for others, and not for a lower priority.
+std::size_t places_kept_from(const State& state, const Task& task, const Key& key);
+// Whether its key, which may be null, is throttled once those are counted.
+bool must_wait_for(const State& state, const Pool& pool, const Task& task, const Key* key);
 // For a lane with an earmark: the resources that it waits for, and those of them that it leaves
 // nothing of for the pool's later tasks on its node.
 ResourceSet awaited_by(const State& state, const Lane& lane);

@@ -61,8 +61,7 @@ std::optional<Cause> pause_or_room(const State& state, const Task& task) {
 std::optional<Cause> throttled_key(const State& state, const Task& task) {
   const Pool& pool = *task.pool();
   const Key* key = task.key;
-  const bool has_earmark = task.lane->is_earmarked && task.lane->front() == &task;
-  if (key == nullptr || !is_throttled(state, pool, *key, has_earmark)) return {};
+  if (!must_wait_for(state, pool, task, key)) return {};
   const std::string start = fmt::format("waits for its key '{}'", printable(key->text));
   if (is_at_limit(pool, *key, 0)) {
     return cause(v1::OBSTACLE_KEY, "{}, which has {} running, and key_limit is {}", start,

@@ -64,8 +64,7 @@ Time next_start_time(const Pool& pool, const Key& key, std::size_t kept) {
   return kept >= most ? Time::max() : key.starts.back(most - kept - 1) + period_of(pool);
 }
 
-bool is_throttled(const State& state, const Pool& pool, const Key& key, bool has_earmark) {
-  const std::size_t kept = key.earmarks - has_earmark;
+bool is_throttled(const State& state, const Pool& pool, const Key& key, std::size_t kept) {
   return is_at_limit(pool, key, kept) || next_start_time(pool, key, kept) > state.now;
 }
 

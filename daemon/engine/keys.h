@@ -16,8 +16,8 @@ inline bool limits_keys(const Pool& pool) {
 bool is_at_limit(const Pool& pool, const Key& key, std::size_t kept);
 // When the rate allows one more; not in the future if it does now.
 Time next_start_time(const Pool& pool, const Key& key, std::size_t kept);
-// Both together, for a task that may be the one with the earmark.
-bool is_throttled(const State& state, const Pool& pool, const Key& key, bool has_earmark = false);
+// Both together.
+bool is_throttled(const State& state, const Pool& pool, const Key& key, std::size_t kept);
 
 // A task's life. A start that an earlier server made is not `is_new`.
 void join_key(State& state, Task& task);

@@ -43,7 +43,7 @@ Finding look_through_lanes(State& state, Pool& pool) {
     } else {
       Task& task = *lane->front();
       if (is_doomed(state, task)) return {&task};
-      if (task.key != nullptr && is_throttled(state, pool, *task.key, lane->is_earmarked)) {
+      if (must_wait_for(state, pool, task, task.key)) {
         return {&task, {}, /*is_throttled=*/true};
       }
       if (Placement placement = place_front(state, task)) return {&task, std::move(placement)};
@@ -119,7 +119,7 @@ std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
   if (pool.scheduler.may_have_slot_for_offer()) {
     // A new worker takes a task ahead of the queue, but not what queued tasks may be about to get.
     const bool is_allowed = (is_next || (key == nullptr && task.lane->needs.empty())) &&
-                            (key == nullptr || !is_throttled(state, pool, *key));
+                            !must_wait_for(state, pool, task, key);
     if (is_allowed) placement = place_newcomer(state, pool, task, /*on_caller=*/false);
   }
   std::optional<Slot> slot = pool.scheduler.offer(static_cast<bool>(placement), is_next);
@@ -128,7 +128,7 @@ std::optional<Opening> offer(State& state, Pool& pool, const Task& task) {
   // It may wait outside the queue, where neither its lane nor its key knows of it.
   state.touch_on_room(pool);
   if (key != nullptr) {
-    const Time next = next_start_time(pool, *key, key->earmarks);
+    const Time next = next_start_time(pool, *key, places_kept_from(state, task, *key));
     if (next > state.now && next != Time::max()) state.touch_at(pool, next);
   }
   return {};

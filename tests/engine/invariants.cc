@@ -96,7 +96,7 @@ void check_no_task_could_start(const engine::State& state, const engine::Pool& p
       const engine::Task& task = *pointer;
       if (task.pool() != &pool || task.state != v1::TASK_STATE_QUEUED) continue;
       const engine::Key* key = task.key;
-      if (key != nullptr && is_throttled(state, pool, *key)) continue;
+      if (key != nullptr && is_throttled(state, pool, *key, key->earmarks)) continue;
       engine::for_each_node(state, [&](const engine::Node& node) { check(task, node); });
     }
   }

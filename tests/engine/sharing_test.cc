@@ -144,6 +144,23 @@ TEST(Sharing, AHigherPriorityGoesAheadOfAnEarmark) {
   machine.submit({.cpus = 1});
   machine.submit({.cpus = 4});
   EXPECT_TRUE(machine.has_started(machine.submit({.cpus = 1, .priority = 1})));
+
+  machine.submit({.gpus = 2, .pool = "b", .copies = 2});
+  EXPECT_TRUE(machine.has_started(machine.submit({.cpus = 1, .priority = 1})));
+}
+
+TEST(Sharing, AHigherPriorityTakesThePlaceKeptUnderItsKey) {
+  v1::PoolConfig pool;
+  pool.set_key_limit(1);
+  Machine machine(pool);
+  const TaskId holder = machine.submit({.gpus = 2});
+  const TaskId low = machine.submit({.gpus = 1, .key = "k"});
+  machine.submit({.key = "k"});
+  const TaskId high = machine.submit({.key = "k", .priority = 1});
+  machine.end(holder);
+  EXPECT_EQ(machine.running(), std::vector{high});
+  machine.end(high);
+  EXPECT_EQ(machine.running(), std::vector{low});
 }
 
 TEST(Sharing, FractionsShareADeviceAndLeaveTheOtherWhole) {

@@ -1,6 +1,7 @@
 #include "engine/placement.h"
 
 #include "engine/earmarks.h"
+#include "engine/keys.h"
 #include "engine/lanes.h"
 
 namespace poold::engine {
@@ -23,6 +24,15 @@ void visit_nodes(State& state, const Pool& pool, const Lane& lane, std::uint64_t
       return;
     }
   }
+}
+
+// With or without room. Null if none would take a task of the lane.
+Node* any_node_for(State& state, const Pool& pool, const Lane& lane) {
+  if (would_take(state, pool, state.local, lane)) return &state.local;
+  for (auto& [name, node] : state.nodes) {
+    if (would_take(state, pool, node, lane)) return &node;
+  }
+  return nullptr;
 }
 
 Placement place_on(State& state, const Pool& pool, const Task& task, Node& node) {
@@ -76,7 +86,7 @@ Placement place_front(State& state, Task& task) {
   Pool& pool = *task.pool();
   Lane& lane = *task.lane;
   Placement placement;
-  bool has_news = lane.examined != task.id;
+  bool has_news = lane.examined != task.id || lane.checked_at == 0;
   visit_nodes(state, pool, lane, lane.checked_at, /*on_caller=*/false, [&](Node& node) {
     has_news = true;
     return static_cast<bool>(placement = place_on(state, pool, task, node));
@@ -84,12 +94,17 @@ Placement place_front(State& state, Task& task) {
   if (placement) return placement;
 
   note_that_it_waits(state, pool, lane);
-  if (lane.needs.empty() || !has_news) return {};
+  const bool needs_key = task.key != nullptr && limits_keys(pool);
+  if (!has_news || (lane.needs.empty() && !needs_key)) return {};
   absl::InlinedVector<Node*, kEarmarkChoices> choices;
   visit_nodes(state, pool, lane, 0, /*on_caller=*/false, [&](Node& node) {
     choices.push_back(&node);
     return choices.size() == kEarmarkChoices;
   });
+  // Or it would start only if its key and a slot of its nodes chanced to be free at once.
+  if (choices.empty() && needs_key && !lane.is_earmarked) {
+    if (Node* node = any_node_for(state, pool, lane)) choices.push_back(node);
+  }
   earmark(state, task, choices);
   return {};
 }

@@ -22,6 +22,7 @@ struct Wish {
   std::map<std::string, double> others;  // Resources.
   int copies = 1;
   bool waits_for_room = false;
+  bool is_far = false;
 };
 
 // Four CPUs, two GPUs, one each of x, y and z, and the pools a and b.
@@ -37,6 +38,7 @@ class Machine {
     if (wish.gpus > 0) (*spec.mutable_resources())[kGpus] = wish.gpus;
     spec.mutable_resources()->insert(wish.others.begin(), wish.others.end());
     set_time(spec.mutable_timeout(), wish.timeout);
+    if (wish.is_far) (*spec.mutable_require())["site"] = "far";
     spec.set_key(wish.key);
     spec.set_priority(wish.priority);
     const auto submission = std::make_shared<engine::Submission>();
@@ -265,6 +267,29 @@ TEST(Sharing, OwnersWhoComeAndGoTakeTurnsWithOneWhoHasABacklog) {
     machine.submit({.owner = visitor});
     machine.end(machine.running().front());
   }
+}
+
+TEST(Sharing, ATaskKeepsItsKeyWhileItWaitsForASlotOfItsNode) {
+  v1::PoolConfig pool;
+  pool.set_key_limit(1);
+  Machine machine(pool);
+  v1::Node offer;
+  offer.set_name("far");
+  offer.set_slots(1);
+  offer.add_pools("a");
+  (*offer.mutable_labels())["site"] = "far";
+  const TaskId has_key = machine.submit({.key = "k"});
+  FakeRemote& far = machine.world().remotes.emplace_back(offer, 1, nullptr);
+  far.join(*machine.world().state);
+  machine.pass(1s);
+  const TaskId has_slot = machine.submit({.is_far = true});
+  const TaskId victim = machine.submit({.key = "k", .is_far = true});
+  machine.submit({.key = "k", .others = {{"x", 1}}});
+  machine.submit({.is_far = true});
+  machine.end(has_key);
+  far.end({has_slot, 1}, v1::TASK_STATE_SUCCEEDED);
+  machine.pass(1s);
+  EXPECT_TRUE(machine.has_started(victim));
 }
 
 // Each end is followed by two new tasks, so without a rule the victim would never find room.

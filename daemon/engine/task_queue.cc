@@ -17,9 +17,12 @@ bool goes_before(const Lane* a, const Lane* b) {
 
 Task* TaskQueue::first() const {
   Task* task = next();
-  if (aside_.empty()) return task;
-  const auto& [rank, aside] = *aside_.begin();
-  return task != nullptr && Rank::of(*task) < rank ? task : aside.task;
+  for (const Asides& tasks : aside_) {
+    if (tasks.empty()) continue;
+    const auto& [rank, aside] = *tasks.begin();
+    if (task == nullptr || rank < Rank::of(*task)) task = aside.task;
+  }
+  return task;
 }
 
 Task* TaskQueue::first_to_evict() const {
@@ -36,14 +39,9 @@ Task* TaskQueue::first_to_evict() const {
 }
 
 Task* TaskQueue::first_aside_to_evict() const {
-  for (auto end = aside_.end(); end != aside_.begin();) {
-    const auto begin = aside_.lower_bound(best_rank(std::prev(end)->first.priority));
-    for (auto entry = begin; entry != end; ++entry) {
-      if (entry->second.task->evictable) return entry->second.task;
-    }
-    end = begin;
-  }
-  return nullptr;
+  const Asides& tasks = aside_.back();
+  if (tasks.empty()) return nullptr;
+  return tasks.lower_bound(best_rank(tasks.rbegin()->first.priority))->second.task;
 }
 
 void TaskQueue::push(Task& task) {
@@ -59,7 +57,7 @@ void TaskQueue::push(Task& task) {
 void TaskQueue::put_back(Task& task) {
   Lane& lane = *task.lane;
   lane.returned.emplace(Rank::of(task), &task);
-  aside_.emplace(Rank::of(task), Aside{&task});
+  aside_[task.evictable].emplace(Rank::of(task), Aside{&task});
   task.place = Place::kReturned;
   ++size_;
   if (lane.front() != &task) return;
@@ -74,7 +72,7 @@ void TaskQueue::remove(Task& task) {
     lane.queue.remove(task);
   } else {
     const Rank rank = Rank::of(task);
-    const Serial key = aside_.extract(rank).mapped().key;
+    const Serial key = aside_[task.evictable].extract(rank).mapped().key;
     place == Place::kParked ? parked_.erase({key, lane.serial, rank}) : lane.returned.erase(rank);
   }
   if (lane.is_ready && lane.rank.id == task.id) reorder(lane);
@@ -83,7 +81,7 @@ void TaskQueue::remove(Task& task) {
 void TaskQueue::park(Task& task, Serial key) {
   remove(task);
   parked_.emplace(Parking{key, task.lane->serial, Rank::of(task)}, &task);
-  aside_.emplace(Rank::of(task), Aside{&task, key});
+  aside_[task.evictable].emplace(Rank::of(task), Aside{&task, key});
   task.place = Place::kParked;
   ++size_;
 }

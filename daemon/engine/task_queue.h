@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 
+#include <array>
 #include <tuple>
 #include <vector>
 
@@ -41,13 +42,14 @@ class TaskQueue {
     Task* task;
     Serial key;  // If it is parked.
   };
+  using Asides = absl::btree_map<Rank, Aside>;
 
   Task* first_aside_to_evict() const;
 
   std::size_t size_ = 0;
   std::vector<Lane*> lanes_;
   absl::btree_map<Parking, Task*> parked_;
-  absl::btree_map<Rank, Aside> aside_;  // The parked and the returned tasks.
+  std::array<Asides, 2> aside_;  // The parked and the returned tasks, by Task::evictable.
 };
 
 }  // namespace poold::engine

@@ -98,7 +98,8 @@ void refresh(const State& state, const Pool& pool, Lane& lane) {
   std::optional<v1::Error> refusal = refusal_of(state, pool, lane);
   lane.refusal = refusal ? std::make_shared<v1::Error>(std::move(*refusal)) : nullptr;
 
-  // A queued task that may no longer run anywhere is started here, and fails with the reason.
+  // A queued task that may no longer run anywhere is started here, and fails with the reason. One
+  // whose resource has gone waits for it.
   const bool is_fit = !why_not_runnable(state, pool, spec, state.local) || lane.refusal;
   const bool is_held = state.holds_worker_calls && spec.handler &&
                        config::has_workers(*state.settings, *spec.handler);

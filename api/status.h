@@ -22,6 +22,7 @@ inline grpc::StatusCode status_code_for(v1::ErrorReason reason) {
     case v1::ERROR_REASON_BAD_TOKEN: return grpc::UNAUTHENTICATED;
     case v1::ERROR_REASON_NOT_PERMITTED: return grpc::PERMISSION_DENIED;
     case v1::ERROR_REASON_RESTARTING:
+    case v1::ERROR_REASON_NOT_LEADER:
     case v1::ERROR_REASON_STOPPING: return grpc::UNAVAILABLE;
     case v1::ERROR_REASON_UNKNOWN_METHOD: return grpc::UNIMPLEMENTED;
     default: return grpc::INTERNAL;

@@ -30,15 +30,28 @@ Response repeatable(Connection& connection, Method<Stub, Request, Response> meth
   return response;
 }
 
+v1::GetHealthRequest health_of_leader() {
+  v1::GetHealthRequest request;
+  request.set_of_leader(true);
+  return request;
+}
+
 template <class Stub, class Request, class Response>
-Response at_most_once(Connection& connection, Method<Stub, Request, Response> method,
-                      const Request& request) {
-  repeatable(connection, &Daemon::GetHealth, {});  // Waits out a restart.
+Response send_once(Connection& connection, Method<Stub, Request, Response> method,
+                   const Request& request) {
   Response response;
   connection.once([&](Connection::Try& attempt) {
     return (Stub(attempt.channel).*method)(&attempt.context, request, &response);
   });
   return response;
+}
+
+template <class Stub, class Request, class Response>
+Response at_most_once(Connection& connection, Method<Stub, Request, Response> method,
+                      const Request& request) {
+  // Waits out a restart or an election.
+  repeatable(connection, &Daemon::GetHealth, health_of_leader());
+  return send_once(connection, method, request);
 }
 
 // Until `visit` returns false.
@@ -228,13 +241,25 @@ v1::AwaitTerminationResponse Client::call(const v1::AwaitTerminationRequest& req
   return repeatable(*connection_, &Pools::AwaitTermination, request);
 }
 v1::GetHealthResponse Client::call(const v1::GetHealthRequest& request) {
-  return repeatable(*connection_, &Daemon::GetHealth, request);
+  const v1::GetHealthResponse first = repeatable(*connection_, &Daemon::GetHealth, request);
+  v1::GetHealthResponse leader;
+  const bool has_leader =
+      first.standby() && connection_->has_several_addresses() &&
+      connection_->try_each([&](Connection::Try& attempt) {
+        return Daemon(attempt.channel).GetHealth(&attempt.context, health_of_leader(), &leader);
+      });
+  return has_leader ? leader : first;
 }
 v1::ReloadResponse Client::call(const v1::ReloadRequest& request) {
+  if (connection_->has_several_addresses()) {
+    repeatable(*connection_, &Daemon::GetHealth, health_of_leader());
+  }
   return repeatable(*connection_, &Daemon::Reload, request);
 }
 v1::RestartResponse Client::call(const v1::RestartRequest& request) {
-  return at_most_once(*connection_, &Daemon::Restart, request);
+  repeatable(*connection_, &Daemon::GetHealth,
+             connection_->has_several_addresses() ? health_of_leader() : v1::GetHealthRequest());
+  return send_once(*connection_, &Daemon::Restart, request);
 }
 v1::CreateTokenResponse Client::call(const v1::CreateTokenRequest& request) {
   return at_most_once(*connection_, &Daemon::CreateToken, request);

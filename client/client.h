@@ -57,6 +57,9 @@ class Connection;
 // A daemon's API; the .proto files describe the requests. Thread-safe. Calls block, throw Error,
 // and carry on across a restart of the server without repeating or missing anything. A request with
 // a setting that the daemon is too old for is refused with UNKNOWN_METHOD, not sent.
+//
+// Where servers share a store, calls go to the one that leads. Only with a single address are
+// health, reload and restart meant for that very server.
 class Client {
  public:
   using Deadline = std::optional<std::chrono::steady_clock::time_point>;

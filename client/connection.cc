@@ -1,6 +1,7 @@
 #include "client/connection.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <grpcpp/create_channel.h>
@@ -26,6 +27,10 @@ constexpr int kPingIntervalMs = 30'000;
 constexpr int kPingTimeoutMs = 20'000;
 // Where there is another address to try. gRPC would wait 20 seconds for a silent host.
 constexpr int kConnectTimeoutMs = 4'000;
+constexpr int kQuickPingIntervalMs = 6'000;
+constexpr int kQuickPingTimeoutMs = 6'000;
+// A standby does not listen while it takes over, so for a moment no server may.
+constexpr auto kLongestTakeOver = 5s;
 
 // A socket's path may have commas.
 std::vector<std::string> addresses_in(const std::string& list) {
@@ -62,6 +67,10 @@ bool is_lost_connection(const Error& error) {
          error.code() == grpc::UNAVAILABLE;
 }
 
+bool is_from_standby(const Error& error) {
+  return error.details().reason() == v1::ERROR_REASON_NOT_LEADER;
+}
+
 // While no server can start, the keeper says why in the socket's lock file.
 std::string why_no_server(const std::filesystem::path& socket) {
   const std::filesystem::path lock = lock_file_of(socket);
@@ -85,7 +94,7 @@ Connection::Connection(Options options)
 
 std::shared_ptr<grpc::Channel> Connection::channel(std::string& address) {
   const std::lock_guard lock(mutex_);
-  address = addresses_[address_index_];
+  address = detour_.empty() ? addresses_[address_index_] : detour_;
   if (channel_) return channel_;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
@@ -94,12 +103,15 @@ std::shared_ptr<grpc::Channel> Connection::channel(std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   const auto socket = socket_path_of(options_.address);
+  const bool has_choice = has_several_addresses() || !detour_.empty();
   if (!socket) {
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kPingIntervalMs);
-    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, kPingTimeoutMs);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS,
+                     has_choice ? kQuickPingIntervalMs : kPingIntervalMs);
+    arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
+                     has_choice ? kQuickPingTimeoutMs : kPingTimeoutMs);
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   }
-  if (addresses_.size() > 1) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
+  if (has_choice) arguments.SetInt(GRPC_ARG_MIN_RECONNECT_BACKOFF_MS, kConnectTimeoutMs);
   return channel_ = grpc::CreateCustomChannel(socket ? target_of(*socket) : "dns:///" + address,
                                               credentials_, arguments);
 }
@@ -154,37 +166,67 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   } else {
     details.set_message(status.error_message());
   }
+  if (details.reason() == v1::ERROR_REASON_NOT_LEADER) {
+    has_connected_ = true;
+    was_connected = false;  // Not to a server that is of any use.
+  }
   if (code == grpc::UNAVAILABLE) {
     // A new channel connects at once, where this one would back off.
     const std::lock_guard lock(mutex_);
     if (channel_ == current.channel) {
       channel_.reset();
-      if (!was_connected) address_index_ = (address_index_ + 1) % addresses_.size();
+      if (!was_connected) move_on(details.leader());
     }
   }
   return Error(code, std::move(details));
 }
 
-// Until one of the addresses answers. If none does, the error tells of them all.
+void Connection::move_on(const std::string& leader) {
+  if (!std::exchange(detour_, {}).empty()) return;
+  address_index_ = (address_index_ + 1) % addresses_.size();
+  // A socket's rights do not reach to another machine.
+  if (!socket_path_of(options_.address) && std::ranges::count(addresses_, leader) == 0) {
+    detour_ = leader;
+  }
+}
+
+// Until a server that leads answers. If none does, the error tells of them all.
 std::optional<Error> Connection::attempt_each(const Body& body, Client::Deadline deadline,
                                               bool& was_connected) {
   v1::Error failures;
   for (std::size_t tried = 0; tried < addresses_.size(); ++tried) {
     std::optional<Error> error = attempt(body, deadline, was_connected);
-    if (!error || was_connected || !is_lost_connection(*error)) return error;
+    if (!error || was_connected) return error;
+    if (is_from_standby(*error)) {
+      failures.set_reason(v1::ERROR_REASON_NOT_LEADER);
+      failures.set_leader(error->details().leader());
+    } else if (!is_lost_connection(*error)) {
+      return error;
+    }
     failures.mutable_message()->append(tried == 0 ? "" : "; ").append(error->what());
   }
   return Error(grpc::UNAVAILABLE, std::move(failures));
 }
 
+bool Connection::try_each(const Body& body) {
+  bool was_connected = false;
+  return !attempt_each(body, {}, was_connected);
+}
+
 void Connection::persist(const Body& body, Client::Deadline deadline) {
+  const Clock::time_point start = Clock::now();
   std::optional<Clock::time_point> give_up;
   for (auto pause = 5ms;; pause = std::min(pause * 2, 100ms)) {
     bool was_connected = false;
     const std::optional<Error> error = attempt_each(body, deadline, was_connected);
     if (!error) return;
     if (!give_up || was_connected) give_up = Clock::now() + options_.reconnect_for;
-    if (!may_come_back(*error) || Clock::now() > *give_up) throw Error(*error);
+    const bool may_be_taking_over = has_several_addresses() && is_lost_connection(*error) &&
+                                    absl::StrContains(error->what(), "Connection refused") &&
+                                    Clock::now() - start < kLongestTakeOver;
+    if (!(may_be_taking_over || may_come_back(*error)) || Clock::now() > *give_up) {
+      throw Error(*error);
+    }
     std::this_thread::sleep_for(pause);
   }
 }
@@ -196,6 +238,10 @@ void Connection::once(const Body& body) {
 
 bool Connection::may_come_back(const Error& error) const {
   if (error.details().reason() == v1::ERROR_REASON_RESTARTING) return true;
+  if (error.details().reason() == v1::ERROR_REASON_STOPPING) return has_several_addresses();
+  if (is_from_standby(error)) {
+    return !socket_path_of(options_.address) || error.details().leader().empty();
+  }
   if (!is_lost_connection(error)) return false;
   const auto socket = socket_path_of(options_.address);
   if (socket && !has_connected_ && (is_forbidden(*socket) || !why_no_server(*socket).empty()))

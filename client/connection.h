@@ -30,6 +30,9 @@ class Connection {
 
   // Runs `body` until it succeeds, or throws Error once the server is not about to be back.
   void persist(const Body& body, Client::Deadline deadline = {});
+  // Tries each address once, and returns whether `body` has succeeded.
+  bool try_each(const Body& body);
+  bool has_several_addresses() const { return addresses_.size() > 1; }
   // For a request that must not be sent twice.
   void once(const Body& body);
 
@@ -40,6 +43,8 @@ class Connection {
   std::optional<Error> attempt_each(const Body& body, Client::Deadline deadline,
                                     bool& was_connected);
   std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& was_connected);
+  // After the present address has failed. `leader` is what it has said, if anything.
+  void move_on(const std::string& leader);
   // With the address that it leads to.
   std::shared_ptr<grpc::Channel> channel(std::string& address);
   std::string target_of(const std::filesystem::path& socket);
@@ -54,6 +59,7 @@ class Connection {
   // Guarded by mutex_.
   std::shared_ptr<grpc::Channel> channel_;
   std::size_t address_index_ = 0;
+  std::string detour_;  // A leader that a standby has named, and that is not among the addresses.
   Fd socket_file_;
 };
 

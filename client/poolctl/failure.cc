@@ -51,6 +51,8 @@ Verdict verdict_on(const client::Error& error) {
     case v1::ERROR_REASON_RESTARTING:
     case v1::ERROR_REASON_STOPPING:
       return {kUnreachable, "unfinished durable tasks are kept for its next start"};
+    case v1::ERROR_REASON_NOT_LEADER:
+      return {kUnreachable, "give every server's address, as in --addr HOST:PORT,HOST:PORT"};
     case v1::ERROR_REASON_UNKNOWN_METHOD:
       return {kFailure, "upgrade the daemon, and then run 'poolctl restart'"};
     default: return {kFailure};

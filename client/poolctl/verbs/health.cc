@@ -11,6 +11,9 @@ void print(const v1::GetHealthResponse& health) {
   table.add({"processes", fmt::format("keeper {}, server {} since {}", health.keeper_pid(),
                                       health.server_pid(), describe_time(health.start_time()))});
   table.add({"listening", fmt::format("{}", fmt::join(health.listen(), " "))});
+  if (!health.store().empty()) table.add({"store", health.store()});
+  if (!health.leader().empty())
+    table.add({"leader", health.leader() + (health.standby() ? "" : " (this server)")});
   if (!health.metrics_listen().empty())
     table.add({"metrics", "http://" + health.metrics_listen() + "/metrics"});
   table.add({"handlers", fmt::format("{}", fmt::join(health.handlers(), " "))});

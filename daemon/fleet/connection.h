@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "config/settings.h"
@@ -17,6 +18,8 @@ class Connection {
     std::string text;
     // Trying again is in vain until somebody changes a token, a certificate, a name or a program.
     bool is_lasting = false;
+    // Set if the server stands by. Empty if it knows of no leader.
+    std::optional<std::string> leader{};
   };
   struct Events {
     std::function<void()> writable;  // Once connected, and after each write.

@@ -13,6 +13,9 @@ using model::Clock;
 
 constexpr Duration kFirstPause = 20ms;
 constexpr Duration kLongestPause = 2s;
+// While a standby answers, some server is about to lead, and work waits for this node.
+constexpr Duration kLongestPauseInElection = 400ms;
+constexpr Duration kLongestElection = 10s;
 // The server logs each refusal.
 constexpr Duration kLongestPauseWhenRefused = 10s;
 constexpr std::size_t kMostDoublingsOfPause = 9;
@@ -39,6 +42,7 @@ void Uplink::start(OnFirstRound on_first_round) {
 void Uplink::reload(config::Settings settings) {
   agent_.reload(std::move(settings));
   last_logged_.clear();
+  detour_.clear();
   dial();
 }
 
@@ -60,7 +64,8 @@ Uplink::Status Uplink::status() const {
 
 void Uplink::dial() {
   const config::Join& join = agent_.settings().join;
-  stream_ = Stream{.address = join.addresses[next_address_ %= join.addresses.size()],
+  next_address_ %= join.addresses.size();
+  stream_ = Stream{.address = detour_.empty() ? join.addresses[next_address_] : detour_,
                    .last_heard = Clock::now()};
   try {
     stream_->connection =
@@ -116,6 +121,9 @@ void Uplink::send() {
 
 void Uplink::on_message(wire::ToNode& message) {
   stream_->last_heard = Clock::now();
+  if (message.has_epoch() && !accept_epoch(message.epoch())) {
+    return on_closed({"a later leader has taken its place"});
+  }
   if (message.lease().duration() > 0) on_lease(message);
   if (!stream_->is_joined) return on_closed({"its first message has no lease"});
   if (!message.has_piece()) return;
@@ -127,6 +135,13 @@ void Uplink::on_message(wire::ToNode& message) {
   stream_->is_dismissed |= std::ranges::any_of(batch.orders(), &wire::Order::has_dismiss);
   agent_.obey(batch);
   send();
+}
+
+bool Uplink::accept_epoch(const wire::Epoch& epoch) {
+  const auto rank = [](const wire::Epoch& of) { return std::pair(of.timeline(), of.term()); };
+  if (epoch.store_id() == epoch_.store_id() && rank(epoch) < rank(epoch_)) return false;
+  epoch_ = epoch;
+  return true;
 }
 
 void Uplink::on_lease(const wire::ToNode& message) {
@@ -147,6 +162,16 @@ void Uplink::on_joined() {
   if (on_first_round_) std::exchange(on_first_round_, nullptr)({});
 }
 
+// A server that was joined may be silent now, and the others say at once whether it still leads.
+void Uplink::choose_next_address(const Connection::Failure& failure, bool was_joined) {
+  const std::vector<std::string>& addresses = agent_.settings().join.addresses;
+  const bool was_detour = !std::exchange(detour_, {}).empty();
+  if (!was_detour && (!was_joined || epoch_.store_id() != 0)) ++next_address_;
+  if (!was_detour && failure.leader && std::ranges::count(addresses, *failure.leader) == 0) {
+    detour_ = *failure.leader;
+  }
+}
+
 void Uplink::on_closed(const Connection::Failure& failure) {
   const bool was_joined = stream_->is_joined;
   const std::string address = stream_->address;
@@ -157,18 +182,21 @@ void Uplink::on_closed(const Connection::Failure& failure) {
 
   const std::size_t addresses = agent_.settings().join.addresses.size();
   failures_ = was_joined && Clock::now() - joined_at_ > kHealthyStream ? 0 : failures_ + 1;
-  if (!was_joined) ++next_address_;
-  if (on_first_round_ && failures_ >= addresses) {
+  choose_next_address(failure, was_joined);
+  if (on_first_round_ && failures_ >= addresses && detour_.empty()) {
     std::exchange(on_first_round_, nullptr)(first_refusal_);
   }
   if (std::exchange(last_logged_[address], trouble_) != trouble_) spdlog::warn("{}", trouble_);
 
   // A lease must not run out in a pause. The random part keeps a fleet from coming back all at
   // once.
+  if (failure.leader) election_expected_until_ = Clock::now() + kLongestElection;
+  const Duration usual =
+      Clock::now() < election_expected_until_ ? kLongestPauseInElection : kLongestPause;
   const Duration longest =
       std::min({kFirstPause * (1 << std::min(failures_ / addresses, kMostDoublingsOfPause)),
                 lease_.value_or(kLongestDuration) / 10,
-                failure.is_lasting ? kLongestPauseWhenRefused : kLongestPause});
+                failure.is_lasting ? kLongestPauseWhenRefused : usual});
   const Duration pause(
       std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
   set_timer(pause, [this] { dial(); });

@@ -60,6 +60,9 @@ class Uplink {
   void on_lease(const wire::ToNode& message);
   void on_joined();
   void on_closed(const Connection::Failure& failure);
+  void choose_next_address(const Connection::Failure& failure, bool was_joined);
+  // False if it is older than one that the node has seen.
+  bool accept_epoch(const wire::Epoch& epoch);
   Duration patience() const;
 
   Executor& executor_;
@@ -72,6 +75,9 @@ class Uplink {
   std::optional<Stream> stream_;
   std::uint64_t timers_set_ = 0;
   std::size_t next_address_ = 0;
+  std::string detour_;  // A leader that a standby has named, and that is not among the addresses.
+  model::Time election_expected_until_;
+  wire::Epoch epoch_;
   std::size_t failures_ = 0;                        // Since it was last joined for a while.
   std::map<std::string, std::string> last_logged_;  // Of each address's failures.
   std::string trouble_ = "connecting";

@@ -69,6 +69,7 @@ Connection::Failure refusal_of_server(const v1::Error& error) {
     case v1::ERROR_REASON_ALREADY_EXISTS:
     case v1::ERROR_REASON_BAD_TOKEN:
     case v1::ERROR_REASON_NOT_PERMITTED: return {error.message(), true};
+    case v1::ERROR_REASON_NOT_LEADER: return {.text = error.message(), .leader = error.leader()};
     default: return {error.message()};
   }
 }

@@ -1,9 +1,9 @@
-foreach(layer pool output keeper config net store model engine node fleet service metrics rpc)
+foreach(layer pool output keeper config net store model engine node fleet service metrics rpc failover)
   add_subdirectory(${layer})
 endforeach()
 
-add_executable(poold-server daemon.cc main.cc node_daemon.cc role.cc startup.cc)
-target_link_libraries(poold-server PRIVATE poold_metrics poold_rpc)
+add_executable(poold-server daemon.cc main.cc node_daemon.cc role.cc standby.cc startup.cc)
+target_link_libraries(poold-server PRIVATE poold_failover poold_metrics poold_rpc)
 if(NOT POOLD_SANITIZE)
   target_link_libraries(poold-server PRIVATE PkgConfig::jemalloc)
 endif()

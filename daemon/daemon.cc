@@ -17,25 +17,18 @@ using model::Clock;
 // How long a restart waits for the work that cannot outlive this server.
 constexpr Duration kRestartGrace = 2s;
 
-v1::GetHealthResponse facts_about(const keeper::Welcome& keeper) {
-  v1::GetHealthResponse facts;
-  facts.set_version(POOLD_VERSION);
-  facts.set_server_pid(getpid());
-  facts.set_keeper_pid(getppid());
-  facts.set_cgroups(keeper.cgroups());
-  facts.set_memory_limits(keeper.memory_limits());
-  set_time(facts.mutable_start_time(), Duration(wall_clock_now()));
-  return facts;
-}
-
 }  // namespace
 
-Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node)
-    : Role(startup, settings.state_dir, node) {
-  store_ = store::open_sqlite(settings.state_dir);
-  service_.emplace(settings, *store_, node, [this] { asio::post(io_, [this] { stop(1); }); });
+Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node,
+               failover::Leadership* leadership)
+    : Role(startup, settings.state_dir, node), leadership_(leadership) {
+  if (leadership == nullptr) store_ = store::open_sqlite(settings.state_dir);
+  service_.emplace(
+      settings, leadership != nullptr ? leadership->store() : *store_, node,
+      [this] { asio::post(io_, [this] { stop(1); }); }, leadership);
+  if (leadership != nullptr) leadership->finish_takeover(*service_);
 
-  v1::GetHealthResponse facts = facts_about(node.welcome());
+  v1::GetHealthResponse facts = health_facts();
   if (!settings.metrics_listen.empty()) {
     facts.set_metrics_listen(metrics_.emplace(*service_, settings.metrics_listen).address());
   }
@@ -48,11 +41,7 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
 void Daemon::start() {
   if (stop_requests() == 0) service_->begin_serving();
   server_->start();
-  keeper_monitor_.start([this] {
-    keeper::ToKeeper probe;
-    probe.mutable_peek()->mutable_key();
-    node_.tell_keeper(probe);
-  });
+  keeper_monitor_.start([this] { probe_keeper(); });
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
   announce_ready(*service_->settings());
 }
@@ -70,6 +59,7 @@ v1::ReloadResponse Daemon::reload() {
   try {
     const config::Settings settings = startup_.load_checked();
     v1::ReloadResponse report = service_->reload(settings);
+    if (leadership_ != nullptr) leadership_->share_settings(*service_);
     startup_.reloaded(settings, /*is_all_in_force=*/report.needs_restart().empty());
     spdlog::info("reloaded the configuration");
     for (const std::string& key : report.needs_restart())
@@ -95,42 +85,42 @@ void Daemon::add_health(v1::GetHealthResponse& health) const {
   for (const auto& warnings : {startup_.warnings(), keeper_monitor_.warnings()}) {
     for (const std::string& warning : warnings) health.add_warnings(as_message(warning));
   }
+  if (leadership_ != nullptr) leadership_->add_health(health);
 }
 
-// Refuses a restart that could not bring up the server and the settings now on disk.
 void Daemon::request_restart() {
-  const config::Settings wanted = startup_.load_checked();
-  if (wanted.state_dir != service_->settings()->state_dir) {
-    throw std::invalid_argument(
-        "state_dir cannot change in a restart; stop the daemon and start it");
+  check_restart(*service_->settings());
+  asio::post(io_, [this] { begin_restart(); });
+}
+
+void Daemon::begin_restart() {
+  if (phase_ != Phase::kServing) return;
+  phase_ = Phase::kBeforeRestart;
+  if (const std::size_t calls = service_->drain_worker_calls()) {
+    spdlog::info("restarting once {} calls of warm workers have ended", calls);
   }
-  if (is_node(wanted)) {
-    throw std::invalid_argument("a server cannot become a node in a restart; stop it and start it");
-  }
-  try {
-    rpc::check_new_addresses(*service_->settings(), wanted);
-    startup_.check_next_server();
-  } catch (const std::runtime_error& error) {
-    model::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
-  }
-  asio::post(io_, [this] {
-    if (phase_ != Phase::kServing) return;
-    phase_ = Phase::kBeforeRestart;
-    if (const std::size_t calls = service_->drain_worker_calls()) {
-      spdlog::info("restarting once {} calls of warm workers have ended", calls);
-    }
-    await_worker_calls();
-  });
+  await_worker_calls();
 }
 
 // Warm workers end with the server, and no call of theirs is to be interrupted.
 void Daemon::await_worker_calls() {
   if (phase_ != Phase::kBeforeRestart) return;
-  if (service_->drain_worker_calls() > 0) return poll([this] { await_worker_calls(); });
+  const bool may_wait = Clock::now() < restart_by_ && stop_requests() < 2;
+  if (service_->drain_worker_calls() > 0 && may_wait) return poll([this] { await_worker_calls(); });
   wind_down(Phase::kRestarting, kRestartGrace);
 }
 
-void Daemon::begin_stop() { wind_down(Phase::kStopping, service_->settings()->stop_grace); }
+// The fleet must not wait for this machine's commands. So if another server can take over, this one
+// restarts, and the next process finishes them as a node of the new leader.
+void Daemon::begin_stop() {
+  const Duration grace = service_->settings()->stop_grace;
+  if (leadership_ == nullptr || !leadership_->has_standby()) {
+    return wind_down(Phase::kStopping, grace);
+  }
+  spdlog::info("stopping; another server is to take over");
+  restart_by_ = Clock::now() + grace;
+  begin_restart();
+}
 
 void Daemon::wind_down(Phase phase, Duration grace) {
   phase_ = phase;
@@ -162,9 +152,11 @@ void Daemon::exit() {
   service_->close_store();
   if (phase_ == Phase::kRestarting) {
     server_->close(model::make_error(v1::ERROR_REASON_RESTARTING, "the server is restarting"));
+    if (leadership_ != nullptr && stop_requests() > 0) leadership_->resign();
     _exit(keeper::kRestartStatus);
   }
   server_->close(model::make_error(v1::ERROR_REASON_STOPPING, "the daemon is stopping"));
+  if (leadership_ != nullptr) leadership_->resign();
   exit_for_good();
 }
 

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 
+#include "failover/leadership.h"
 #include "metrics/exporter.h"
 #include "role.h"
 #include "rpc/server.h"
@@ -14,8 +15,10 @@ namespace poold {
 // takes them through reloads and the stop.
 class Daemon final : public Role {
  public:
-  // Throws std::exception with a message for the user.
-  Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node);
+  // With a `leadership`, it leads the servers that share that one's store. Throws std::exception
+  // with a message for the user.
+  Daemon(Startup& startup, const config::Settings& settings, node::LocalNode& node,
+         failover::Leadership* leadership = nullptr);
 
  private:
   // Before a restart it is still serving, but starts no calls of warm workers.
@@ -32,6 +35,7 @@ class Daemon final : public Role {
   void check_pulse(std::function<void()> alive) override;
   std::string status_line() override;
 
+  void begin_restart();
   void await_worker_calls();
   void wind_down(Phase phase, Duration grace);
   void await_running_tasks();
@@ -39,12 +43,14 @@ class Daemon final : public Role {
 
   std::mutex reload_mutex_;
 
-  std::unique_ptr<store::Store> store_;
+  failover::Leadership* const leadership_;
+  std::unique_ptr<store::Store> store_;  // Without one of those.
   std::optional<service::Service> service_;
   std::optional<metrics::Exporter> metrics_;
   std::optional<rpc::Server> server_;
 
   Phase phase_ = Phase::kServing;
+  model::Time restart_by_ = model::Time::max();
   model::Time interrupt_at_;
   std::optional<model::Time> give_up_at_;  // Set once they are interrupted.
 };

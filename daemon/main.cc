@@ -12,6 +12,7 @@
 #include "keeper/channel.h"
 #include "keeper/log.h"
 #include "node_daemon.h"
+#include "standby.h"
 
 // A task is allocated on one thread and freed on another, at which jemalloc is twice as fast as
 // glibc. With these settings it gives memory back soon after a burst, even when idle.
@@ -55,6 +56,25 @@ const Startup* startup_for_failures = nullptr;
   startup_for_failures->fail("the server was terminated", 1);
 }
 
+// A server that shares its store keeps one role for as long as the process lives.
+[[noreturn]] void lead_or_stand_by(Startup& startup, const config::Settings& settings,
+                                   node::LocalNode& node) {
+  if (!node.has_leases()) {
+    throw std::runtime_error(
+        fmt::format("--store needs a newer keeper; {}", keeper::kHowToRenewKeeper));
+  }
+  failover::Candidate candidate(settings, node.facts().keeper_id);
+  const bool is_stopping = node.welcome().stop_requests() > 0 && !startup.is_first();
+  const auto victory = is_stopping
+                           ? std::nullopt
+                           : failover::enter_election(candidate, settings, startup.is_first());
+  if (!victory) Standby(startup, settings, node, candidate).run();
+  failover::Leadership leadership(candidate, *victory, settings, node, [&](const std::string& why) {
+    startup.fail(why, keeper::kRestartStatus);
+  });
+  Daemon(startup, leadership.settings(), node, &leadership).run();
+}
+
 int serve(const config::CommandLine& command_line, std::vector<std::string> arguments) {
   Startup startup(command_line, std::move(arguments));
   startup_for_failures = &startup;
@@ -80,6 +100,7 @@ int serve(const config::CommandLine& command_line, std::vector<std::string> argu
   const Fd lock = await_sole_use_of(settings.state_dir);
   if (is_node(settings)) NodeDaemon(startup, settings, *node).run();
   Startup::check_before_opening_store(settings);
+  if (config::shares_store(settings)) lead_or_stand_by(startup, settings, *node);
   Daemon(startup, settings, *node).run();
 }
 

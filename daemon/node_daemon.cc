@@ -128,6 +128,7 @@ void NodeDaemon::await_attempts() {
       give_up_at_ && now >= std::max(*give_up_at_, uplink.last_order + kLastPatience);
   if (!is_done && !is_hopeless && stop_requests() < 3) return poll([this] { await_attempts(); });
   if (held > 0) spdlog::warn("the ends of {} attempts have not reached the server", held);
+  close();
   exit_for_good();
 }
 

@@ -5,8 +5,11 @@
 #include <asio/post.hpp>
 #include <csignal>
 
+#include "api/values.h"
 #include "keeper/ledger.h"
 #include "keeper/log_sink.h"
+#include "model/refusal.h"
+#include "rpc/listeners.h"
 
 namespace poold {
 namespace {
@@ -26,7 +29,11 @@ Role::Role(Startup& startup, const std::filesystem::path& state_dir, node::Local
           [this](const keeper::ToServer& order) {
             asio::post(io_, [this, order] { obey(order); });
           },
-      .answer = [this](const keeper::Output& answer) { keeper_monitor_.answered(answer); },
+      .answer =
+          [this](const keeper::Output& answer) {
+            keeper_monitor_.answered(answer);
+            asio::post(io_, [this] { on_keeper_answer(); });
+          },
       .lost =
           [state_dir] {
             spdlog::error("the keeper has died; killing its commands and exiting");
@@ -42,6 +49,47 @@ void Role::run() {
   await_signal();
   if (!environment_or("NOTIFY_SOCKET").empty()) report_status();
   for (;;) io_.run();
+}
+
+v1::GetHealthResponse Role::health_facts() const {
+  v1::GetHealthResponse facts;
+  facts.set_version(POOLD_VERSION);
+  facts.set_server_pid(getpid());
+  facts.set_keeper_pid(getppid());
+  facts.set_cgroups(node_.welcome().cgroups());
+  facts.set_memory_limits(node_.welcome().memory_limits());
+  set_time(facts.mutable_start_time(), Duration(wall_clock_now()));
+  return facts;
+}
+
+void Role::check_restart(const config::Settings& present) const {
+  const config::Settings wanted = startup_.load_checked();
+  if (wanted.state_dir != present.state_dir) {
+    throw std::invalid_argument(
+        "state_dir cannot change in a restart; stop the daemon and start it");
+  }
+  if (is_node(wanted)) {
+    throw std::invalid_argument("a server cannot become a node in a restart; stop it and start it");
+  }
+  // The commands that the keeper holds are known by the store's ids, and by the machine's name.
+  if (config::shares_store(wanted) != config::shares_store(present) ||
+      (config::shares_store(wanted) && wanted.node.name != present.node.name)) {
+    throw std::invalid_argument(
+        "to change the kind of store, or the name of a server that shares one, stop the daemon and "
+        "start it");
+  }
+  try {
+    rpc::check_new_addresses(present, wanted);
+    startup_.check_next_server();
+  } catch (const std::runtime_error& error) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "not restarted: {}", error.what());
+  }
+}
+
+void Role::probe_keeper() {
+  keeper::ToKeeper probe;
+  probe.mutable_peek()->mutable_key();
+  node_.tell_keeper(probe);
 }
 
 void Role::announce_ready(const config::Settings& settings) {

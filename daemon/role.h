@@ -7,6 +7,7 @@
 
 #include "keeper/monitor.h"
 #include "node/local_node.h"
+#include "poold/v1/daemon_service.pb.h"
 #include "startup.h"
 
 namespace poold {
@@ -36,7 +37,15 @@ class Role {
   // For the service manager.
   virtual std::string status_line() = 0;
 
+  // The part of the health report that is about the processes.
+  v1::GetHealthResponse health_facts() const;
+  // Throws std::exception unless the server and the settings now on disk could take over.
+  void check_restart(const config::Settings& present) const;
+
   void announce_ready(const config::Settings& settings);
+  void probe_keeper();
+  // Called for each answer to a probe, which shows that the keeper has heard all that came before.
+  virtual void on_keeper_answer() {}
   void stop(std::uint32_t requests);
   std::uint32_t stop_requests() const { return stop_requests_; }
   // Runs the action in a moment, in place of any earlier one.

@@ -15,6 +15,8 @@
 #include "rpc/certificate.h"
 #include "rpc/dialer.h"
 #include "rpc/listeners.h"
+#include "store/error.h"
+#include "store/postgres/database.h"
 
 namespace poold {
 namespace {
@@ -44,6 +46,19 @@ void check_node(const config::Settings& settings) {
   if (std::error_code absent; std::filesystem::exists(settings.state_dir / "poold.db", absent)) {
     throw std::invalid_argument(settings.state_dir.string() +
                                 " holds a server's tasks; give the node its own --state-dir");
+  }
+}
+
+void check_shared_store(const config::Settings& settings) {
+  try {
+    const store::postgres::Database parsed(settings.store.url);
+  } catch (const store::StoreError& error) {
+    throw std::invalid_argument(error.what());
+  }
+  // The output of those tasks would be taken for that of others with the same ids, or removed.
+  if (std::error_code absent; std::filesystem::exists(settings.state_dir / "poold.db", absent)) {
+    throw std::invalid_argument(settings.state_dir.string() +
+                                " holds an embedded store; with --store, give another --state-dir");
   }
 }
 
@@ -109,6 +124,7 @@ config::Settings Startup::load_checked(const std::optional<std::string>& text) c
     check_node(settings);
   } else {
     rpc::check_certificate(settings.tls);
+    if (config::shares_store(settings)) check_shared_store(settings);
   }
   node::load_plugins(settings);
   return settings;

@@ -1,9 +1,13 @@
 #include "config/command_line.h"
 
+#include <fmt/format.h>
+#include <sys/utsname.h>
+
 #include <CLI/CLI.hpp>
 
 #include "api/pool_options.h"
 #include "common/locations.h"
+#include "common/posix.h"
 #include "config/address.h"
 #include "config/detection.h"
 #include "config/file.h"
@@ -45,6 +49,24 @@ void complete_server(Settings& settings) {
   }
 }
 
+// Servers may share a machine, so the port that one was told to advertise is part of its name.
+void complete_shared_store(Settings& settings, bool is_named) {
+  constexpr std::size_t kLongestHostPart = 58;  // A name has up to 64 bytes.
+  std::string& advertise = settings.store.advertise;
+  if (!advertise.empty() && !is_named) {
+    settings.node.name = fmt::format("{}-{}", settings.node.name.substr(0, kLongestHostPart),
+                                     parse_tcp_address(advertise).port);
+  }
+  for (const std::string& address : settings.listen) {
+    if (!advertise.empty() || socket_path_of(address)) continue;
+    const auto [host, port] = parse_tcp_address(address);
+    if (port == 0) continue;
+    utsname system{};
+    check(uname(&system), "cannot find this machine's name");
+    advertise = is_wildcard(host) ? fmt::format("{}:{}", &system.nodename[0], port) : address;
+  }
+}
+
 // Each name has a folder of its own, as nodes may share a machine or a home folder.
 void complete_join(Settings& settings) {
   if (settings.state_dir.empty()) {
@@ -61,7 +83,7 @@ void add_node_flags(CLI::App& app, CommandLine& line) {
             ? app.add_flag(option.flag())
             : app.add_option(option.flag())->type_name(std::string(option.value_name));
     if (option.kind == Kind::kList || option.kind == Kind::kPairs) flag->take_all();
-    flag->description(std::string(option.help))->group("Nodes")->each([&](const std::string& text) {
+    flag->description(std::string(option.help))->group("Fleet")->each([&](const std::string& text) {
       line.node_flags[std::string(option.key)].push_back(text);
     });
   }
@@ -91,7 +113,9 @@ Settings CommandLine::load(const std::optional<std::string>& text) const {
   apply_node_flags(*this, settings);
   check_role(settings);
 
+  const bool is_named = !settings.node.name.empty();
   complete_node(settings.node);
+  if (shares_store(settings)) complete_shared_store(settings, is_named);
   settings.join.addresses.empty() ? complete_server(settings) : complete_join(settings);
   settings.state_dir = (fs::absolute(settings.state_dir) / "").lexically_normal().parent_path();
   return settings;

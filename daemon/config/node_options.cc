@@ -20,6 +20,8 @@ constexpr std::uint64_t kMostSlots = 65536;
 // Heartbeats need several chances within it, and a lease longer than this protects nothing.
 constexpr Duration kShortestNodeTimeout = std::chrono::seconds(1);
 constexpr Duration kLongestNodeTimeout = std::chrono::days(7);
+constexpr Duration kShortestLeaderTimeout = std::chrono::seconds(1);
+constexpr Duration kLongestLeaderTimeout = std::chrono::hours(1);
 
 const std::string& checked_name(const std::string& name) {
   if (is_valid_name(name)) return name;
@@ -27,17 +29,21 @@ const std::string& checked_name(const std::string& name) {
       fmt::format("'{}' is not a name, which is {}", printable(name), kNameRule));
 }
 
+const std::string& checked_address(const std::string& address) {
+  if (address.starts_with("unix:") || address.find(':') == std::string::npos ||
+      address.find_first_of("/ ,") != std::string::npos || printable(address) != address ||
+      parse_tcp_address(address).port == 0) {
+    throw std::invalid_argument(
+        fmt::format("'{}' is not a server's HOST:PORT", printable(address)));
+  }
+  return address;
+}
+
 void set_join(Settings& settings, const Values& values) {
   settings.join.addresses.clear();
   for (const std::string& value : values) {
     for (const std::string& address : Values(absl::StrSplit(value, ','))) {
-      if (address.starts_with("unix:") || address.find(':') == std::string::npos ||
-          address.find_first_of("/ ") != std::string::npos ||
-          parse_tcp_address(address).port == 0) {
-        throw std::invalid_argument(
-            fmt::format("'{}' is not a server's HOST:PORT", printable(address)));
-      }
-      settings.join.addresses.push_back(address);
+      settings.join.addresses.push_back(checked_address(address));
     }
   }
   if (values.empty()) throw std::invalid_argument("needs at least one address");
@@ -87,7 +93,29 @@ void set_node_timeout(Settings& settings, const Values& values) {
   }
 }
 
-constexpr std::array<NodeOption, 9> kNodeOptions{{
+// The value is never shown, as it may hold a password.
+void set_store(Settings& settings, const Values& values) {
+  settings.store.url = values[0];
+  if (values[0].starts_with("postgresql://") || values[0].starts_with("postgres://")) return;
+  throw std::invalid_argument(
+      "must be a URL that starts with postgresql://; leave it out for the embedded store");
+}
+
+void set_advertise(Settings& settings, const Values& values) {
+  settings.store.advertise = checked_address(values[0]);
+  if (is_wildcard(parse_tcp_address(values[0]).host)) {
+    throw std::invalid_argument("needs an address that other machines can dial");
+  }
+}
+
+void set_leader_timeout(Settings& settings, const Values& values) {
+  const Duration timeout = settings.store.leader_timeout = parse_duration(values[0]);
+  if (timeout < kShortestLeaderTimeout || timeout > kLongestLeaderTimeout) {
+    throw std::invalid_argument("must be from 1s to 1h");
+  }
+}
+
+constexpr std::array<NodeOption, 12> kNodeOptions{{
     {"join", NodeOption::Kind::kList, "HOST:PORT[,...]", "Be a node of this server", &set_join},
     {"ca_cert", NodeOption::Kind::kPath, "FILE", "The server's certificate, or its authority's",
      [](Settings& settings, const Values& values) { settings.join.ca_cert = values[0]; }},
@@ -109,15 +137,25 @@ constexpr std::array<NodeOption, 9> kNodeOptions{{
      }},
     {"node_timeout", NodeOption::Kind::kText, "DURATION",
      "How long a node may be silent before it is lost (default 1m)", &set_node_timeout},
+    {"store", NodeOption::Kind::kText, "URL",
+     "Keep all state in this PostgreSQL database, which other servers may share", &set_store},
+    {"advertise", NodeOption::Kind::kText, "HOST:PORT",
+     "Where others reach this server when it leads (default: its first TCP address)",
+     &set_advertise},
+    {"leader_timeout", NodeOption::Kind::kText, "DURATION",
+     "How long a leader may be silent before another takes over (default 5s)", &set_leader_timeout},
 }};
 
 void check_server_role(const Settings& settings) {
   const auto needs_join = [](bool is_given, std::string_view flag) {
     if (is_given) throw std::invalid_argument(fmt::format("{} is for a node; give --join", flag));
   };
-  needs_join(!settings.join.ca_cert.empty(), "--ca-cert");
+  needs_join(!settings.join.ca_cert.empty() && !shares_store(settings), "--ca-cert");
   needs_join(!settings.join.token_file.empty(), "--token-file");
   needs_join(!settings.join.pools.empty(), "--pool");
+  if (!shares_store(settings) && settings.store != SharedStore()) {
+    throw std::invalid_argument("--advertise and --leader-timeout need --store");
+  }
   if (settings.node.no_work && settings.node.slots > 0) {
     throw std::invalid_argument("give --no-work or --slots, not both");
   }
@@ -132,6 +170,7 @@ void check_node_role(const Settings& settings) {
   is_for_servers(!settings.pools.empty(), "setting up a pool");
   is_for_servers(settings.node.no_work, "--no-work");
   is_for_servers(settings.node_timeout != Settings().node_timeout, "--node-timeout");
+  is_for_servers(settings.store != SharedStore(), "--store, --advertise or --leader-timeout");
   is_for_servers(!settings.users.socket.empty(), "[users]");
   is_for_servers(!settings.socket_group.empty(), "socket_group");
   is_for_servers(settings.tls != Tls(), "[tls]");

@@ -68,6 +68,15 @@ struct Join {
   bool operator==(const Join&) const = default;
 };
 
+// For a server that shares a PostgreSQL database with others.
+struct SharedStore {
+  std::string url;        // Empty for the embedded store. It may hold a password.
+  std::string advertise;  // Where the others reach this server. Empty if nowhere.
+  Duration leader_timeout = std::chrono::seconds(5);
+
+  bool operator==(const SharedStore&) const = default;
+};
+
 // What is open to all the users of this machine.
 struct Users {
   std::filesystem::path socket;  // Empty if nothing is.
@@ -122,12 +131,15 @@ struct Settings {
   NodeSettings node;
   Duration node_timeout = std::chrono::minutes(1);
   Join join;
+  SharedStore store;
   Users users;
   Tls tls;
   std::string metrics_listen;
   Retention retention;
   Limits limits;
 };
+
+inline bool shares_store(const Settings& settings) { return !settings.store.url.empty(); }
 
 inline bool is_built_in(std::string_view handler) { return handler == kEcho || handler == kSleep; }
 

@@ -21,9 +21,12 @@ const config::HandlerSettings* handler_of(const State& state, const Task& task) 
   return found != state.settings->handlers.end() ? &found->second : nullptr;
 }
 
+std::uint32_t retries_of(const Task& task) {
+  return task.spec.options().retries.value_or(task.pool()->config().retries());
+}
+
 bool has_retries_left(const Task& task) {
-  return task.progress().attempts.size() <=
-         task.spec.options().retries.value_or(task.pool()->config().retries());
+  return task.progress().attempts.size() <= retries_of(task);
 }
 
 void add_to_running(State& state, Task& task, Node& node, bool is_new) {
@@ -38,6 +41,7 @@ void add_to_running(State& state, Task& task, Node& node, bool is_new) {
 void record_start(State& state, Task& task, Slot slot, Placement placement, Time start) {
   Node& node = *placement.node;
   task.pool()->scheduler.remove(task);
+  const bool is_under_lease = needs_lease(state, node, task);
   Progress& progress = task.mutable_progress();
   progress.reserved_by = 0;
   model::Attempt& attempt = progress.attempts.emplace_back();
@@ -46,7 +50,7 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
       slot ? std::move(slot)
            : std::make_shared<std::string>(fmt::format("caller-thread-{}", ++state.caller_runs));
   attempt.is_remote = node.is_remote;
-  attempt.is_under_lease = node.is_remote && has_retries_left(task);
+  attempt.is_under_lease = is_under_lease;
   attempt.node = node.name();
   attempt.grants = std::move(placement.grants);
   attempt.start_time = std::max(state.wall_time(start), task.submit_time);
@@ -206,6 +210,11 @@ bool needs_start_record(const State& state, const Task& task) {
 bool may_run_unstored(const State& state, const Task& task) {
   return task.durable && !needs_start_record(state, task) &&
          (task.has_row || task.spec.handler() == config::kEcho);
+}
+
+bool needs_lease(const State& state, const Node& node, const Task& task) {
+  return (node.is_remote || config::shares_store(*state.settings)) &&
+         task.progress().attempts.size() < retries_of(task);
 }
 
 // A remote node's attempts outlive this server, so the next one must know of them all.

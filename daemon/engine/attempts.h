@@ -13,6 +13,10 @@ bool needs_start_record(const State& state, const Task& task);
 // Whether the node may hear of the task before its latest change is stored.
 bool may_run_unstored(const State& state, const Task& task);
 
+// Whether its next attempt must run under the node's lease, as it may be retried in the node's
+// absence. With a shared store that holds for the server's own machine too.
+bool needs_lease(const State& state, const Node& node, const Task& task);
+
 // Makes a QUEUED task RUNNING, and tells the node as soon as the store allows. Without a slot, it
 // runs on the caller.
 void start_attempt(State& state, Task& task, Slot slot, Placement placement);

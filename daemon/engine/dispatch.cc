@@ -49,7 +49,8 @@ bool queue_due_tasks(State& state, Pool& pool) {
 bool needs_only_a_slot(const State& state, const Pool& pool, const Task& task) {
   const Lane& lane = *task.lane;
   return lane.needs.empty() && !lane.refusal && would_take(state, pool, state.local, lane) &&
-         (task.key == nullptr || !limits_keys(pool)) && !is_doomed(state, task);
+         (task.key == nullptr || !limits_keys(pool)) && !is_doomed(state, task) &&
+         !needs_lease(state, state.local, task);
 }
 
 void reserve_next_tasks(State& state, Pool& pool) {

@@ -54,6 +54,11 @@ void count_nodes(State& state) {
 void configure_local_node(State& state) {
   state.local.works = !state.settings->node.no_work;
   take_offer(state, state.local, model::offer_of(*state.settings));
+  if (state.phase != Phase::kStarting) store_leader(state);
+}
+
+void store_leader(State& state) {
+  if (config::shares_store(*state.settings) && state.local.works) store_node(state, state.local);
 }
 
 void require_room_for_resources(const State& state, const v1::Node& offer) {
@@ -147,15 +152,20 @@ void remove_node(State& state, Node& node) {
 void store_node(State& state, const Node& node) {
   stored::Node record;
   record.set_is_drained(node.is_drained);
-  if (node.is_remote) {
+  // A node that took the name while this server did not work keeps its record.
+  const bool is_named = node.is_remote || (config::shares_store(*state.settings) &&
+                                           !state.nodes.contains(node.name()));
+  if (is_named) {
     *record.mutable_offer() = node.offer;
-    set_time(record.mutable_offer()->mutable_last_seen_time(), Duration(node.last_seen));
+    if (!node.is_remote) record.mutable_offer()->set_server(true);
+    set_time(record.mutable_offer()->mutable_last_seen_time(),
+             Duration(node.is_remote ? node.last_seen : state.wall_now));
     record.set_keeper_id(node.facts.keeper_id);
     record.set_is_root(node.facts.is_root);
     record.set_absence(node.absence);
     record.set_lease(node.stored_lease.count());
   }
-  state.journal.note_record(store::RecordKind::kNode, node.is_remote ? node.name() : "",
+  state.journal.note_record(store::RecordKind::kNode, is_named ? node.name() : "",
                             record.SerializeAsString());
 }
 

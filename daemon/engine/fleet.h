@@ -22,6 +22,8 @@ void for_each_node_of(auto& state, const Pool& pool, auto visit) {
 
 // Takes what the settings say of the server's own machine.
 void configure_local_node(State& state);
+// With a shared store, records that machine as a node, which is what it will be to the next leader.
+void store_leader(State& state);
 void require_room_for_resources(const State& state, const v1::Node& offer);
 // For an offer that is valid. The node's running attempts keep what they have.
 void take_offer(State& state, Node& node, v1::Node offer);

@@ -80,7 +80,16 @@ void require_name_is_free(const State& state, const model::Greeting& greeting) {
   const Node& node = found->second;
   if (node.facts.keeper_id == greeting.facts.keeper_id) return;
   if (node.link) refuse("by a node that is connected");
+  if (node.offer.server() && !greeting.offer.server()) refuse("by one of the servers");
   if (node.running > 0) refuse("until the unreachable node that has it is lost");
+}
+
+// A server that stands by only finishes what it began as the leader.
+void limit_to_own_attempts(model::Greeting& greeting, const std::vector<TaskPtr>& tasks) {
+  std::set<std::string> pools;
+  for (const TaskPtr& task : tasks) pools.insert(task->pool()->name);
+  greeting.offer.mutable_pools()->Assign(pools.begin(), pools.end());
+  greeting.is_leaving = true;
 }
 
 // A command lasts as long as its keeper, and a call as long as its server. If that one does not
@@ -107,6 +116,8 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   require_room_for_resources(state, greeting.offer);
   link->node = greeting.offer.name();
   Node& node = state.nodes[link->node];
+  const std::vector<TaskPtr> tasks = tasks_on(state, node);
+  if (greeting.offer.server()) limit_to_own_attempts(greeting, tasks);
   cut_link(state, node);
   node.is_remote = true;
   node.link = link;
@@ -119,7 +130,6 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   on_heartbeat(state, node, greeting.is_leaving);
   store_node(state, node);
 
-  const std::vector<TaskPtr> tasks = tasks_on(state, node);
   for (auto& [name, pool] : state.pools) {
     const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool() == &pool; };
     if (station_of(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
@@ -202,9 +212,10 @@ void restore_node(State& state, const std::string& name, const std::string& byte
   if (!record.ParseFromString(bytes) || record.offer().name() != name) {
     throw store::StoreError("poold.db is damaged: node " + name + " is unreadable");
   }
-  Node& node = name.empty() ? state.local : state.nodes[name];
+  const bool is_own = name.empty() || (record.offer().server() && name == state.local.name());
+  Node& node = is_own ? state.local : state.nodes[name];
   node.is_drained = record.is_drained();
-  if (name.empty()) return;
+  if (is_own) return;
   node.is_remote = true;
   node.facts = {record.keeper_id(), record.is_root()};
   node.absence = record.absence();

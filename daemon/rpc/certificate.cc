@@ -16,6 +16,7 @@
 #include <asio/ip/host_name.hpp>
 #include <set>
 
+#include "api/values.h"
 #include "common/locations.h"
 #include "common/posix.h"
 #include "common/text.h"
@@ -107,6 +108,9 @@ std::set<std::string> names_of_this_machine(const config::Settings& settings) {
   for (const std::string& address : settings.listen) {
     if (!socket_path_of(address)) names.insert(config::parse_tcp_address(address).host);
   }
+  if (const std::string& address = settings.store.advertise; !address.empty()) {
+    names.insert(config::parse_tcp_address(address).host);
+  }
   ifaddrs* interfaces = nullptr;
   check(getifaddrs(&interfaces), "cannot list the network interfaces");
   for (const ifaddrs* entry = interfaces; entry != nullptr; entry = entry->ifa_next) {
@@ -119,7 +123,7 @@ std::set<std::string> names_of_this_machine(const config::Settings& settings) {
   }
   freeifaddrs(interfaces);
   std::erase_if(names, [](const std::string& name) {
-    return name == "0.0.0.0" || name == "::" || name.find('%') != std::string::npos;
+    return config::is_wildcard(name) || name.find('%') != std::string::npos;
   });
   std::set<std::string> usable;
   for (const std::string& name : names) {
@@ -133,52 +137,78 @@ void require(bool succeeded) {
     throw std::runtime_error(fmt::format("cannot make a certificate: {}", openssl_reason()));
 }
 
-void add_extension(X509* certificate, int kind, const std::string& value) {
-  X509V3_CTX context{};
-  X509V3_set_ctx(&context, certificate, certificate, nullptr, nullptr, 0);
-  const Owned<X509_EXTENSION, &X509_EXTENSION_free> extension(
-      X509V3_EXT_conf_nid(nullptr, &context, kind, value.c_str()));
-  require(extension && X509_add_ext(certificate, extension.get(), -1) == 1);
-}
-
-void write_pem(const fs::path& file, const std::function<int(BIO*)>& write) {
+std::string to_pem(const std::function<int(BIO*)>& write) {
   const Bio memory(BIO_new(BIO_s_mem()));
   require(write(memory.get()) == 1);
   char* data = nullptr;
   const std::size_t size = BIO_get_mem_data(memory.get(), &data);
-  replace_file(file, {data, size});
+  return {data, size};
 }
 
-void make_self_signed(const config::Tls& tls, const std::set<std::string>& names) {
+using Extensions = std::vector<std::pair<int, std::string>>;
+
+// It is self-signed unless there is an authority.
+KeyPair make_key_pair(const std::string& title, const Extensions& extensions,
+                      const KeyPair* authority) {
   const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Certificate certificate(X509_new());
   require(key && certificate);
   X509* made = certificate.get();
   X509_set_version(made, X509_VERSION_3);
-  ASN1_INTEGER_set_int64(X509_get_serialNumber(made), std::time(nullptr));
+  ASN1_INTEGER_set_int64(X509_get_serialNumber(made), wall_clock_now());
   X509_gmtime_adj(X509_getm_notBefore(made), -kDay);  // For clients whose clock is behind.
   X509_gmtime_adj(X509_getm_notAfter(made), kValidDays * kDay);
   X509_set_pubkey(made, key.get());
-  const std::string title = ("poold on " + asio::ip::host_name()).substr(0, ub_common_name);
+  const std::string name = title.substr(0, ub_common_name);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_UTF8,
-                             reinterpret_cast<const unsigned char*>(title.c_str()), -1, -1, 0);
-  X509_set_issuer_name(made, X509_get_subject_name(made));
+                             reinterpret_cast<const unsigned char*>(name.c_str()), -1, -1, 0);
 
+  Certificate its_issuer;
+  Key its_key;
+  if (authority != nullptr) {
+    its_issuer = next_certificate(reader_of(authority->chain));
+    its_key.reset(
+        PEM_read_bio_PrivateKey(reader_of(authority->key).get(), nullptr, &no_password, nullptr));
+    require(its_issuer && its_key);
+  }
+  X509* issuer = its_issuer ? its_issuer.get() : made;
+  X509_set_issuer_name(made, X509_get_subject_name(issuer));
+  for (const auto& [kind, value] : extensions) {
+    X509V3_CTX context{};
+    X509V3_set_ctx(&context, issuer, made, nullptr, nullptr, 0);
+    const Owned<X509_EXTENSION, &X509_EXTENSION_free> extension(
+        X509V3_EXT_conf_nid(nullptr, &context, kind, value.c_str()));
+    require(extension && X509_add_ext(made, extension.get(), -1) == 1);
+  }
+  require(X509_sign(made, its_key ? its_key.get() : key.get(), EVP_sha256()) > 0);
+  return {to_pem([&](BIO* file) { return PEM_write_bio_X509(file, made); }), to_pem([&](BIO* file) {
+            return PEM_write_bio_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
+          })};
+}
+
+void write_certificate(const fs::path& file, const std::string& pem) {
+  replace_file(file, pem);
+  fs::permissions(file, fs::perms(0644));
+}
+
+void make_server_pair(const config::Tls& tls, const std::set<std::string>& names,
+                      const KeyPair* authority) {
   std::vector<std::string> entries;
   entries.reserve(names.size());
   for (const std::string& name : names)
     entries.push_back((is_ip_address(name) ? "IP:" : "DNS:") + name);
-  add_extension(made, NID_subject_alt_name, fmt::format("{}", fmt::join(entries, ",")));
-  add_extension(made, NID_basic_constraints, "critical,CA:FALSE");
-  add_extension(made, NID_ext_key_usage, "serverAuth");
-  require(X509_sign(made, key.get(), EVP_sha256()) > 0);
-
+  Extensions extensions{{NID_subject_alt_name, fmt::format("{}", fmt::join(entries, ","))},
+                        {NID_basic_constraints, "critical,CA:FALSE"},
+                        {NID_ext_key_usage, "serverAuth"}};
+  if (authority != nullptr) extensions.emplace_back(NID_authority_key_identifier, "keyid");
+  const KeyPair pair = make_key_pair("poold on " + asio::ip::host_name(), extensions, authority);
   fs::remove(tls.cert);
-  write_pem(tls.key, [&](BIO* file) {
-    return PEM_write_bio_PrivateKey(file, key.get(), nullptr, nullptr, 0, nullptr, nullptr);
-  });
-  write_pem(tls.cert, [&](BIO* file) { return PEM_write_bio_X509(file, made); });
-  fs::permissions(tls.cert, fs::perms(0644));
+  replace_file(tls.key, pair.key);
+  write_certificate(tls.cert, pair.chain);
+}
+
+config::Tls issued_files(const config::Settings& settings) {
+  return {settings.state_dir / "tls/issued.crt", settings.state_dir / "tls/issued.key"};
 }
 
 }  // namespace
@@ -241,14 +271,46 @@ void replace_file(const fs::path& file, std::string_view content) {
 
 config::Tls provide_certificate(const config::Settings& settings) {
   if (!settings.tls.cert.empty()) return settings.tls;
-  config::Tls own{settings.state_dir / "tls/server.crt", settings.state_dir / "tls/server.key",
+  if (config::shares_store(settings)) return issued_files(settings);
+  config::Tls own{certificate_for_clients(settings), settings.state_dir / "tls/server.key",
                   settings.tls.names};
   if (is_still_good(own)) return own;
   const std::set<std::string> names = names_of_this_machine(settings);
-  make_self_signed(own, names);
+  make_server_pair(own, names, /*authority=*/nullptr);
   spdlog::info("made the certificate {} for {}; give clients a copy", own.cert.string(),
                fmt::join(names, ", "));
   return own;
+}
+
+KeyPair make_authority() {
+  return make_key_pair("poold servers",
+                       {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
+                        {NID_key_usage, "critical,keyCertSign"},
+                        {NID_subject_key_identifier, "hash"}},
+                       /*authority=*/nullptr);
+}
+
+void issue_certificate(const config::Settings& settings, const KeyPair& authority) {
+  if (!settings.tls.cert.empty()) return;
+  const std::set<std::string> names = names_of_this_machine(settings);
+  config::Tls issued = issued_files(settings);
+  issued.names.assign(names.begin(), names.end());
+  const fs::path for_clients = certificate_for_clients(settings);
+  if (try_read_file(for_clients) == authority.chain && is_still_good(issued)) return;
+  const Certificate signer = next_certificate(reader_of(authority.chain));
+  if (signer && X509_check_ca(signer.get()) == 0) {
+    replace_file(issued.key, authority.key);
+    write_certificate(issued.cert, authority.chain);
+    return write_certificate(for_clients, authority.chain);
+  }
+  make_server_pair(issued, names, &authority);
+  write_certificate(for_clients, authority.chain);
+  spdlog::info("made a certificate for {}; give clients a copy of {}, which is every server's",
+               fmt::join(names, ", "), for_clients.string());
+}
+
+fs::path certificate_for_clients(const config::Settings& settings) {
+  return settings.state_dir / "tls/server.crt";
 }
 
 }  // namespace poold::rpc

@@ -23,8 +23,17 @@ void check_key_pair(const KeyPair& pair, const config::Tls& files);
 void check_certificate(const config::Tls& tls);
 
 // The configured files, else a self-signed pair in the state folder. That pair is made if it is
-// missing, has expired, or lacks one of tls.names.
+// missing, has expired, or lacks one of tls.names. With a shared store, it is the pair that
+// issue_certificate() has made.
 config::Tls provide_certificate(const config::Settings& settings);
+
+// For servers that share a store, and are all to be trusted by one certificate: the authority's.
+KeyPair make_authority();
+// Has it sign one for this machine's names, and leaves its own where clients are told to look.
+// A pair that cannot sign, from an imported store, is served as it is.
+void issue_certificate(const config::Settings& settings, const KeyPair& authority);
+// That place.
+std::filesystem::path certificate_for_clients(const config::Settings& settings);
 
 // The file, which only its owner can read, appears whole or not at all. Throws std::system_error.
 void replace_file(const std::filesystem::path& file, std::string_view content);

@@ -9,6 +9,7 @@
 #include "fleet/pieces.h"
 #include "rpc/request_size.h"
 #include "rpc/routes.h"
+#include "rpc/tokens.h"
 #include "service/nodes.h"
 
 namespace poold::rpc {
@@ -48,6 +49,11 @@ class NodeSession {
   Co<> serve(std::uint32_t version, const wire::Heartbeat& first) {
     next_.set_version(version);
     next_.set_kill_grace(call_.service.settings()->kill_grace.count());
+    if (const service::Term* term = call_.service.term()) {
+      next_.mutable_epoch()->set_store_id(term->facts().store_id);
+      next_.mutable_epoch()->set_timeline(term->facts().timeline);
+      next_.mutable_epoch()->set_term(term->facts().number);
+    }
     on_heartbeat(first);
     call_.start_read();
     for (int messages = 0; !call_.has_read_all();) {
@@ -260,6 +266,7 @@ Co<> join_fleet(Call& call, std::shared_ptr<std::size_t> unjoined) {
   const std::uint32_t version = fleet::agree_on_version(first.greeting());
   model::Greeting greeting = fleet::checked_greeting(first.greeting());
   first.clear_greeting();
+  greeting.offer.set_server(call.caller->token.name() == kServersToken);
   greeting.is_leaving = first.heartbeat().is_leaving();
   greeting.kill_grace = std::max(greeting.kill_grace, call.service.settings()->kill_grace);
   service::LinkPtr link = co_await admit(call, std::move(greeting));

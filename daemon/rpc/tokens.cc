@@ -22,20 +22,6 @@ constexpr Duration kLongestTimeBetweenReviews = std::chrono::minutes(1);
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
-// A secret is random and long, so a plain hash is as good as a slow one.
-std::string hash_of(std::string secret) {
-  std::string hash(SHA256_DIGEST_LENGTH, 0);
-  SHA256(bytes_of(secret), secret.size(), bytes_of(hash));
-  return hash;
-}
-
-std::string new_secret() {
-  std::string random(kSecretBytes, 0);
-  if (RAND_bytes(bytes_of(random), kSecretBytes) != 1)
-    throw std::runtime_error("no random bytes are to be had");
-  return "poold_" + absl::BytesToHexString(random);
-}
-
 // Not positive once it has expired.
 Duration time_left(const v1::Token& token) {
   if (!token.has_expire_time()) return Duration::max();
@@ -77,6 +63,22 @@ void check_token(const v1::Token& token) {
 
 }  // namespace
 
+// A secret is random and long, so a plain hash is as good as a slow one.
+std::string hash_of_secret(std::string secret) {
+  std::string hash(SHA256_DIGEST_LENGTH, 0);
+  SHA256(bytes_of(secret), secret.size(), bytes_of(hash));
+  return hash;
+}
+
+std::string new_secret() {
+  std::string random(kSecretBytes, 0);
+  if (RAND_bytes(bytes_of(random), kSecretBytes) != 1)
+    throw std::runtime_error("no random bytes are to be had");
+  return "poold_" + absl::BytesToHexString(random);
+}
+
+bool has_expired(const v1::Token& token) { return time_left(token) <= Duration::zero(); }
+
 Tokens::Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on_ended)
     : service_(service), loop_(loop), timers_(timers), on_ended_(std::move(on_ended)) {
   for (const auto& [name, bytes] : service.stored_tokens()) {
@@ -85,6 +87,14 @@ Tokens::Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on
       throw store::StoreError("poold.db is damaged: the token " + name + " is unreadable");
     }
     add(record);
+  }
+  if (const service::Term* term = service.term()) {
+    v1::Token token;
+    token.set_name(kServersToken);
+    token.set_role(v1::ROLE_NODE);
+    of_servers_ = {.caller = std::make_shared<model::Caller>(model::Caller{token, /*owner=*/1}),
+                   .store_use_from = model::Time::max()};
+    by_hash_[hash_of_secret(term->facts().servers_secret)] = &of_servers_;
   }
   review();
 }
@@ -119,7 +129,7 @@ void Tokens::review() {
 }
 
 std::shared_ptr<const model::Caller> Tokens::use(std::string_view secret) {
-  const auto found = by_hash_.find(hash_of(std::string(secret)));
+  const auto found = by_hash_.find(hash_of_secret(std::string(secret)));
   if (found == by_hash_.end())
     refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown or revoked");
   Entry& entry = *found->second;
@@ -148,7 +158,7 @@ std::string Tokens::create(v1::Token& token) {
   *record.mutable_token() = token;
   // The ids above these are for local users.
   record.set_owner(std::uniform_int_distribution<std::int64_t>(1)(random));
-  record.set_secret_sha256(hash_of(secret));
+  record.set_secret_sha256(hash_of_secret(secret));
   add(record);
   service_.store_token(token.name(), record.SerializeAsString());
   review();

@@ -13,6 +13,14 @@
 
 namespace poold::rpc {
 
+// The name of the token that servers share. No other can have it.
+inline constexpr const char* kServersToken = "(servers)";
+
+// As it is stored.
+std::string hash_of_secret(std::string secret);
+std::string new_secret();
+bool has_expired(const v1::Token& token);
+
 // The bearer tokens, of which only hashes are kept. For the loop's thread. Changes go to the
 // store, and throw a Refusal.
 class Tokens {
@@ -48,6 +56,7 @@ class Tokens {
   Timers& timers_;
   const OnEnded on_ended_;
   ByName by_name_;
+  Entry of_servers_;  // Never listed or stored.
   std::map<std::string, Entry*> by_hash_;
   Cleanup next_review_;
 };

@@ -11,13 +11,15 @@ namespace {
 using Outcome = store::CommitResult::Outcome;
 
 constexpr auto kPauseWhileUnknown = std::chrono::milliseconds(250);
+constexpr auto kPauseWhileAway = std::chrono::milliseconds(50);
 constexpr auto kLongestShrinkAtStop = std::chrono::milliseconds(500);
 
 }  // namespace
 
-Committer::Committer(Driver& driver, store::Store& store, node::Node& node)
+Committer::Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term)
     : driver_(driver),
       store_(store),
+      term_(term),
       retention_(driver, store, node),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
@@ -47,14 +49,32 @@ void Committer::run(const std::stop_token& stop) {
   }
 }
 
+// A shared store that fails has most likely only been lost for a moment. So nobody is told of a
+// first failure for as long as the lease could run: by then the commit has been settled, or this
+// server has stopped leading, or the database is there and means what it says.
+store::CommitResult Committer::try_commit(const store::Changes& changes,
+                                          const std::stop_token& stop) {
+  for (std::optional<model::Time> give_up;; std::this_thread::sleep_for(kPauseWhileAway)) {
+    store::CommitResult result = store_.commit(changes);
+    if (term_ == nullptr || result.outcome == Outcome::kCommitted) return result;
+    if (result.outcome == Outcome::kFenced) term_->end(result.reason);
+    if (!trouble_.empty() || stop.stop_requested() || (give_up && model::Clock::now() > *give_up)) {
+      return result;
+    }
+    if (give_up) continue;
+    spdlog::warn("trying a commit again: {}", result.reason);
+    give_up = model::Clock::now() + driver_.read([](const engine::State& state) {
+      return state.settings->store.leader_timeout;
+    });
+  }
+}
+
 void Committer::write(engine::Commit& commit, const std::stop_token& stop) {
   commit.complete();
   for (;; std::this_thread::sleep_for(kPauseWhileUnknown)) {
     const model::Time start = model::Clock::now();
-    const store::CommitResult result = store_.commit(commit.changes);
+    const store::CommitResult result = try_commit(commit.changes, stop);
     const Duration took = model::Clock::now() - start;
-    // Another server owns the store, so whatever this one went on to do would be wrong.
-    if (result.outcome == Outcome::kFenced) throw store::StoreError(result.reason);
     const std::string trouble = driver_.ask([&](engine::State& state) {
       engine::on_commit_result(state, commit, result);
       return state.journal.trouble();

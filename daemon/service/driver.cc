@@ -21,9 +21,10 @@ bool is_recall(const model::Order& order) {
 }  // namespace
 
 Driver::Driver(std::shared_ptr<const config::Settings> settings, node::Node& node,
-               std::function<void()> on_exit)
+               std::function<void()> on_exit, const Term* term)
     : node_(node),
       on_exit_(std::move(on_exit)),
+      term_(term),
       state_(std::move(settings), node.facts(), std::random_device()()),
       janitor_({}, {.name = "janitor", .spin = {}}) {
   janitor_.prestart();
@@ -49,6 +50,7 @@ void Driver::run(Action action, bool takes_reports) {
   Aftermath aftermath;
   {
     const MutexLock lock(mutex_);
+    if (term_ != nullptr) term_->confirm();
     state_.now = Clock::now();
     state_.wall_now = wall_clock_now();
     if (takes_reports) deliver_reports();

@@ -11,6 +11,7 @@
 #include "node/node.h"
 #include "pool/thread_pool.h"
 #include "service/gauge.h"
+#include "service/term.h"
 
 namespace poold::service {
 
@@ -27,9 +28,10 @@ class Driver {
  public:
   using Action = absl::FunctionRef<void(engine::State&)>;
 
-  // `on_exit` is called when `shutdown --exit` is done.
+  // `on_exit` is called when `shutdown --exit` is done. With a `term`, the engine runs only while
+  // that lasts, so a deposed leader starts nothing and renews no node's lease.
   Driver(std::shared_ptr<const config::Settings> settings, node::Node& node,
-         std::function<void()> on_exit);
+         std::function<void()> on_exit, const Term* term);
   ~Driver();
 
   // Gives the engine the node's reports, runs `action`, and steps it. Passes an exception on.
@@ -83,6 +85,7 @@ class Driver {
 
   node::Node& node_;
   const std::function<void()> on_exit_;
+  const Term* const term_;
 
   Mutex mutex_;
   engine::State state_ ABSL_GUARDED_BY(mutex_);

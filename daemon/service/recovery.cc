@@ -35,8 +35,8 @@ bool is_sized(const stored::Pool& record) {
 
 class Recovery {
  public:
-  Recovery(engine::State& state, store::Store& store, node::Node& node)
-      : state_(state), store_(store), node_(node), held_(node.held()) {}
+  Recovery(engine::State& state, store::Store& store, node::Node& node, const Term* term)
+      : state_(state), store_(store), node_(node), term_(term), held_(node.held()) {}
 
   void run() {
     state_.next_id = store_.next_id();
@@ -66,9 +66,41 @@ class Recovery {
     if (!stopped_.empty())
       engine::shut_down_now(state_, stopped_, std::make_shared<engine::Sweep>());
     engine::announce_termination(state_);
+    if (term_ != nullptr) take_the_lead();
   }
 
  private:
+  bool may_have_lost_commits() const {
+    return term_ != nullptr && term_->facts().may_have_lost_commits;
+  }
+
+  void take_the_lead() {
+    // An imported store has this one.
+    state_.journal.note_record(store::RecordKind::kNode, "", std::nullopt);
+    state_.local.stored_lease = state_.settings->node_timeout + state_.settings->kill_grace;
+    engine::store_leader(state_);
+    for (auto& [name, node] : state_.nodes) {
+      if (node.offer.server() && node.running == 0) node.absence = v1::NODE_STATE_STOPPED;
+    }
+    // Storing each pool also ends for good a shutdown that was ordered under another keeper.
+    for (auto& [name, pool] : state_.pools) {
+      pool.paused |= may_have_lost_commits();
+      engine::store_pool(state_, pool);
+    }
+  }
+
+  // An earlier leader's own machine is a node to this one, which may itself have been one.
+  void relocate(Task& task) {
+    model::Attempt& attempt = task.mutable_progress().attempts.back();
+    const auto node = state_.nodes.find(attempt.node);
+    attempt.is_remote =
+        node != state_.nodes.end() && (attempt.is_remote || node->second.offer.server());
+    if (!may_have_lost_commits()) return;
+    // It may have ended and been released, so a keeper that does not hold it must not run it now.
+    attempt.keeper_id = 0;
+    state_.journal.note(task);
+  }
+
   void load_pools() {
     for (const auto& [name, bytes] : store_.records(store::RecordKind::kPool)) {
       stored::Pool record;
@@ -112,6 +144,7 @@ class Recovery {
         const Duration age(std::max<std::int64_t>(state_.wall_now - task->submit_time, 0));
         task->queued_at = state_.now - age;
         if (task->progress().reserved_by != 0) settle_reservation(*task);
+        if (term_ != nullptr && task->state == v1::TASK_STATE_RUNNING) relocate(*task);
         engine::add_task(state_, pool_named(task->spec.pool()), *task);
         if (!spec.unique().empty()) engine::hold_unique(state_, *task, spec.unique());
         if (!spec.after().empty()) {
@@ -139,8 +172,16 @@ class Recovery {
     task.state = v1::TASK_STATE_RUNNING;
     progress.attempts.push_back({.worker = std::make_shared<std::string>(),
                                  .keeper_id = task.spec.is_call() ? 0 : reserved_by,
-                                 .node = state_.local.name(),
+                                 .node = machine_of(reserved_by),
                                  .start_time = std::max(state_.wall_now, task.submit_time)});
+  }
+
+  // For a keeper that a server has led under.
+  const std::string& machine_of(std::uint64_t keeper) const {
+    for (const auto& [name, node] : state_.nodes) {
+      if (node.offer.server() && node.facts.keeper_id == keeper) return name;
+    }
+    return state_.local.name();
   }
 
   void requeue() {
@@ -194,8 +235,10 @@ class Recovery {
       engine::adopt_attempt(state_, task);
       return engine::interrupt(state_, task, cause);
     }
-    if (task.progress().attempts.back().keeper_id != keeper_id()) return give_up(task, cause);
     const bool is_held = held_.erase(task.latest_attempt()) > 0;
+    if (!is_held && task.progress().attempts.back().keeper_id != keeper_id()) {
+      return give_up(task, cause);
+    }
     if (!is_held) {
       const auto error =
           engine::why_not_runnable(state_, *task.pool(), *task.spec.shared(), state_.local);
@@ -225,6 +268,7 @@ class Recovery {
   engine::State& state_;
   store::Store& store_;
   node::Node& node_;
+  const Term* const term_;
   std::set<model::AttemptId> held_;  // Those that no task has claimed so far.
   std::vector<Task*> waiting_;
   std::vector<Task*> queued_;
@@ -236,8 +280,8 @@ class Recovery {
 
 }  // namespace
 
-void recover(engine::State& state, store::Store& store, node::Node& node) {
-  Recovery(state, store, node).run();
+void recover(engine::State& state, store::Store& store, node::Node& node, const Term* term) {
+  Recovery(state, store, node, term).run();
 }
 
 }  // namespace poold::service

@@ -30,6 +30,9 @@ void keep_fixed_settings(const config::Settings& old, config::Settings& wanted,
   keep("socket_group", old.socket_group, wanted.socket_group);
   keep("name", old.node.name, wanted.node.name);
   keep("join", old.join, wanted.join);
+  keep("store", old.store.url, wanted.store.url);
+  keep("advertise", old.store.advertise, wanted.store.advertise);
+  keep("leader_timeout", old.store.leader_timeout, wanted.store.leader_timeout);
   keep("users.socket", old.users.socket, wanted.users.socket);
   keep("tls", old.tls, wanted.tls);
   keep("metrics.listen", old.metrics_listen, wanted.metrics_listen);
@@ -68,11 +71,12 @@ std::vector<engine::Task*> in_flight(const State& state) {
 }  // namespace
 
 Service::Service(config::Settings settings, store::Store& store, node::Node& node,
-                 std::function<void()> on_exit)
+                 std::function<void()> on_exit, const Term* term)
     : store_(store),
       node_(node),
+      term_(term),
       settings_(std::make_shared<config::Settings>(std::move(settings))),
-      driver_(std::make_unique<Driver>(settings_, node, std::move(on_exit))),
+      driver_(std::make_unique<Driver>(settings_, node, std::move(on_exit), term)),
       tasks_(*driver_, store, node),
       submissions_(*driver_, store, node, tasks_),
       pools_(*driver_, store, node),
@@ -83,10 +87,10 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
   driver_->inspect([&](State& state) {
     state.now = model::Clock::now();
     state.wall_now = wall_clock_now();
-    recover(state, store, node);
+    recover(state, store, node, term);
   });
   driver_->change([](State&) {});
-  committer_ = std::make_unique<Committer>(*driver_, store, node);
+  committer_ = std::make_unique<Committer>(*driver_, store, node, term);
 }
 
 Service::~Service() {
@@ -139,6 +143,12 @@ std::map<std::string, std::string> Service::stored_tokens() {
 void Service::store_token(const std::string& name, std::optional<std::string> record) {
   driver_->change([&](State& state) {
     state.journal.note_record(store::RecordKind::kToken, name, std::move(record));
+  });
+}
+
+void Service::store_fleet_record(const std::string& name, std::string record) {
+  driver_->change([&](State& state) {
+    state.journal.note_record(store::RecordKind::kFleet, name, std::move(record));
   });
 }
 

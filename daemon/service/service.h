@@ -8,6 +8,7 @@
 #include "service/nodes.h"
 #include "service/pools.h"
 #include "service/retry.h"
+#include "service/term.h"
 
 namespace poold::service {
 
@@ -31,8 +32,9 @@ class Service {
  public:
   // Takes up the work in the store, to go on at begin_serving(). Throws std::runtime_error, or for
   // a bad plugin std::invalid_argument. `on_exit` is called when `shutdown --exit` is done.
+  // `term` is for a store that is shared with other servers.
   Service(config::Settings settings, store::Store& store, node::Node& node,
-          std::function<void()> on_exit);
+          std::function<void()> on_exit, const Term* term = nullptr);
   // Closes the node.
   ~Service();
 
@@ -45,6 +47,7 @@ class Service {
   std::shared_ptr<const config::Settings> settings() const;
   // Holds the output of durable tasks' ended attempts. Null if the state folder does.
   output::Archive* archive() { return store_.archive(); }
+  const Term* term() const { return term_; }
   Status status();
   model::Histogram commit_latency() const;
   // Why warm workers of the caller's pools cannot start.
@@ -55,6 +58,7 @@ class Service {
   // The first blocks. An absent record is deleted.
   std::map<std::string, std::string> stored_tokens();
   void store_token(const std::string& name, std::optional<std::string> record);
+  void store_fleet_record(const std::string& name, std::string record);
 
   // Applies all of `settings` that can change while the daemon runs, or throws a Refusal or
   // std::invalid_argument and changes nothing. Blocks, and is for one thread at a time.
@@ -77,6 +81,7 @@ class Service {
  private:
   store::Store& store_;
   node::Node& node_;
+  const Term* const term_;
   mutable Mutex mutex_;
   // The engine's, for those who need no more of it.
   std::shared_ptr<const config::Settings> settings_ ABSL_GUARDED_BY(mutex_);

@@ -6,4 +6,4 @@ poold_library(poold_store
   USES poold_records
   PRIVATELY poold_common SQLite::SQLite3 fmt::fmt)
 
-add_subdirectory(postgres EXCLUDE_FROM_ALL)
+add_subdirectory(postgres)

@@ -1,0 +1,190 @@
+#include "rpc/standby_server.h"
+
+#include <absl/strings/match.h>
+
+#include <asio/post.hpp>
+
+#include "grpc/health/v1/health.pb.h"
+#include "model/refusal.h"
+#include "rpc/tokens.h"
+
+namespace poold::rpc {
+namespace {
+
+constexpr std::string_view kGetHealthMethod = "/poold.v1.DaemonService/GetHealth";
+constexpr std::string_view kReloadMethod = "/poold.v1.DaemonService/Reload";
+constexpr std::string_view kRestartMethod = "/poold.v1.DaemonService/Restart";
+constexpr std::string_view kCheckMethod = "/grpc.health.v1.Health/Check";
+constexpr std::string_view kWatchMethod = "/grpc.health.v1.Health/Watch";
+
+// The first may have been read from the store before the call came.
+constexpr int kUpdatesToLearnToken = 2;
+constexpr auto kPatienceWithCallers = std::chrono::milliseconds(200);
+
+bool is_about_this_server(std::string_view method) {
+  return method == kGetHealthMethod || method == kReloadMethod || method == kRestartMethod ||
+         method == kCheckMethod || method == kWatchMethod;
+}
+
+}  // namespace
+
+StandbyServer::StandbyServer(asio::io_context& io, const config::Settings& settings,
+                             v1::GetHealthResponse facts, Restart restart)
+    : io_(io),
+      listeners_(io, settings),
+      local_peers_(io, /*expects_users=*/!settings.users.socket.empty()),
+      facts_(std::move(facts)),
+      restart_(std::move(restart)) {
+  if (!settings.users.socket.empty() && !Transport::can_tell_connections_apart())
+    throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
+  facts_.mutable_listen()->Assign(addresses().begin(), addresses().end());
+  facts_.set_status("NOT_SERVING");
+  facts_.set_standby(true);
+  transport_.emplace(
+      loop_, settings.limits,
+      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(settings) : nullptr,
+      [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+}
+
+void StandbyServer::start() {
+  listeners_.start([this](int listener, int connection, SocketKind kind) {
+    const auto serve = [this, listener, kind](int known) {
+      transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
+    };
+    if (kind == SocketKind::kUsers) return local_peers_.add_user(Fd(connection), serve);
+    if (kind == SocketKind::kAdmin) local_peers_.add_admin(connection);
+    serve(connection);
+  });
+}
+
+void StandbyServer::update(Outlook outlook) {
+  loop_.post([this, outlook = std::move(outlook)]() mutable {
+    outlook_ = std::move(outlook);
+    for (const CallPtr& call : std::exchange(awaiting_tokens_, {})) {
+      ++call->updates_waited;
+      if (!call->is_finished) answer(call);
+    }
+  });
+}
+
+void StandbyServer::close(bool remove_sockets) {
+  listeners_.close(remove_sockets);
+  transport_->shut_down(kPatienceWithCallers);
+}
+
+void StandbyServer::on_call(std::unique_ptr<Stream> stream) {
+  const auto call = std::make_shared<OpenCall>(OpenCall{std::move(stream)});
+  calls_.emplace(call.get(), call);
+  call->stream->listen([this, key = call.get()](Stream::Event event) { on_event(*key, event); });
+  answer(call);
+}
+
+void StandbyServer::on_event(OpenCall& call, Stream::Event event) {
+  if (event == Stream::Event::kClosed) return void(calls_.erase(&call));
+  if (event == Stream::Event::kRead && !call.is_finished) report_health(call);
+  call.is_writing &= event != Stream::Event::kWritten;
+  call.is_cancelled |=
+      event == Stream::Event::kCancelled || event == Stream::Event::kNothingMoreToRead;
+  if (call.is_cancelled && !call.is_writing) finish(call, nullptr);
+}
+
+void StandbyServer::finish(OpenCall& call, const google::protobuf::Message* response,
+                           const v1::Error* error) {
+  if (!std::exchange(call.is_finished, true)) call.stream->finish(response, error);
+}
+
+// Whether a token is good for anything else is for the leader to say.
+void StandbyServer::answer(const CallPtr& call) try {
+  const std::optional<v1::Token> caller = identify(*call->stream);
+  const bool is_mine = is_about_this_server(call->stream->method());
+  if (!is_mine || (!caller && !outlook_.is_current)) {
+    throw model::Refusal(not_leader(/*may_know_more=*/caller.has_value()));
+  }
+  if (caller) return answer_known(call, *caller);
+  if (call->updates_waited < kUpdatesToLearnToken) return awaiting_tokens_.push_back(call);
+  model::refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown, revoked or expired");
+} catch (const model::Refusal& refusal) {
+  finish(*call, nullptr, &refusal.error());
+}
+
+std::optional<v1::Token> StandbyServer::identify(const Stream& stream) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string header(stream.metadata("authorization"));
+  if (absl::StartsWithIgnoreCase(header, kScheme.data())) {
+    const auto found = outlook_.tokens.find(hash_of_secret(header.substr(kScheme.size())));
+    if (found == outlook_.tokens.end() || has_expired(found->second)) return {};
+    return found->second;
+  }
+  if (!stream.is_local()) {
+    model::refuse(v1::ERROR_REASON_BAD_TOKEN, "a bearer token is needed over TCP");
+  }
+  v1::Token local;
+  local.set_role(local_peers_.identify(stream.connection()) ? v1::ROLE_SUBMITTER : v1::ROLE_ADMIN);
+  return local;
+}
+
+void StandbyServer::answer_known(const CallPtr& call, const v1::Token& caller) {
+  const std::string& method = call->stream->method();
+  if (caller.role() == v1::ROLE_NODE) {
+    model::refuse(v1::ERROR_REASON_NOT_PERMITTED, "a node's token can only join");
+  }
+  if (method == kGetHealthMethod) return call->stream->read();
+  if (method == kReloadMethod || method == kRestartMethod) {
+    if (caller.role() == v1::ROLE_ADMIN && caller.pools().empty()) return restart(call);
+    model::refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs an admin of every pool");
+  }
+  // It stays so, as a server that takes over is another process.
+  grpc::health::v1::HealthCheckResponse health;
+  health.set_status(grpc::health::v1::HealthCheckResponse::NOT_SERVING);
+  if (method == kCheckMethod) return finish(*call, &health);
+  call->is_writing = true;
+  call->stream->write(health);
+}
+
+void StandbyServer::report_health(OpenCall& call) const try {
+  v1::GetHealthRequest request;
+  call.stream->parse(request);
+  if (request.of_leader()) throw model::Refusal(not_leader(/*may_know_more=*/true));
+  v1::GetHealthResponse health = facts_;
+  health.set_reason(not_leader(/*may_know_more=*/true).message());
+  health.set_leader(as_message(outlook_.leader));
+  for (const std::string& warning : outlook_.warnings) health.add_warnings(as_message(warning));
+  finish(call, &health);
+} catch (const model::Refusal& refusal) {
+  finish(call, nullptr, &refusal.error());
+}
+
+// A standby has nothing that a restart would disturb, so that is also how it reloads.
+void StandbyServer::restart(const CallPtr& call) {
+  asio::post(io_, [this, call = call]() mutable {
+    std::optional<v1::Error> error;
+    try {
+      restart_();
+    } catch (const std::invalid_argument& failure) {
+      error = model::make_error(v1::ERROR_REASON_INVALID_REQUEST, failure.what());
+    } catch (const std::runtime_error& failure) {
+      error = model::make_error(v1::ERROR_REASON_WRONG_STATE, failure.what());
+    }
+    loop_.post([this, call = std::move(call), error] {
+      if (error) return finish(*call, nullptr, &*error);
+      v1::RestartResponse restarted;
+      restarted.set_server_pid(facts_.server_pid());
+      if (call->stream->method() == kRestartMethod) return finish(*call, &restarted);
+      v1::ReloadResponse reloaded;
+      reloaded.add_warnings("this server stands by; to change the fleet, reload the leader");
+      finish(*call, &reloaded);
+    });
+  });
+}
+
+// Only those with a token hear what is wrong with the database.
+v1::Error StandbyServer::not_leader(bool may_know_more) const {
+  const bool is_told = may_know_more || outlook_.is_current;
+  v1::Error error = model::make_error(
+      v1::ERROR_REASON_NOT_LEADER,
+      "this server stands by; " + (is_told ? outlook_.reason : std::string("no leader is known")));
+  error.set_leader(as_message(outlook_.leader));
+  return error;
+}
+
+}  // namespace poold::rpc

@@ -1,0 +1,97 @@
+#include "standby.h"
+
+#include <spdlog/spdlog.h>
+
+#include <asio/post.hpp>
+
+#include "common/text.h"
+#include "failover/identity.h"
+#include "keeper/channel.h"
+#include "keeper/log_sink.h"
+
+namespace poold {
+
+Standby::Standby(Startup& startup, const config::Settings& settings, node::LocalNode& node,
+                 failover::Candidate& candidate)
+    : NodeDaemon(startup, settings, node),
+      lookout_(candidate, settings),
+      server_(io_, settings, facts(candidate), [this] { request_restart(); }) {}
+
+v1::GetHealthResponse Standby::facts(const failover::Candidate& candidate) const {
+  v1::GetHealthResponse health = health_facts();
+  health.set_store(as_message(candidate.database().name()));
+  for (const std::string_view name : config::handler_names(settings_)) {
+    health.add_handlers(std::string(name));
+  }
+  for (const std::string& warning : startup_.warnings()) health.add_warnings(as_message(warning));
+  return health;
+}
+
+void Standby::start() {
+  server_.start();
+  spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_.addresses(), ", "));
+  announce_ready(settings_);
+  probe_keeper();
+}
+
+// Until the keeper knows that this server was ready, it would take an exit for a failed start.
+void Standby::on_keeper_answer() {
+  if (std::exchange(is_looking_, true)) return;
+  lookout_.start({
+      .looked =
+          [this](const rpc::Outlook& outlook) {
+            server_.update(outlook);
+            asio::post(io_, [this, outlook] { follow(outlook); });
+          },
+      .won =
+          [this] {
+            spdlog::info("taking over");
+            asio::post(io_, [this] { restart(); });
+          },
+  });
+}
+
+void Standby::follow(const rpc::Outlook& outlook) {
+  reason_ = outlook.reason;
+  const bool has_been_node = !settings_.node.no_work || !node_.held().empty();
+  if (!has_been_node || outlook.leader.empty() || outlook.leader == leader_) return;
+  leader_ = outlook.leader;
+  config::Settings as_node = settings_;
+  as_node.join = failover::join_for(settings_, leader_);
+  loop_.post([this, as_node] {
+    uplink_.leave();
+    uplink_.reload(as_node);
+  });
+}
+
+std::string Standby::status_line() {
+  return fmt::format("{} running; standing by; {}", status().holdings.running, printable(reason_));
+}
+
+void Standby::begin_stop() {
+  lookout_.withdraw();
+  NodeDaemon::begin_stop();
+}
+
+void Standby::reload_and_log() {
+  try {
+    request_restart();
+  } catch (const std::exception& error) {
+    spdlog::error("the configuration was not reloaded: {}", error.what());
+  }
+}
+
+void Standby::request_restart() {
+  check_restart(settings_);
+  if (stop_requests() > 0) throw std::runtime_error("the daemon is stopping");
+  spdlog::info("restarting");
+  asio::post(io_, [this] { restart(); });
+}
+
+void Standby::restart() {
+  server_.close(/*remove_sockets=*/false);
+  flush_log();
+  _exit(keeper::kRestartStatus);
+}
+
+}  // namespace poold

@@ -34,7 +34,7 @@ poold_test(store_tests LABEL core USES poold_store
 poold_test(postgres_tests USES poold_postgres
   SOURCES store/postgres/cluster.cc store/postgres/election_test.cc store/postgres/failure_test.cc
           store/postgres/load_test.cc store/postgres/opening_test.cc store/postgres/proxy.cc
-          store/postgres/output_test.cc store/store_test.cc)
+          store/postgres/output_test.cc store/postgres/roster_test.cc store/store_test.cc)
 target_compile_definitions(postgres_tests PRIVATE
   POOLD_UNPACKED_POSTGRES="${PROJECT_SOURCE_DIR}/build/postgresql")
 

@@ -9,7 +9,7 @@ os.environ["no_grpc_proxy"] = "localhost,127.0.0.1"
 
 import pytest
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("chaos", "harness")
 
 from harness import Daemon, Gate, eventually
 

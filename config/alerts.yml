@@ -26,6 +26,13 @@ groups:
           severity: critical
         annotations:
           summary: "poold cannot write its store, so it refuses durable tasks. Is the disk full?"
+      - alert: PooldNoLeader
+        expr: max by (job) (poold_leading) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Every poold server stands by, so nothing starts. Is the database away?"
       - alert: PooldNodeLost
         expr: poold_node_state{state="lost"} == 1
         for: 1m

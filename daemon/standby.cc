@@ -15,11 +15,15 @@ Standby::Standby(Startup& startup, const config::Settings& settings, node::Local
                  failover::Candidate& candidate)
     : NodeDaemon(startup, settings, node),
       lookout_(candidate, settings),
+      metrics_(settings.metrics_listen.empty()
+                   ? nullptr
+                   : std::make_unique<metrics::Exporter>(settings.metrics_listen)),
       server_(io_, settings, facts(candidate), [this] { request_restart(); }) {}
 
 v1::GetHealthResponse Standby::facts(const failover::Candidate& candidate) const {
   v1::GetHealthResponse health = health_facts();
   health.set_store(as_message(candidate.database().name()));
+  if (metrics_) health.set_metrics_listen(metrics_->address());
   for (const std::string_view name : config::handler_names(settings_)) {
     health.add_handlers(std::string(name));
   }

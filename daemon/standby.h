@@ -1,6 +1,7 @@
 #pragma once
 
 #include "failover/lookout.h"
+#include "metrics/exporter.h"
 #include "node_daemon.h"
 #include "rpc/standby_server.h"
 
@@ -29,6 +30,7 @@ class Standby final : public NodeDaemon {
   [[noreturn]] void restart();
 
   failover::Lookout lookout_;
+  const std::unique_ptr<metrics::Exporter> metrics_;
   rpc::StandbyServer server_;
   bool is_looking_ = false;
   std::string leader_;  // The one that the uplink dials.

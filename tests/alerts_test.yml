@@ -38,3 +38,15 @@ tests:
           - exp_labels: { severity: warning, node: gone, state: lost }
             exp_annotations:
               summary: "Node gone is lost. Bring it back, or forget it with 'poolctl node remove'."
+  - interval: 1m
+    input_series:
+      - { series: 'poold_leading{job="led",instance="a"}', values: "1x5" }
+      - { series: 'poold_leading{job="led",instance="b"}', values: "0x5" }
+      - { series: 'poold_leading{job="adrift",instance="c"}', values: "0x5" }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: PooldNoLeader
+        exp_alerts:
+          - exp_labels: { severity: critical, job: adrift }
+            exp_annotations:
+              summary: "Every poold server stands by, so nothing starts. Is the database away?"

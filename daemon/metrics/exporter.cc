@@ -173,16 +173,24 @@ std::vector<MetricFamily> collect(service::Service& service) {
   return std::move(scrape.families);
 }
 
-net::HttpServer::Response page_at(std::string_view path, service::Service& service) {
+net::HttpServer::Response page_at(std::string_view path, service::Service* service) {
   if (path != "/metrics") return {.status = 404, .body = "the metrics are at /metrics\n"};
+  Scrape scrape;
+  if (service != nullptr) scrape.families = collect(*service);
+  scrape.gauge("poold_leading", "0 while this server stands by.", {}, service != nullptr);
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
-          .body = prometheus::TextSerializer().Serialize(collect(service))};
+          .body = prometheus::TextSerializer().Serialize(scrape.families)};
 }
 
 }  // namespace
 
-Exporter::Exporter(service::Service& service, const std::string& listen) try
-    : server_(listen, [&service](std::string_view path) { return page_at(path, service); }) {
+Exporter::Exporter(service::Service& service, const std::string& listen)
+    : Exporter(&service, listen) {}
+
+Exporter::Exporter(const std::string& listen) : Exporter(nullptr, listen) {}
+
+Exporter::Exporter(service::Service* service, const std::string& listen) try
+    : server_(listen, [service](std::string_view path) { return page_at(path, service); }) {
 } catch (const std::runtime_error& error) {
   throw std::runtime_error(
       fmt::format("metrics.listen: cannot listen on {}: {}", listen, error.what()));

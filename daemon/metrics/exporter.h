@@ -13,11 +13,15 @@ class Exporter {
  public:
   // Throws std::runtime_error.
   Exporter(service::Service& service, const std::string& listen);
+  // For a server that stands by, and has only that to report.
+  explicit Exporter(const std::string& listen);
 
   // With the real port where the configured one is 0.
   const std::string& address() const { return server_.address(); }
 
  private:
+  Exporter(service::Service* service, const std::string& listen);
+
   net::HttpServer server_;
 };
 

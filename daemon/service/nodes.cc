@@ -30,9 +30,10 @@ v1::Node view_of(const State& state, const engine::Node& node) {
 }
 
 bool may_see(const Caller& caller, const engine::Node& node) {
-  return !node.is_remote || std::ranges::any_of(node.offer.pools(), [&](const std::string& pool) {
-    return caller.may_see(pool);
-  });
+  const bool is_server = !node.is_remote || node.offer.server();
+  return is_server || std::ranges::any_of(node.offer.pools(), [&](const std::string& pool) {
+           return caller.may_see(pool);
+         });
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 """Servers that share a database, while nothing fails: one leads, and the others stand by."""
 
+from urllib.request import ProxyHandler, build_opener
+
 import grpc
 import pytest
 
@@ -59,6 +61,14 @@ def test_a_standby_names_the_leader(fleet):
     assert check(b"").status == next(watch(b"")).status == health.HealthCheckResponse.NOT_SERVING
     code, details = refusal(lambda: api.submit(echo()))
     assert (code, details.reason, details.leader) == (grpc.StatusCode.UNAVAILABLE, error.ERROR_REASON_NOT_LEADER, a.tcp_address)
+
+
+def test_the_metrics_and_the_list_of_nodes_show_a_standby(fleet):
+    a, b = (fleet.add_server(name, config="metrics.listen = '127.0.0.1:0'", works=True) for name in "ab")
+    for server, value in ((a, 1), (b, 0)):
+        page = build_opener(ProxyHandler({})).open(f"http://{server.health()['metrics_listen']}/metrics").read().decode()
+        assert f"\npoold_leading {value}\n" in page
+    eventually(lambda: [fleet.node_state(name) for name in "ab"] == ["READY", "DRAINED"])
 
 
 def test_a_standby_checks_tokens_and_roles(fleet):

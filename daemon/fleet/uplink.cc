@@ -23,6 +23,7 @@ constexpr std::size_t kMostDoublingsOfPause = 9;
 constexpr Duration kHealthyStream = 1s;
 // However short the lease, a busy machine must have time for the TLS handshake.
 constexpr Duration kLeastPatienceWithGreeting = 2s;
+constexpr std::size_t kQuickRounds = 4;
 // Until the server has named its own.
 constexpr Duration kAssumedLease = 30s;
 
@@ -85,15 +86,25 @@ void Uplink::set_timer(Duration delay, std::function<void()> action) {
   });
 }
 
+Duration Uplink::pace() const {
+  constexpr int kSilencesPerLease = 3;  // See longest_silence().
+  const Duration lease = lease_.value_or(kAssumedLease);
+  return leader_timeout_ ? std::min(lease, kSilencesPerLease * *leader_timeout_) : lease;
+}
+
 Duration Uplink::patience() const {
+  // The address of a leader that has just died must not hold up the search for the next.
+  if (leader_timeout_ && failures_ < kQuickRounds * agent_.settings().join.addresses.size()) {
+    return kLeastPatienceWithGreeting;
+  }
   return std::clamp(longest_silence(lease_.value_or(kAssumedLease)), kLeastPatienceWithGreeting,
                     kPatienceWithGreeting);
 }
 
 void Uplink::await_next_heartbeat() {
-  set_timer(heartbeat_interval(*lease_), [this] {
+  set_timer(heartbeat_interval(pace()), [this] {
     const Duration silence = Clock::now() - stream_->last_heard;
-    if (silence > longest_silence(*lease_)) {
+    if (silence > longest_silence(pace())) {
       return on_closed({"it has been silent for " + format_duration(silence)});
     }
     stream_->is_heartbeat_due = true;
@@ -147,6 +158,7 @@ bool Uplink::accept_epoch(const wire::Epoch& epoch) {
 void Uplink::on_lease(const wire::ToNode& message) {
   const bool is_first = !stream_->is_joined;
   if (is_first) agent_.limit_kill_grace(Duration(message.kill_grace()));
+  if (message.leader_timeout() > 0) leader_timeout_ = Duration(message.leader_timeout());
   const Duration lease(message.lease().duration());
   node_.renew_lease(Duration(message.lease().sent_at()) + lease);
   // After a reload of the server, the next heartbeat may be due much sooner.

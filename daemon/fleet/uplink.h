@@ -64,6 +64,9 @@ class Uplink {
   // False if it is older than one that the node has seen.
   bool accept_epoch(const wire::Epoch& epoch);
   Duration patience() const;
+  // The lease that heartbeats are timed by. It is shorter than the real one if another server
+  // would take over from a silent leader before the node had noticed.
+  Duration pace() const;
 
   Executor& executor_;
   const Dial dial_;
@@ -78,6 +81,7 @@ class Uplink {
   std::string detour_;  // A leader that a standby has named, and that is not among the addresses.
   model::Time election_expected_until_;
   wire::Epoch epoch_;
+  std::optional<Duration> leader_timeout_;
   std::size_t failures_ = 0;                        // Since it was last joined for a while.
   std::map<std::string, std::string> last_logged_;  // Of each address's failures.
   std::string trouble_ = "connecting";

@@ -53,6 +53,7 @@ class NodeSession {
       next_.mutable_epoch()->set_store_id(term->facts().store_id);
       next_.mutable_epoch()->set_timeline(term->facts().timeline);
       next_.mutable_epoch()->set_term(term->facts().number);
+      next_.set_leader_timeout(call_.service.settings()->store.leader_timeout.count());
     }
     on_heartbeat(first);
     call_.start_read();

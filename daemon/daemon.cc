@@ -26,7 +26,6 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
   service_.emplace(
       settings, leadership != nullptr ? leadership->store() : *store_, node,
       [this] { asio::post(io_, [this] { stop(1); }); }, leadership);
-  if (leadership != nullptr) leadership->finish_takeover(*service_);
 
   v1::GetHealthResponse facts = health_facts();
   if (!settings.metrics_listen.empty()) {
@@ -39,6 +38,7 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
 }
 
 void Daemon::start() {
+  if (leadership_ != nullptr) leadership_->finish_takeover(*service_);
   if (stop_requests() == 0) service_->begin_serving();
   server_->start();
   keeper_monitor_.start([this] { probe_keeper(); });

@@ -31,6 +31,7 @@ Candidate::Candidate(const config::Settings& settings, std::uint64_t keeper_id)
       interval_(std::min<Duration>(
           {settings.store.leader_timeout / 10, settings.node_timeout / 10, 500ms})),
       file_(settings.state_dir / "epoch"),
+      takeover_mark_(settings.state_dir / "taking-over"),
       keeper_id_(keeper_id),
       terms_(fmt::format("{}@{}", settings_.leader_timeout.count(), settings_.advertise)),
       roster_(for_elections(settings_), settings.node.name, std::ssize(postgres::migrations()),
@@ -43,8 +44,16 @@ Candidate::Candidate(const config::Settings& settings, std::uint64_t keeper_id)
   text >> keeper >> noted.latest.epoch.timeline >> noted.latest.epoch.term >> promotion >>
       noted.is_own >> noted.terms;
   noted.latest.promotion = static_cast<postgres::Promotion>(promotion);
-  if (text && keeper == keeper_id_) memory_ = std::move(noted);
+  if (!text || keeper != keeper_id_) return;
+  memory_ = std::move(noted);
+  if (std::filesystem::exists(takeover_mark_)) {
+    yields_until_ = keeper::boot_time() + 2 * settings_.leader_timeout;
+  }
 }
+
+void Candidate::begin_takeover() const { write_file(takeover_mark_, ""); }
+
+void Candidate::end_takeover() const { std::filesystem::remove(takeover_mark_); }
 
 // Not synced: it is read only by later servers of the same keeper.
 void Candidate::remember(Memory memory) {
@@ -72,9 +81,13 @@ bool Candidate::join_election() {
 }
 
 Candidate::Round Candidate::contend() {
-  roster_.attend();
+  const bool has_company = roster_.attend().others > 0;
   if (!join_election()) return {.awaits_migration = true};
-  if (std::optional<Victory> victory = try_to_lead()) return {.victory = victory};
+  if (has_company && keeper::boot_time() < yields_until_) {
+    give_up_claim();
+  } else if (std::optional<Victory> victory = try_to_lead()) {
+    return {.victory = victory};
+  }
   return look();
 }
 
@@ -98,6 +111,7 @@ std::optional<Candidate::Victory> Candidate::try_to_lead() {
   if (!won) return {};
   require_current(won->epoch.timeline);
   try {
+    std::filesystem::remove(takeover_mark_);
     remember({.latest = *won, .is_own = true});
   } catch (const std::system_error&) {
     election_->release(won->epoch);

@@ -32,7 +32,11 @@ class Candidate {
   // Lets go of any lease, and no longer counts as a server that could take over.
   Round withdraw();
 
-  // These two are for the one that has won. False if its epoch is over.
+  // These are for the one that has won. If its process ends between the first two, the next one
+  // lets the other servers try.
+  void begin_takeover() const;
+  void end_takeover() const;  // Thread-safe.
+  // False if its epoch is over.
   bool renew();
   void acknowledge_promotion();
 
@@ -59,11 +63,13 @@ class Candidate {
   const config::SharedStore settings_;
   const Duration interval_;
   const std::filesystem::path file_;
+  const std::filesystem::path takeover_mark_;
   const std::uint64_t keeper_id_;
   const std::string terms_;
   postgres::Roster roster_;
   std::optional<postgres::Election> election_;
   Memory memory_;
+  keeper::BootTime yields_until_{};
 };
 
 }  // namespace poold::failover

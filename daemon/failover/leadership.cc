@@ -10,6 +10,26 @@
 #include "store/postgres/postgres_store.h"
 
 namespace poold::failover {
+namespace {
+
+constexpr const char* kPoolsWerePaused =
+    "the database is a promoted standby that may lack the latest commits, so every pool was "
+    "paused; check the tasks, and then use 'poolctl pool resume'";
+
+void await_stored(service::Service& service) {
+  const auto tried = std::make_shared<std::promise<void>>();
+  const auto commit = service.await_commit([tried] { tried->set_value(); });
+  if (!commit) return;
+  tried->get_future().wait();
+  if (!commit->failure.empty()) throw store::StoreError(commit->failure);
+}
+
+bool has_paused_pool(service::Service& service) {
+  return std::ranges::any_of(service.pools().describe(model::Caller::local_admin(), ""),
+                             &v1::Pool::paused);
+}
+
+}  // namespace
 
 Leadership::Leadership(Candidate& candidate, const Candidate::Victory& victory,
                        config::Settings file, node::LocalNode& node, StepDown step_down)
@@ -27,6 +47,7 @@ Leadership::Leadership(Candidate& candidate, const Candidate::Victory& victory,
   facts_.number = epoch.term;
   facts_.may_have_lost_commits = promotion_ == postgres::Promotion::kAsynchronous;
 
+  candidate.begin_takeover();
   node.prepare(settings_);  // A lease needs kill_grace.
   extend(victory.asked_at);
   renewer_ = std::jthread([this](const std::stop_token& stop) { keep_renewing(stop); });
@@ -81,6 +102,7 @@ void Leadership::keep_renewing(const std::stop_token& stop) {
 }
 
 void Leadership::renew() {
+  if (service::Service* service = service_) service->status();  // It needs the engine's lock.
   const keeper::BootTime now = keeper::boot_time();
   if (!candidate_.renew()) end("another has taken over, or the database has been replaced");
   extend(now);
@@ -110,20 +132,14 @@ void Leadership::end(const std::string& why) const {
 }
 
 void Leadership::finish_takeover(service::Service& service) {
-  if (promotion_ == postgres::Promotion::kNone) return;
-  const auto tried = std::make_shared<std::promise<void>>();
-  if (const auto commit = service.await_commit([tried] { tried->set_value(); })) {
-    tried->get_future().wait();
-    if (!commit->failure.empty()) throw store::StoreError(commit->failure);
+  if (promotion_ != postgres::Promotion::kNone) {
+    await_stored(service);
+    owes_acknowledgement_ = true;
+    facts_.may_have_lost_commits ? spdlog::warn("{}", kPoolsWerePaused)
+                                 : spdlog::info("the database is a promoted standby");
   }
-  owes_acknowledgement_ = true;
-  if (!facts_.may_have_lost_commits) return spdlog::info("the database is a promoted standby");
-  const std::string warning =
-      "the database is a promoted standby that may lack the latest commits, so every pool was "
-      "paused; check the tasks, and then use 'poolctl pool resume'";
-  spdlog::warn("{}", warning);
-  const MutexLock lock(mutex_);
-  warnings_.push_back(warning);
+  candidate_.end_takeover();
+  service_ = &service;
 }
 
 void Leadership::share_settings(service::Service& service) {
@@ -136,6 +152,9 @@ void Leadership::share_settings(service::Service& service) {
 void Leadership::add_health(v1::GetHealthResponse& health) const {
   health.set_store(as_message(candidate_.database().name()));
   health.set_leader(as_message(settings_.store.advertise));
+  if (facts_.may_have_lost_commits && has_paused_pool(*service_)) {
+    health.add_warnings(kPoolsWerePaused);
+  }
   const MutexLock lock(mutex_);
   for (const std::string& warning : warnings_) health.add_warnings(as_message(warning));
   if (!trouble_.empty()) health.add_warnings(as_message("the lease is not renewed: " + trouble_));

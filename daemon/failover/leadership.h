@@ -29,7 +29,8 @@ class Leadership final : public service::Term {
   store::Store& store() const { return *store_; }
   // The file's, with the pools and the retention that the fleet already has.
   const config::Settings& settings() const { return settings_; }
-  // Blocks until what the service has done about a promoted database is stored, if anything.
+  // For when the server is about to serve. Blocks until what the service has done about a promoted
+  // database is stored. From then on, an engine that hangs costs the lease.
   void finish_takeover(service::Service& service);
   // After a reload: makes the service's settings the fleet's.
   void share_settings(service::Service& service);
@@ -59,6 +60,7 @@ class Leadership final : public service::Term {
   const Duration leader_timeout_;
   const Duration node_timeout_;
   std::atomic<keeper::BootTime> lease_end_{};
+  std::atomic<service::Service*> service_ = nullptr;  // Once it has taken over.
   std::atomic<bool> has_standby_ = false;
   std::atomic<bool> owes_acknowledgement_ = false;
 

@@ -1,11 +1,15 @@
 """Servers that share a database, while the leader or the database fails."""
 
+import functools
+import shutil
 import socket
 import threading
 from contextlib import suppress
 
 import pytest
 
+from api import echo
+from api import task as task_pb
 from harness import PATIENCE, eventually, is_alive
 from postgres import database, new_cluster, shared_cluster, url_of  # noqa: F401
 from servers import new_fleet  # noqa: F401
@@ -86,6 +90,40 @@ def test_a_retry_never_overlaps_the_attempt_on_a_leader_that_hangs(database, new
         attempts = b.wait(task)["attempts"]
     assert [(attempt["node"], attempt["state"]) for attempt in attempts] == [("a", "TASK_STATE_INTERRUPTED"),
                                                                              ("b", "TASK_STATE_SUCCEEDED")]
+
+
+def test_nodes_leave_a_silent_leader_long_before_their_lease_ends(database, new_fleet, gate):
+    fleet = new_fleet(shared_cluster().url(database), "--node-timeout", "1h")
+    a, b = fleet.add_server("a"), fleet.add_server("b")
+    fleet.add_node("n")
+    task = fleet.running(f"echo; {gate.wait}", "--retries", 1)
+    with a.stopped():
+        gate.open()
+        eventually(b.leads)
+        assert len(b.wait(task)["attempts"]) == 1
+
+
+def test_a_server_that_cannot_take_over_lets_another(fleet):
+    a, b, c = (fleet.add_server(name) for name in "abc")
+    shutil.rmtree(b.state / "tls")
+    (b.state / "tls").touch()  # It can no longer write its certificate.
+    with c.stopped():
+        a.stop()
+        eventually(lambda: "leading in" in b.log())
+    eventually(c.leads)
+
+
+def test_many_tasks_that_become_due_together_take_bounded_commits(database, new_fleet, gate):
+    a = new_fleet(shared_cluster().url(database), "--queue", "unbounded", leader_timeout="1m").add_server("a", works=True)
+    first = a.running(f"echo; {gate.wait}")
+    a.ctl("pool", "pause", "default")
+    a.api().submit_all([echo(after=[first])] * 100_000)
+    gate.open()
+    sql = functools.partial(shared_cluster().sql, database=database)
+    eventually(lambda: a.count("queued_count") == 100_000)
+    a.stop()
+    assert sql(f"SELECT count(*) FROM poold.tasks WHERE state = {task_pb.TASK_STATE_QUEUED}") == "100000"
+    assert int(sql("SELECT count(*) FROM poold.tasks GROUP BY xmin::text ORDER BY 1 DESC LIMIT 1")) <= 3000
 
 
 def test_results_are_stored_when_the_database_returns(new_cluster, new_fleet, folder, gate):
@@ -202,7 +240,9 @@ def test_a_promoted_standby(new_cluster, new_fleet, folder, gate, new_gate, sync
     if not synchronous:
         assert "every pool was paused" in fleet.json("health")["warnings"][0] and fleet.state_of(fresh) == "QUEUED"
         fleet.ctl("pool", "resume", "default")
+        fleet.ctl("pool", "resume", "other")
     fleet.wait(fresh)
+    assert not fleet.json("health")["warnings"]
 
 
 def test_a_node_refuses_the_leader_of_an_old_primary(new_cluster, new_fleet):

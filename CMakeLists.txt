@@ -40,6 +40,7 @@ include(cmake/Helpers.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(common)
+add_subdirectory(cron)
 add_subdirectory(api)
 add_subdirectory(daemon)
 add_subdirectory(client)

@@ -28,7 +28,7 @@ endfunction()
 
 poold_static_package(static_protobuf_lite protobuf-lite)
 poold_static_package(static_protobuf protobuf)
-poold_static_package(static_absl absl_strings absl_flat_hash_map absl_btree)
+poold_static_package(static_absl absl_strings absl_flat_hash_map absl_btree absl_time)
 poold_static_package(static_ncurses ncursesw)
 poold_static_package(static_grpc grpc++ libcares re2)
 target_link_libraries(static_grpc INTERFACE static_protobuf OpenSSL::SSL OpenSSL::Crypto z)

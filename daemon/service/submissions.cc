@@ -2,6 +2,7 @@
 
 #include "engine/admission.h"
 #include "model/refusal.h"
+#include "model/rights.h"
 #include "model/spec_check.h"
 #include "service/driver.h"
 
@@ -10,30 +11,6 @@ namespace {
 
 using engine::Draft;
 
-void check_permission(const Caller& caller, const v1::TaskSpec& spec) {
-  caller.require_pool(spec.pool());
-  if (spec.has_command() && !caller.is_admin() && !caller.token.allow_commands()) {
-    model::refuse(
-        v1::ERROR_REASON_NOT_PERMITTED,
-        "the token {} may only call handlers; commands need one made with --allow-commands",
-        caller.token.name());
-  }
-}
-
-// By the settings of this moment, as a stream or a retry can come long after the user's first call.
-void check_open_to_users(const config::Users& users, const v1::TaskSpec& spec) {
-  const auto require = [](std::string_view kind, const std::string& name,
-                          const std::vector<std::string>& open) {
-    if (std::ranges::find(open, name) != open.end()) return;
-    model::refuse(v1::ERROR_REASON_NOT_PERMITTED,
-                  "{0} {1} is not open to local users; users.{0}s has {2}", kind, name,
-                  open.empty() ? "none" : fmt::to_string(fmt::join(open, ", ")));
-  };
-  require("pool", spec.pool(), users.pools);
-  if (spec.has_call() && !config::is_built_in(spec.call().handler()))
-    require("handler", spec.call().handler(), users.handlers);
-}
-
 }  // namespace
 
 Draft& Submissions::add(Submission& submission, const Caller& caller,
@@ -41,17 +18,16 @@ Draft& Submissions::add(Submission& submission, const Caller& caller,
                         const model::Owner* owner) const {
   if (spec.pool().empty()) spec.set_pool(config::kDefaultPool);
   try {
-    check_permission(caller, spec);
+    model::check_permission(caller, spec);
     model::check_spec(spec, settings.limits);
-    if (owner != nullptr ? owner->uid : caller.uid) check_open_to_users(settings.users, spec);
+    if (owner != nullptr ? owner->uid : caller.uid)
+      model::check_open_to_users(settings.users, spec);
     if (spec.has_command() && !settings.node.no_work) node_.check(spec.command());
   } catch (const model::Refusal& refusal) {
     return submission.drafts.emplace_back(
         Draft{.error = std::make_shared<v1::Error>(refusal.error())});
   }
-  if (owner != nullptr) return submission.add(spec, *owner);
-  return submission.add(spec, {caller.owner, caller.token.name(),
-                               /*untrusted=*/spec.has_command() && !caller.is_admin(), caller.uid});
+  return submission.add(spec, owner != nullptr ? *owner : model::owner_for(caller, spec));
 }
 
 bool Submissions::may_be_stored(const Draft& draft) const {

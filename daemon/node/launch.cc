@@ -20,6 +20,19 @@ std::string describe_main_process(const keeper::Exit& exit) {
 
 }  // namespace
 
+// Holds the server's pid, so that it differs from those of an earlier server's dying workers.
+keeper::ProcessId next_worker_id() {
+  static std::uint64_t last = static_cast<std::uint64_t>(getpid()) << 32;
+  return {0, ++last};
+}
+
+void add_basic_variables(const Account& account, Variables& variables) {
+  variables.emplace("PATH", environment_or("PATH", "/usr/local/bin:/usr/bin:/bin"));
+  variables.emplace("LANG", environment_or("LANG", "C.UTF-8"));
+  if (!account.home.empty()) variables.emplace("HOME", account.home);
+  for (const char* name : {"USER", "LOGNAME"}) variables.emplace(name, account.name);
+}
+
 keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,
                             const model::Grants& grants, Variables own) {
   keeper::Spawn request;
@@ -28,10 +41,7 @@ keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& accou
 
   own = variables_for(pool, grants, std::move(own));
   own["POOLD_NODE"] = pool.settings->node.name;
-  own.emplace("PATH", environment_or("PATH", "/usr/local/bin:/usr/bin:/bin"));
-  own.emplace("LANG", environment_or("LANG", "C.UTF-8"));
-  if (!account.home.empty()) own.emplace("HOME", account.home);
-  for (const char* name : {"USER", "LOGNAME"}) own.emplace(name, account.name);
+  add_basic_variables(account, own);
   own.erase("POOLD_TASK_ID");  // The keeper sets it.
   for (const auto& [name, value] : own) request.add_env(fmt::format("{}={}", name, value));
   return request;

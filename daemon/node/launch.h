@@ -11,6 +11,12 @@
 // What commands and warm workers have in common.
 namespace poold::node {
 
+// For a process that is not an attempt. For the node's thread.
+keeper::ProcessId next_worker_id();
+
+// PATH, HOME, LANG, USER and LOGNAME, where they are not set.
+void add_basic_variables(const Account& account, Variables& variables);
+
 // A request with the account, the kill grace, and the whole environment: PATH, HOME, LANG, USER and
 // LOGNAME, then variables_for() the grants and `own`, then POOLD_NODE.
 keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,

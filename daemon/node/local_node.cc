@@ -12,6 +12,7 @@
 #include "node/crews.h"
 #include "node/exchange.h"
 #include "node/lease.h"
+#include "node/programs.h"
 #include "node/sleeps.h"
 #include "node/uploads.h"
 #include "output/reader.h"
@@ -128,6 +129,11 @@ class Machine final : public LocalNode {
 
   void upload_output_to(output::Archive& archive) override {
     uploads_.emplace(io_, state_dir_, archive);
+  }
+
+  void run_program(Program program) override {
+    asio::post(
+        io_, [this, program = std::move(program)]() mutable { programs_.run(std::move(program)); });
   }
 
   void remove_output(AttemptId last) override {
@@ -294,6 +300,7 @@ class Machine final : public LocalNode {
   KeeperLink keeper_;
   Accounts accounts_{io_, state_dir_};
   Peeks peeks_;
+  Programs programs_{io_, keeper_, accounts_};
   Devices devices_{io_};
   AbsentUsers absent_users_{io_, [this](model::Report news) { report(std::move(news)); }};
   Commands commands_{keeper_, accounts_, absent_users_, devices_, peeks_, state_dir_, on_end_};

@@ -26,6 +26,18 @@ struct WorkerTrouble {
   std::string text;
 };
 
+// A process that is not a task.
+struct Program {
+  std::vector<std::string> argv;
+  std::filesystem::path cwd;
+  std::map<std::string, std::string> env;
+  std::string input;
+  Duration timeout{};
+  Duration kill_grace{};
+  // Called on any thread, with no lock held. `failure` is empty if it exited with code 0.
+  std::function<void(const std::string& failure, const std::string& last_line)> on_end;
+};
+
 // A place where attempts run. It starts, stops and reports them without holding a thread for each,
 // and users, paths and output files are its business. Thread-safe.
 class Node {
@@ -61,6 +73,9 @@ class Node {
   // From now on a durable attempt's end is reported only once its output files are in the archive
   // too. Call it before recovery.
   virtual void upload_output_to(output::Archive& archive) = 0;
+  // As the daemon's user. It ends with the server. Never blocks.
+  virtual void run_program(Program program) = 0;
+
   // Of the attempts up to this one. Blocks.
   virtual void remove_output(model::AttemptId last) = 0;
 

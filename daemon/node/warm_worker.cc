@@ -19,12 +19,6 @@ constexpr std::size_t kPipeSize = 65536;
 constexpr auto kPatienceForExit = std::chrono::seconds(1);
 constexpr std::uint64_t kLargestGreeting = 4096;
 
-// Holds the server's pid, so that it differs from those of an earlier server's dying workers.
-keeper::ProcessId next_worker_id() {
-  static std::uint64_t last = static_cast<std::uint64_t>(getpid()) << 32;
-  return {0, ++last};
-}
-
 }  // namespace
 
 WarmWorker::WarmWorker(asio::io_context& io, KeeperLink& keeper, Devices& devices, Events events)

@@ -53,6 +53,7 @@ class FakeNode : public node::Node {
                std::function<void(node::OutputSoFar)>) override {
     return {};
   }
+  void run_program(node::Program) override {}
   void remove_output(model::AttemptId) override {}
 
   std::deque<model::Order> orders;

@@ -6,6 +6,7 @@
 #include "poold/v1/daemon_service.grpc.pb.h"
 #include "poold/v1/node_service.grpc.pb.h"
 #include "poold/v1/pool_service.grpc.pb.h"
+#include "poold/v1/schedule_service.grpc.pb.h"
 #include "poold/v1/task_service.grpc.pb.h"
 
 namespace poold::client {
@@ -14,6 +15,7 @@ namespace {
 using Daemon = v1::DaemonService::Stub;
 using Nodes = v1::NodeService::Stub;
 using Pools = v1::PoolService::Stub;
+using Schedules = v1::ScheduleService::Stub;
 using Tasks = v1::TaskService::Stub;
 
 template <class Stub, class Request, class Response>
@@ -281,6 +283,30 @@ v1::ResumeNodeResponse Client::call(const v1::ResumeNodeRequest& request) {
 }
 v1::RemoveNodeResponse Client::call(const v1::RemoveNodeRequest& request) {
   return at_most_once(*connection_, &Nodes::RemoveNode, request);
+}
+v1::CreateScheduleResponse Client::call(const v1::CreateScheduleRequest& request) {
+  return at_most_once(*connection_, &Schedules::CreateSchedule, request);
+}
+v1::GetScheduleResponse Client::call(const v1::GetScheduleRequest& request) {
+  return repeatable(*connection_, &Schedules::GetSchedule, request);
+}
+v1::ListSchedulesResponse Client::call(const v1::ListSchedulesRequest& request) {
+  return repeatable(*connection_, &Schedules::ListSchedules, request);
+}
+v1::PauseScheduleResponse Client::call(const v1::PauseScheduleRequest& request) {
+  return repeatable(*connection_, &Schedules::PauseSchedule, request);
+}
+v1::ResumeScheduleResponse Client::call(const v1::ResumeScheduleRequest& request) {
+  return repeatable(*connection_, &Schedules::ResumeSchedule, request);
+}
+v1::RunScheduleResponse Client::call(const v1::RunScheduleRequest& request) {
+  return at_most_once(*connection_, &Schedules::RunSchedule, request);
+}
+v1::DeleteScheduleResponse Client::call(const v1::DeleteScheduleRequest& request) {
+  return at_most_once(*connection_, &Schedules::DeleteSchedule, request);
+}
+v1::PreviewScheduleResponse Client::call(const v1::PreviewScheduleRequest& request) {
+  return repeatable(*connection_, &Schedules::PreviewSchedule, request);
 }
 
 }  // namespace poold::client

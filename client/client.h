@@ -14,6 +14,7 @@
 #include "poold/v1/error.pb.h"
 #include "poold/v1/node_service.pb.h"
 #include "poold/v1/pool_service.pb.h"
+#include "poold/v1/schedule_service.pb.h"
 #include "poold/v1/task_service.pb.h"
 
 namespace poold::client {
@@ -113,6 +114,14 @@ class Client {
   v1::DrainNodeResponse call(const v1::DrainNodeRequest& request);
   v1::ResumeNodeResponse call(const v1::ResumeNodeRequest& request);
   v1::RemoveNodeResponse call(const v1::RemoveNodeRequest& request);
+  v1::CreateScheduleResponse call(const v1::CreateScheduleRequest& request);
+  v1::GetScheduleResponse call(const v1::GetScheduleRequest& request);
+  v1::ListSchedulesResponse call(const v1::ListSchedulesRequest& request);
+  v1::PauseScheduleResponse call(const v1::PauseScheduleRequest& request);
+  v1::ResumeScheduleResponse call(const v1::ResumeScheduleRequest& request);
+  v1::RunScheduleResponse call(const v1::RunScheduleRequest& request);
+  v1::DeleteScheduleResponse call(const v1::DeleteScheduleRequest& request);
+  v1::PreviewScheduleResponse call(const v1::PreviewScheduleRequest& request);
 
  private:
   friend class Batch;

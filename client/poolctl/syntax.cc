@@ -94,7 +94,8 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
     const std::string verb = chosen_verb();
     if (word.starts_with('-')) throw complain("there is no option " + word);
     if (verb.empty()) throw complain("there is no verb '" + word + "'");
-    const bool takes_command = verb == "submit" || verb == "run" || verb == "batch";
+    const bool takes_command =
+        verb == "submit" || verb == "run" || verb == "batch" || verb == "schedule";
     throw complain("'" + word + "' was not expected" +
                    (takes_command ? "; put -- before a command" : ""));
   } catch (const CLI::ParseError& error) {

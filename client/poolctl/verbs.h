@@ -17,6 +17,7 @@ void add_list(Syntax& program);
 void add_logs(Syntax& program);
 void add_cancel(Syntax& program);
 void add_retry(Syntax& program);
+void add_schedule(Syntax& program);
 void add_stats(Syntax& program);
 void add_top(Syntax& program);
 void add_health(Syntax& program);

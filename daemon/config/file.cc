@@ -8,6 +8,7 @@
 #include "config/node_options.h"
 #include "config/pool_tables.h"
 #include "config/resource_tables.h"
+#include "config/schedule_tables.h"
 #include "config/toml_reader.h"
 #include "config/users_table.h"
 
@@ -99,6 +100,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"kill_grace", into(settings.kill_grace, &parse_duration)},
       {"pools", into_pools(reader, settings)},
       {"handlers", into_handlers(reader, settings)},
+      {"schedules", into_schedules(reader, settings)},
       {"resources", into_supplies(reader, settings.node)},
       {"users", into_users(reader, settings.users)},
       {"tls", into_tls(reader, settings.tls)},

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "api/pool_options.h"
-#include "common/text.h"
+#include "config/common_keys.h"
 #include "config/pool_rules.h"
 #include "config/resource_tables.h"
 
@@ -21,28 +21,10 @@ std::string usable_user(const std::string& name) {
   return name;
 }
 
-template <class Map>
-ValueReader into_variables(TomlReader& reader, Map& variables) {
-  return [&reader, &variables](const toml::node& table) {
-    reader.read_entries(table, [&](const std::string& name, const toml::node& value) {
-      validate_variable(name, variables[name] = text_of(value));
-    });
-  };
-}
-
 ValueReader into_default_needs(TomlReader& reader, v1::PoolConfig& config) {
   return [&](const toml::node& table) {
     auto& amounts = *config.mutable_resources()->mutable_amounts();
     for (const auto& [name, amount] : read_needs(reader, table)) amounts[name] = to_number(amount);
-  };
-}
-
-ValueReader named_tables(TomlReader& reader, TomlReader::EntryReader read_one) {
-  return [&reader, read_one = std::move(read_one)](const toml::node& tables) {
-    reader.read_entries(tables, [&](const std::string& name, const toml::node& table) {
-      if (!is_valid_name(name)) throw std::invalid_argument(fmt::format("a name is {}", kNameRule));
-      read_one(name, table);
-    });
   };
 }
 

@@ -3,13 +3,16 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
 
 #include "api/resources.h"
 #include "common/units.h"
+#include "cron/timetable.h"
 #include "poold/v1/pool.pb.h"
+#include "poold/v1/schedule_service.pb.h"
 
 // The daemon's validated settings. The initial values here are the defaults.
 namespace poold::config {
@@ -38,6 +41,12 @@ struct HandlerSettings {
   Duration start_grace{};
 
   bool operator==(const HandlerSettings&) const = default;
+};
+
+struct ScheduleSettings {
+  v1::ScheduleSpec spec;
+  // Absent only for one from another server's file, if this machine lacks its zone.
+  std::optional<cron::Timetable> timetable;
 };
 
 // How much a node has of one resource.
@@ -128,6 +137,7 @@ struct Settings {
   Duration kill_grace = std::chrono::seconds(10);
   std::map<std::string, PoolSettings> pools;
   std::map<std::string, HandlerSettings> handlers;
+  std::map<std::string, ScheduleSettings> schedules;
   NodeSettings node;
   Duration node_timeout = std::chrono::minutes(1);
   Join join;

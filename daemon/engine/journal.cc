@@ -41,6 +41,7 @@ void Journal::note(Task& task) {
 
 void Journal::note_record(store::RecordKind kind, const std::string& name,
                           std::optional<std::string> record) {
+  if (record) noted_bytes_ += record->size();
   noted_.changes.records[{kind, name}] = std::move(record);
   flush();
 }
@@ -73,6 +74,8 @@ void Journal::take_room(Bulk work, const Task& task) {
   if (needs_room(task) && ++rows_taken_[static_cast<int>(work)] >= shares_[static_cast<int>(work)])
     flush();
 }
+
+bool Journal::has_room_for_records() const { return noted_bytes_ < kBytesPerCommit; }
 
 bool Journal::is_full() const {
   return noted_bytes_ >= kBytesPerCommit || !std::ranges::equal(rows_taken_, shares_, std::less());

@@ -55,6 +55,7 @@ class Journal {
   // always is some. Call take_room() before the change.
   bool has_room(Bulk work, const Task& task) const;
   void take_room(Bulk work, const Task& task);
+  bool has_room_for_records() const;
   // Whether any kind of work may be waiting for room.
   bool is_full() const;
   // When the next commit should begin; nothing if there is none to make, or one is under way.

@@ -12,6 +12,7 @@
 
 #include "engine/journal.h"
 #include "engine/pool.h"
+#include "engine/schedule.h"
 #include "engine/sweep.h"
 
 // The engine is this state, and the functions of this folder that change it. They do no I/O, read
@@ -141,6 +142,7 @@ struct State {
 
   std::map<std::string, Pool, std::less<>> pools;
   std::vector<MailboxPtr> termination_watchers;
+  Schedules schedules;
 
   Node local;
   absl::node_hash_map<std::string, Node> nodes;  // The remote ones.

@@ -9,6 +9,7 @@
 #include "engine/lifecycle.h"
 #include "engine/remote_nodes.h"
 #include "engine/reservations.h"
+#include "engine/schedules.h"
 #include "engine/sweeps.h"
 
 namespace poold::engine {
@@ -68,8 +69,8 @@ std::optional<Time> step(State& state) {
   for (int still_passes = 0; still_passes < 2;) {
     const auto before = progress_of(state);
     for (const auto work :
-         {&fire_timers, &fire_key_timers, &fire_node_timers, &review_fleet, &advance_sweeps,
-          &release_dependents, &resume_submissions, &dispatch_touched_pools}) {
+         {&fire_timers, &fire_key_timers, &fire_node_timers, &review_fleet, &advance_schedules,
+          &advance_sweeps, &release_dependents, &resume_submissions, &dispatch_touched_pools}) {
       // Each kind gets a share, so that none starves another.
       if (!state.can_work()) state.work_left = state.pace.tasks_per_step / 4 + 1;
       work(state);
@@ -81,8 +82,8 @@ std::optional<Time> step(State& state) {
   state.work_left = state.pace.tasks_per_step;
 
   if (is_out_of_time) return state.now;
-  Time next = Time::max();
-  if (!state.task_timers.empty()) next = state.task_timers.begin()->first;
+  Time next = next_look_at_schedules(state);
+  if (!state.task_timers.empty()) next = std::min(next, state.task_timers.begin()->first);
   if (!state.pool_timers.empty()) next = std::min(next, state.pool_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next, state.node_timers.begin()->first);
   if (!state.key_timers.empty()) {

@@ -9,6 +9,7 @@ poold_library(poold_rpc
           certificate.cc certificate_watcher.cc listeners.cc loop.cc message_pieces.cc receive_budget.cc
           request_reader.cc request_size.cc tls_credentials.cc transport.cc
           dialer.cc join_rpc.cc loop_executor.cc standby_server.cc
+          schedule_rpcs.cc
   USES poold_fleet poold_service
   PRIVATELY poold_net poold_standard_messages static_grpc PkgConfig::idn2)
 

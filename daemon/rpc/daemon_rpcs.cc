@@ -9,7 +9,7 @@ Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request
   health.MergeFrom(troubles_of(call.services));
   health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
   health.set_open_call_count(call.services.open_calls);
-  for (const std::string& warning : call.service.worker_warnings(*call.caller)) {
+  for (const std::string& warning : call.service.warnings(*call.caller)) {
     health.add_warnings(warning);
   }
   const auto settings = call.service.settings();

@@ -20,7 +20,7 @@ Routes all_routes() {
   Routes routes;
   for (const auto add :
        {&add_submit_routes, &add_task_routes, &add_output_route, &add_pool_routes, &add_node_routes,
-        &add_daemon_routes, &add_standard_routes, &add_join_route}) {
+        &add_schedule_routes, &add_daemon_routes, &add_standard_routes, &add_join_route}) {
     add(routes);
   }
   return routes;

@@ -13,7 +13,9 @@
 #include "engine/lifecycle.h"
 #include "engine/pools.h"
 #include "engine/remote_nodes.h"
+#include "engine/schedules.h"
 #include "engine/shutdown.h"
+#include "service/schedules.h"
 #include "store/records.pb.h"
 
 namespace poold::service {
@@ -51,6 +53,8 @@ class Recovery {
     for (const auto& [name, bytes] : store_.records(store::RecordKind::kKey)) {
       engine::restore_key(state_, name, bytes);
     }
+    load_schedules(state_, store_);
+    engine::apply_file_to_schedules(state_);
     load_tasks();
     if (state_.unfinished_count > 0) {
       spdlog::info("recovered {} running, {} queued and {} waiting tasks", running_.size(),

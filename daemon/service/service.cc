@@ -9,6 +9,7 @@
 #include "engine/attempts.h"
 #include "engine/commits.h"
 #include "engine/configure.h"
+#include "engine/schedule_runs.h"
 #include "engine/shutdown.h"
 #include "service/committer.h"
 #include "service/recovery.h"
@@ -120,8 +121,8 @@ Status Service::status() {
 
 model::Histogram Service::commit_latency() const { return committer_->latency(); }
 
-std::vector<std::string> Service::worker_warnings(const Caller& caller) {
-  std::vector<std::string> warnings;
+std::vector<std::string> Service::warnings(const Caller& caller) {
+  std::vector<std::string> warnings = schedules_.warnings(caller);
   for (node::WorkerTrouble& trouble : node_.worker_troubles({})) {
     if (caller.may_see(trouble.pool)) warnings.push_back(std::move(trouble.text));
   }
@@ -142,6 +143,7 @@ std::map<std::string, std::string> Service::stored_tokens() {
 
 void Service::store_token(const std::string& name, std::optional<std::string> record) {
   driver_->change([&](State& state) {
+    engine::note_token(state, name, record);
     state.journal.note_record(store::RecordKind::kToken, name, std::move(record));
   });
 }
@@ -168,6 +170,8 @@ v1::ReloadResponse Service::reload(config::Settings settings) {
   for (const node::WorkerTrouble& trouble : node_.worker_troubles(kPatienceWithWorkers)) {
     report.add_warnings(trouble.text);
   }
+  for (const std::string& text : schedules_.warnings(Caller::local_admin()))
+    report.add_warnings(text);
   return report;
 }
 

@@ -8,6 +8,7 @@
 #include "service/nodes.h"
 #include "service/pools.h"
 #include "service/retry.h"
+#include "service/schedules.h"
 #include "service/term.h"
 
 namespace poold::service {
@@ -40,6 +41,7 @@ class Service {
 
   Pools& pools() { return pools_; }
   Nodes& nodes() { return nodes_; }
+  Schedules& schedules() { return schedules_; }
   Tasks& tasks() { return tasks_; }
   Submissions& submissions() { return submissions_; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
@@ -50,8 +52,8 @@ class Service {
   const Term* term() const { return term_; }
   Status status();
   model::Histogram commit_latency() const;
-  // Why warm workers of the caller's pools cannot start.
-  std::vector<std::string> worker_warnings(const Caller& caller);
+  // What is wrong with the warm workers and schedules of the caller's pools.
+  std::vector<std::string> warnings(const Caller& caller);
 
   // Null if every change so far is stored. Otherwise `wake` is called once that has been tried.
   std::shared_ptr<const engine::CommitWaiter> await_commit(std::function<void()> wake);
@@ -90,6 +92,7 @@ class Service {
   Submissions submissions_;
   Pools pools_;
   Nodes nodes_;
+  Schedules schedules_{*driver_, node_};
   std::unique_ptr<Committer> committer_;
 };
 

@@ -38,7 +38,14 @@ struct TaskChange {
   TaskId cancelled_by = 0;
 };
 
-enum class RecordKind { kPool = 1, kToken = 2, kKey = 3, kNode = 4, kFleet = 7 };
+enum class RecordKind {
+  kPool = 1,
+  kToken = 2,
+  kKey = 3,
+  kNode = 4,
+  kFleet = 7,
+  kSchedule = 9
+};
 
 // An absent value deletes the record.
 using RecordChanges = std::map<std::pair<RecordKind, std::string>, std::optional<std::string>>;

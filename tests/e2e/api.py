@@ -28,6 +28,8 @@ from poold.v1 import daemon_service_pb2 as daemon_service
 from poold.v1 import daemon_service_pb2_grpc, pool_service_pb2_grpc, task_service_pb2_grpc
 from poold.v1 import error_pb2 as error
 from poold.v1 import pool_service_pb2 as pool_service
+from poold.v1 import schedule_service_pb2 as schedule_service
+from poold.v1 import schedule_service_pb2_grpc
 from poold.v1 import task_pb2 as task
 from poold.v1 import task_service_pb2 as task_service
 
@@ -56,6 +58,7 @@ class Api:
         self.tasks = task_service_pb2_grpc.TaskServiceStub(channel)
         self.pools = pool_service_pb2_grpc.PoolServiceStub(channel)
         self.daemon = daemon_service_pb2_grpc.DaemonServiceStub(channel)
+        self.schedules = schedule_service_pb2_grpc.ScheduleServiceStub(channel)
 
     def submit(self, spec, timeout=None, **options):
         return self.tasks.SubmitTask(task_service.SubmitTaskRequest(spec=spec, **options), timeout=timeout).task

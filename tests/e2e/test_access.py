@@ -24,6 +24,10 @@ METHODS = {
         "Shutdown": "admin", "ShutdownNow": "admin", "AwaitTermination": "viewer"},
     "poold.v1.NodeService": {
         "ListNodes": "viewer", "DrainNode": "admin", "ResumeNode": "admin", "RemoveNode": "admin"},
+    "poold.v1.ScheduleService": {
+        "CreateSchedule": "submitter", "GetSchedule": "viewer", "ListSchedules": "viewer", "PauseSchedule": "submitter",
+        "ResumeSchedule": "submitter", "RunSchedule": "submitter", "DeleteSchedule": "submitter",
+        "PreviewSchedule": "viewer"},
     "poold.v1.DaemonService": {
         "GetHealth": "viewer", "Reload": "admin", "Restart": "admin", "CreateToken": "admin",
         "ListTokens": "admin", "RevokeToken": "admin"},

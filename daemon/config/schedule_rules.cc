@@ -1,0 +1,33 @@
+#include "config/schedule_rules.h"
+
+#include <fmt/format.h>
+
+#include "common/text.h"
+#include "config/settings.h"
+
+namespace poold::config {
+
+void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
+  if (!is_valid_name(name)) {
+    throw std::invalid_argument(fmt::format("a schedule's name is {}", kNameRule));
+  }
+  if (!v1::Overlap_IsValid(spec.overlap()) || !v1::Missed_IsValid(spec.missed())) {
+    throw std::invalid_argument("overlap or missed has a value that this daemon does not know");
+  }
+  v1::TaskSpec& task = *spec.mutable_task();
+  if (!task.request_id().empty() || !task.after().empty()) {
+    throw std::invalid_argument(
+        "a schedule's task cannot have a request id, dependencies or a time to start");
+  }
+  if (task.ByteSizeLong() > kLargestScheduledTask) {
+    throw std::invalid_argument(
+        fmt::format("a schedule's task can be at most {}, and this is {} bytes",
+                    format_size(kLargestScheduledTask), task.ByteSizeLong()));
+  }
+  if (spec.overlap() == v1::OVERLAP_UNSPECIFIED) spec.set_overlap(v1::OVERLAP_SKIP);
+  if (spec.missed() == v1::MISSED_UNSPECIFIED) spec.set_missed(v1::MISSED_ONE);
+  if (task.pool().empty()) task.set_pool(kDefaultPool);
+  task.mutable_labels()->insert({"schedule", name});
+}
+
+}  // namespace poold::config

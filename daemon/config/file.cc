@@ -5,6 +5,7 @@
 
 #include "common/posix.h"
 #include "config/address.h"
+#include "config/hook_tables.h"
 #include "config/node_options.h"
 #include "config/pool_tables.h"
 #include "config/resource_tables.h"
@@ -101,6 +102,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"pools", into_pools(reader, settings)},
       {"handlers", into_handlers(reader, settings)},
       {"schedules", into_schedules(reader, settings)},
+      {"hooks", into_hooks(reader, settings)},
       {"resources", into_supplies(reader, settings.node)},
       {"users", into_users(reader, settings.users)},
       {"tls", into_tls(reader, settings.tls)},

@@ -49,6 +49,17 @@ struct ScheduleSettings {
   std::optional<cron::Timetable> timetable;
 };
 
+struct HookSettings {
+  std::vector<std::string> run;
+  // Which ends it is for. Empty stands for all.
+  std::set<v1::TaskState> on;
+  std::set<std::string> pools;
+  std::filesystem::path cwd;
+  std::map<std::string, std::string> env;
+  Duration timeout = std::chrono::seconds(30);
+  std::uint32_t retries = 20;
+};
+
 // How much a node has of one resource.
 struct Supply {
   Amount amount = 0;
@@ -138,6 +149,7 @@ struct Settings {
   std::map<std::string, PoolSettings> pools;
   std::map<std::string, HandlerSettings> handlers;
   std::map<std::string, ScheduleSettings> schedules;
+  std::map<std::string, HookSettings> hooks;
   NodeSettings node;
   Duration node_timeout = std::chrono::minutes(1);
   Join join;

@@ -3,6 +3,7 @@
 #include "engine/admission.h"
 #include "engine/attempts.h"
 #include "engine/history.h"
+#include "engine/hooks.h"
 #include "engine/lifecycle.h"
 #include "engine/reservations.h"
 #include "model/refusal.h"
@@ -32,6 +33,7 @@ auto take_up_to(Ticket tried, std::vector<std::pair<Ticket, Value>>& entries) {
 // Takes back a task that could not be stored, as if it had been refused.
 void withdraw(State& state, Task& task) {
   task.withdrawn = true;
+  withdraw_from_hooks(state, task);
   release_unique(state, task);
   release_claim(state, task);
   if (is_final(task.state)) {

@@ -4,6 +4,7 @@
 
 #include "config/pool_rules.h"
 #include "engine/fleet.h"
+#include "engine/hooks.h"
 #include "engine/pools.h"
 #include "engine/schedules.h"
 #include "model/refusal.h"
@@ -42,6 +43,7 @@ void apply_settings(State& state, std::shared_ptr<const config::Settings> settin
   require_room_for_resources(state, model::offer_of(*settings));
 
   state.settings = std::move(settings);
+  drop_removed_hooks(state);
   apply_file_to_schedules(state);
   configure_local_node(state);
   for (Pool* pool : gone) delete_pool(state, *pool);

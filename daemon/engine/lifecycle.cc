@@ -2,6 +2,7 @@
 
 #include "engine/earmarks.h"
 #include "engine/history.h"
+#include "engine/hooks.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
 
@@ -93,6 +94,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   // While the node has work in hand, ends come thick and fast, and can share a commit.
   if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);
+  if (!task.withdrawn) owe_to_hooks(state, task);
 
   if (task.withdrawn) {
     publish(state, task);
@@ -109,6 +111,7 @@ void announce_end(State& state, Task& task) {
     return;
   }
   publish(state, task);
+  queue_for_hooks(state, task);
   if (task.durable) forget(state, task);
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <random>
 
+#include "engine/hook.h"
 #include "engine/journal.h"
 #include "engine/pool.h"
 #include "engine/schedule.h"
@@ -143,6 +144,7 @@ struct State {
   std::map<std::string, Pool, std::less<>> pools;
   std::vector<MailboxPtr> termination_watchers;
   Schedules schedules;
+  Hooks hooks;
 
   Node local;
   absl::node_hash_map<std::string, Node> nodes;  // The remote ones.

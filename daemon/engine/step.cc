@@ -5,6 +5,7 @@
 #include "engine/dependencies.h"
 #include "engine/dispatch.h"
 #include "engine/fleet.h"
+#include "engine/hooks.h"
 #include "engine/keys.h"
 #include "engine/lifecycle.h"
 #include "engine/remote_nodes.h"
@@ -80,9 +81,10 @@ std::optional<Time> step(State& state) {
     still_passes = progress_of(state) == before ? still_passes + 1 : 0;
   }
   state.work_left = state.pace.tasks_per_step;
+  start_hooks(state);
 
   if (is_out_of_time) return state.now;
-  Time next = next_look_at_schedules(state);
+  Time next = std::min(next_look_at_schedules(state), next_look_at_hooks(state));
   if (!state.task_timers.empty()) next = std::min(next, state.task_timers.begin()->first);
   if (!state.pool_timers.empty()) next = std::min(next, state.pool_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next, state.node_timers.begin()->first);

@@ -1,6 +1,6 @@
 poold_library(poold_service
   SOURCES committer.cc driver.cc gauge.cc nodes.cc pools.cc recovery.cc retention.cc retry.cc service.cc
           submissions.cc tasks.cc views.cc
-          schedules.cc
+          hooks.cc schedules.cc
   USES poold_engine poold_node)
 set_target_properties(poold_service PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -8,6 +8,7 @@
 #include "engine/dependencies.h"
 #include "engine/fleet.h"
 #include "engine/history.h"
+#include "engine/hooks.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
 #include "engine/lifecycle.h"
@@ -55,6 +56,9 @@ class Recovery {
     }
     load_schedules(state_, store_);
     engine::apply_file_to_schedules(state_);
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kHookDebt)) {
+      engine::restore_debt(state_, name);
+    }
     load_tasks();
     if (state_.unfinished_count > 0) {
       spdlog::info("recovered {} running, {} queued and {} waiting tasks", running_.size(),

@@ -9,9 +9,11 @@
 #include "engine/attempts.h"
 #include "engine/commits.h"
 #include "engine/configure.h"
+#include "engine/hooks.h"
 #include "engine/schedule_runs.h"
 #include "engine/shutdown.h"
 #include "service/committer.h"
+#include "service/hooks.h"
 #include "service/recovery.h"
 
 namespace poold::service {
@@ -19,6 +21,9 @@ namespace {
 
 using engine::Phase;
 using engine::State;
+
+// So that the last tasks before a stop are told of now, and not at the next start.
+constexpr Duration kPatienceWithHooks = std::chrono::seconds(2);
 
 void keep_fixed_settings(const config::Settings& old, config::Settings& wanted,
                          v1::ReloadResponse& report) {
@@ -90,6 +95,7 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
     state.wall_now = wall_clock_now();
     recover(state, store, node, term);
   });
+  serve_hooks(*driver_, store, node);
   driver_->change([](State&) {});
   committer_ = std::make_unique<Committer>(*driver_, store, node, term);
 }
@@ -123,6 +129,7 @@ model::Histogram Service::commit_latency() const { return committer_->latency();
 
 std::vector<std::string> Service::warnings(const Caller& caller) {
   std::vector<std::string> warnings = schedules_.warnings(caller);
+  std::ranges::move(hook_warnings(*driver_, caller), std::back_inserter(warnings));
   for (node::WorkerTrouble& trouble : node_.worker_troubles({})) {
     if (caller.may_see(trouble.pool)) warnings.push_back(std::move(trouble.text));
   }
@@ -198,6 +205,7 @@ std::size_t Service::drain_worker_calls() {
 
 void Service::freeze(bool to_restart) {
   driver_->change([&](State& state) {
+    state.hooks.awaited_until = state.now + kPatienceWithHooks;
     engine::freeze(state, to_restart ? Phase::kRestarting : Phase::kStopping);
   });
 }
@@ -207,7 +215,10 @@ std::size_t Service::tasks_in_flight() {
 }
 
 bool Service::is_frozen() {
-  return driver_->read([](const State& state) { return state.sweeps.empty(); });
+  return driver_->ask([](const State& state) {
+    return state.sweeps.empty() &&
+           (state.now >= state.hooks.awaited_until || !engine::are_hooks_busy(state));
+  });
 }
 
 void Service::interrupt_tasks_in_flight() {

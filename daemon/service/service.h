@@ -52,7 +52,7 @@ class Service {
   const Term* term() const { return term_; }
   Status status();
   model::Histogram commit_latency() const;
-  // What is wrong with the warm workers and schedules of the caller's pools.
+  // What is wrong with the warm workers, schedules and hooks of the caller's pools.
   std::vector<std::string> warnings(const Caller& caller);
 
   // Null if every change so far is stored. Otherwise `wake` is called once that has been tried.

@@ -44,7 +44,8 @@ enum class RecordKind {
   kKey = 3,
   kNode = 4,
   kFleet = 7,
-  kSchedule = 9
+  kSchedule = 9,
+  kHookDebt = 10
 };
 
 // An absent value deletes the record.

@@ -16,19 +16,33 @@ std::optional<stored::SharedSettings> settings_in(const FleetRecords& records) {
   throw store::StoreError("the store is damaged: the servers' settings are unreadable");
 }
 
+template <class Tables>
+void add_differences(std::string_view kind, const Tables& a, const Tables& b,
+                     std::set<std::string>& names) {
+  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
+    for (const auto& [name, table] : *one) {
+      const auto twin = other->find(name);
+      if (twin == other->end() ||
+          !google::protobuf::util::MessageDifferencer::Equals(table, twin->second)) {
+        names.insert(fmt::format("[{}.{}]", kind, name));
+      }
+    }
+  }
+}
+
+// A zone that this machine lacks must not keep it from leading.
+config::ScheduleSettings inherited_schedule(const v1::ScheduleSpec& spec) try {
+  return {spec, cron::Timetable(spec.cron(), spec.time_zone())};
+} catch (const std::invalid_argument&) {
+  return {spec};
+}
+
 // The names of the tables that differ.
 std::set<std::string> differences(const stored::SharedSettings& a,
                                   const stored::SharedSettings& b) {
   std::set<std::string> tables;
-  for (const auto& [one, other] : {std::pair(&a, &b), std::pair(&b, &a)}) {
-    for (const auto& [name, pool] : one->pools()) {
-      const auto twin = other->pools().find(name);
-      if (twin == other->pools().end() ||
-          !google::protobuf::util::MessageDifferencer::Equals(pool, twin->second)) {
-        tables.insert(fmt::format("[pools.{}]", name));
-      }
-    }
-  }
+  add_differences("pools", a.pools(), b.pools(), tables);
+  add_differences("schedules", a.schedules(), b.schedules(), tables);
   if (a.max_age() != b.max_age() || a.max_tasks() != b.max_tasks() ||
       a.max_bytes() != b.max_bytes()) {
     tables.insert("[retention]");
@@ -47,10 +61,14 @@ stored::SharedSettings shared_part_of(const config::Settings& settings) {
     entry.set_user(pool.user);
     entry.set_handlers_only(pool.handlers_only);
   }
+  for (const auto& [name, schedule] : settings.schedules) {
+    (*shared.mutable_schedules())[name] = schedule.spec;
+  }
   shared.set_max_age(settings.retention.max_age.count());
   shared.set_max_tasks(settings.retention.max_tasks);
   shared.set_max_bytes(settings.retention.max_bytes);
   for (const auto& [name, handler] : settings.handlers) shared.add_handlers(name);
+  for (const auto& [name, hook] : settings.hooks) shared.add_hooks(name);
   return shared;
 }
 
@@ -65,6 +83,10 @@ stored::SharedSettings inherit_settings(const FleetRecords& records, config::Set
   settings.pools.clear();
   for (const auto& [name, pool] : shared->pools()) {
     settings.pools[name] = {pool.config(), pool.user(), pool.handlers_only()};
+  }
+  settings.schedules.clear();
+  for (const auto& [name, spec] : shared->schedules()) {
+    settings.schedules[name] = inherited_schedule(spec);
   }
   settings.retention.max_age = Duration(shared->max_age());
   settings.retention.max_tasks = shared->max_tasks();
@@ -87,6 +109,10 @@ std::vector<std::string> warnings_about(const config::Settings& file, const Flee
   for (const std::string& handler : shared->handlers()) {
     if (file.handlers.contains(handler)) continue;
     warnings.push_back(fmt::format("this server's file lacks the fleet's handler {}", handler));
+  }
+  for (const std::string& hook : shared->hooks()) {
+    if (file.hooks.contains(hook)) continue;
+    warnings.push_back(fmt::format("this server's file lacks the fleet's hook {}", hook));
   }
   return warnings;
 }

@@ -2,8 +2,8 @@
 
 #include "failover/identity.h"
 
-// The pools and the retention are the whole fleet's. They come from one server's file, and another
-// that takes over keeps them, whatever its own says, until it is told to reload.
+// The pools, the schedules and the retention are the whole fleet's. They come from one server's
+// file, and another that takes over keeps them, whatever its own says, until it is told to reload.
 namespace poold::failover {
 
 inline constexpr const char* kSettingsRecord = "settings";

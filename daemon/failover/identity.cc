@@ -37,16 +37,15 @@ stored::Identity completed_identity(const FleetRecords& records) {
   std::random_device random;
   identity.set_store_id(std::uniform_int_distribution<std::uint64_t>(1)(random));
   identity.set_servers_secret(rpc::new_secret());
-  if (identity.certificate().empty()) {
-    const rpc::KeyPair authority = rpc::make_authority();
-    identity.set_certificate(authority.chain);
-    identity.set_key(authority.key);
-  }
+  const rpc::KeyPair authority = rpc::make_authority();
+  identity.set_certificate(authority.chain);
+  identity.set_key(authority.key);
   return identity;
 }
 
 void install_identity(const config::Settings& settings, const stored::Identity& identity) {
-  rpc::issue_certificate(settings, {identity.certificate(), identity.key()});
+  rpc::issue_certificate(settings, {identity.certificate(), identity.key()},
+                         {identity.imported_certificate(), identity.imported_key()});
   if (try_read_file(token_file_of(settings)) == identity.servers_secret()) return;
   rpc::replace_file(token_file_of(settings), identity.servers_secret());
 }

@@ -86,10 +86,7 @@ bool is_ip_address(const std::string& name) {
   return !invalid;
 }
 
-bool is_still_good(const config::Tls& tls) {
-  if (!fs::exists(tls.cert)) return false;
-  const KeyPair pair = read_key_pair(tls);
-  check_key_pair(pair, tls);
+bool is_good_for(const KeyPair& pair, const std::vector<std::string>& names) {
   const Certificate certificate = next_certificate(reader_of(pair.chain));
   const auto is_named = [&](const std::string& given) {
     const std::string name = certificate_form_of(given).value_or(given);
@@ -99,17 +96,30 @@ bool is_still_good(const config::Tls& tls) {
   };
   return X509_cmp_current_time(X509_get0_notAfter(certificate.get())) > 0 &&
          has_only_ascii_names(certificate.get()) &&
-         std::all_of(tls.names.begin(), tls.names.end(), is_named);
+         std::all_of(names.begin(), names.end(), is_named);
+}
+
+bool is_still_good(const config::Tls& tls) {
+  if (!fs::exists(tls.cert)) return false;
+  const KeyPair pair = read_key_pair(tls);
+  check_key_pair(pair, tls);
+  return is_good_for(pair, tls.names);
+}
+
+// Those by which a server of a shared store is known to be dialled.
+std::vector<std::string> announced_names(const config::Settings& settings) {
+  std::vector<std::string> names = settings.tls.names;
+  if (const std::string& address = settings.store.advertise; !address.empty()) {
+    names.push_back(config::parse_tcp_address(address).host);
+  }
+  return names;
 }
 
 std::set<std::string> names_of_this_machine(const config::Settings& settings) {
   std::set<std::string> names{"localhost", "127.0.0.1", "::1", asio::ip::host_name()};
-  names.insert(settings.tls.names.begin(), settings.tls.names.end());
+  for (const std::string& name : announced_names(settings)) names.insert(name);
   for (const std::string& address : settings.listen) {
     if (!socket_path_of(address)) names.insert(config::parse_tcp_address(address).host);
-  }
-  if (const std::string& address = settings.store.advertise; !address.empty()) {
-    names.insert(config::parse_tcp_address(address).host);
   }
   ifaddrs* interfaces = nullptr;
   check(getifaddrs(&interfaces), "cannot list the network interfaces");
@@ -290,21 +300,23 @@ KeyPair make_authority() {
                        /*authority=*/nullptr);
 }
 
-void issue_certificate(const config::Settings& settings, const KeyPair& authority) {
+void issue_certificate(const config::Settings& settings, const KeyPair& authority,
+                       const KeyPair& imported) {
   if (!settings.tls.cert.empty()) return;
   const std::set<std::string> names = names_of_this_machine(settings);
   config::Tls issued = issued_files(settings);
   issued.names.assign(names.begin(), names.end());
   const fs::path for_clients = certificate_for_clients(settings);
-  if (try_read_file(for_clients) == authority.chain && is_still_good(issued)) return;
-  const Certificate signer = next_certificate(reader_of(authority.chain));
-  if (signer && X509_check_ca(signer.get()) == 0) {
-    replace_file(issued.key, authority.key);
-    write_certificate(issued.cert, authority.chain);
-    return write_certificate(for_clients, authority.chain);
+  const std::string trusted = authority.chain + imported.chain;
+  if (!imported.chain.empty() && is_good_for(imported, announced_names(settings))) {
+    fs::remove(issued.cert);
+    replace_file(issued.key, imported.key);
+    write_certificate(issued.cert, imported.chain);
+    return write_certificate(for_clients, trusted);
   }
+  if (try_read_file(for_clients) == trusted && is_still_good(issued)) return;
   make_server_pair(issued, names, &authority);
-  write_certificate(for_clients, authority.chain);
+  write_certificate(for_clients, trusted);
   spdlog::info("made a certificate for {}; give clients a copy of {}, which is every server's",
                fmt::join(names, ", "), for_clients.string());
 }

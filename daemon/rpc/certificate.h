@@ -30,8 +30,9 @@ config::Tls provide_certificate(const config::Settings& settings);
 // For servers that share a store, and are all to be trusted by one certificate: the authority's.
 KeyPair make_authority();
 // Has it sign one for this machine's names, and leaves its own where clients are told to look.
-// A pair that cannot sign, from an imported store, is served as it is.
-void issue_certificate(const config::Settings& settings, const KeyPair& authority);
+// The pair of an imported daemon, if any, is trusted too, and served while it has the right names.
+void issue_certificate(const config::Settings& settings, const KeyPair& authority,
+                       const KeyPair& imported);
 // That place.
 std::filesystem::path certificate_for_clients(const config::Settings& settings);
 

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "daemon.h"
+#include "import.h"
 #include "keeper/channel.h"
 #include "keeper/log.h"
 #include "node_daemon.h"
@@ -117,5 +118,7 @@ int main(int argc, char** argv) {
   poold::set_up_log();
   const auto parsed = poold::config::parse_command_line(argc, argv);
   if (const int* status = std::get_if<int>(&parsed)) return *status;
-  return poold::serve(std::get<poold::config::CommandLine>(parsed), {argv, argv + argc});
+  const auto& command_line = std::get<poold::config::CommandLine>(parsed);
+  if (command_line.import_from) return poold::import_state(command_line);
+  return poold::serve(command_line, {argv, argv + argc});
 }

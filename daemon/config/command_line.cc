@@ -75,6 +75,17 @@ void complete_join(Settings& settings) {
   if (settings.join.pools.empty()) settings.join.pools = {kDefaultPool};
 }
 
+// They may hold a password, and a usage error quotes its argument.
+std::string without_database_urls(std::string text) {
+  for (const std::string_view scheme : {"postgresql://", "postgres://"}) {
+    if (const std::size_t found = text.find(scheme); found != std::string::npos) {
+      const std::size_t rest = found + scheme.size();
+      text.replace(rest, text.find('\n', rest) - rest, "...");
+    }
+  }
+  return text;
+}
+
 void add_node_flags(CLI::App& app, CommandLine& line) {
   using Kind = NodeOption::Kind;
   for (const NodeOption& option : node_options()) {
@@ -140,6 +151,11 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
       ->type_name("unix:PATH|HOST:PORT")
       ->allow_extra_args(false);
   app.add_flag("--check-config", line.check_only, "Check the configuration and exit");
+  app.add_option(
+         "--import", line.import_from,
+         "Copy a stopped daemon's state folder into the empty database of --store, and exit")
+      ->type_name("DIR")
+      ->excludes("--check-config");
   PoolOptionReader default_pool(line.default_pool);
   for (const PoolOption& option : pool_options()) {
     app.add_option(option.flag())
@@ -158,6 +174,9 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
   app.footer(
       "Flags override the file. Examples:\n  poold --core 2 --max 5 --queue 3\n"
       "  poold --join server:7433 --ca-cert server.crt --token-file node.token");
+  app.failure_message([](const CLI::App* failed, const CLI::Error& error) {
+    return without_database_urls(CLI::FailureMessage::simple(failed, error));
+  });
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {

@@ -16,6 +16,7 @@ struct CommandLine {
   v1::PoolConfig default_pool;
   std::map<std::string, std::vector<std::string>> node_flags;  // By the key of their NodeOption.
   bool check_only = false;
+  std::optional<std::filesystem::path> import_from;
 
   // The file as it is now, or with `text` in it, under these flags. Throws std::invalid_argument.
   Settings load(const std::optional<std::string>& text = {}) const;

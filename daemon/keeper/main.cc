@@ -4,6 +4,8 @@
 #include <spdlog/spdlog.h>
 #include <sys/auxv.h>
 
+#include <algorithm>
+
 #include "keeper/keeper.h"
 #include "keeper/log.h"
 #include "keeper/log_sink.h"
@@ -20,6 +22,16 @@ std::filesystem::path own_path() {
   return is_lasting && std::filesystem::equivalent(run_as, "/proc/self/exe", absent)
              ? std::filesystem::absolute(run_as)
              : std::filesystem::read_symlink("/proc/self/exe");
+}
+
+// An import runs no command, so the server takes this process's place, and its signals.
+void hand_over_an_import(const std::vector<std::string>& arguments, char** argv) {
+  const auto asks_for_it = [](const std::string& argument) {
+    return argument == "--import" || argument.starts_with("--import=");
+  };
+  if (std::ranges::none_of(arguments, asks_for_it)) return;
+  const std::filesystem::path server = poold::keeper::server_beside(arguments.front());
+  poold::check(execv(server.c_str(), argv), "cannot run " + server.string());
 }
 
 [[noreturn]] void leave(int status) {
@@ -42,6 +54,7 @@ int main(int argc, char** argv) try {
 
   std::vector<std::string> arguments(argv, argv + argc);
   arguments.at(0) = own_path();
+  hand_over_an_import(arguments, argv);
   leave((new poold::keeper::Keeper(std::move(arguments)))->run());
 } catch (const std::exception& error) {
   spdlog::error("{}", error.what());

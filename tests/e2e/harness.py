@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import signal
 import subprocess
 import time
@@ -16,6 +17,8 @@ from api import Api
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("POOLD_BUILD", "build") / "bin"
 PATIENCE = 60
+# With POOLD_TEST_STORE=postgres, a Daemon keeps its state there, unless its test is marked `sqlite`.
+ON_POSTGRES = {"sqlite": False, "postgres": True}[os.environ.get("POOLD_TEST_STORE", "sqlite")]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
@@ -72,6 +75,8 @@ class Gate:
 
 
 class Daemon:
+    store_for = None  # On PostgreSQL, gives the URL of a state folder's database.
+
     def __init__(self, folder, config="", *flags, launcher=(), env=None, program=BIN / "poold"):
         self.folder = folder
         self.state = folder / "state"
@@ -94,9 +99,13 @@ class Daemon:
     def configure(self, text):
         self.config.write_text(text)
 
+    def _store_flags(self):
+        has_chosen = {"--join", "--store"} & set(self.argv) or re.search("^(join|store) =", self.config.read_text(errors="replace"), re.M)
+        return ["--store", self.store_for(self.state)] if self.store_for and not has_chosen else []
+
     def launch(self):
         with open(self.folder / "log", "ab") as log:
-            self.process = subprocess.Popen(self.argv, env=self.server_env, cwd=self.folder,
+            self.process = subprocess.Popen([*self.argv, *self._store_flags()], env=self.server_env, cwd=self.folder,
                                             stdin=subprocess.DEVNULL, stderr=log)
         return self.process
 

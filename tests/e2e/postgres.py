@@ -21,9 +21,9 @@ NOBODY = 65534
 USER, PASSWORD = "poold", "sw0rdfish"
 
 
-def scratch_folder():
+def scratch_folder(under=None):
     """It belongs to the user who runs PostgreSQL."""
-    folder = Path(tempfile.mkdtemp(prefix="poold-pg-"))
+    folder = Path(tempfile.mkdtemp(prefix="poold-pg-", dir=under))
     folder.chmod(0o755)
     if os.geteuid() == 0:
         os.chown(folder, NOBODY, NOBODY)
@@ -52,8 +52,8 @@ class Cluster:
     """It listens on a loopback port, or at the address of `host`, a network.Host. Over TCP, USER needs PASSWORD.
     `settings` go into postgresql.conf. Use it from one thread, with which its server dies."""
 
-    def __init__(self, host=None, primary=None, **settings):
-        self.folder = scratch_folder()
+    def __init__(self, host=None, primary=None, under=None, **settings):
+        self.folder = scratch_folder(under)
         self.data = self.folder / "data"
         self.process = None
         self._launcher = host.launcher if host else []
@@ -120,6 +120,9 @@ class Cluster:
 
     def url(self, database, **options):
         return url_of(database, self.address, **options)
+
+    def socket_url(self, database):
+        return f"{url_of(database)}?host={self.folder}&port={self.port}"
 
     def log(self):
         return (self.folder / "server.log").read_text()

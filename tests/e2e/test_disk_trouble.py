@@ -12,6 +12,8 @@ from api import echo, task_service
 from disks import Ext4, FaultySyncs
 from harness import BIN, eventually, is_alive
 
+pytestmark = pytest.mark.sqlite("it fills or breaks the disk under poold.db")
+
 
 @pytest.fixture
 def disk(folder):

@@ -1,6 +1,10 @@
 """The ids of tasks that are not durable are leased from the store."""
 
+import pytest
+
 from disks import FaultySyncs
+
+pytestmark = pytest.mark.sqlite("it makes the syncs of poold.db fail")
 
 
 def test_a_task_whose_id_could_not_be_leased_is_not_both_refused_and_run(start, folder):

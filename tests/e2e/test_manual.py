@@ -15,6 +15,7 @@ def blocks_of(page):
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if "```sh" in page.read_text()], ids=lambda page: page.stem)
+@pytest.mark.sqlite("the pages are for the default store")
 def test_the_commands(prepare, folder, page):
     daemon = prepare()
     daemon.argv = [BIN / "poold", "--listen", daemon.address]

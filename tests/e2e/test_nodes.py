@@ -449,6 +449,7 @@ def test_a_first_start_that_cannot_succeed_says_why(server, folder):
         assert node.launch().wait(PATIENCE) == status and words in node.log().splitlines()[-1], node.log()
 
 
+@pytest.mark.sqlite("it is poold.db that the node finds")
 def test_a_node_leaves_a_servers_state_folder_alone(server):
     task = server.shell("seq 50000")
     server.add_node("one")

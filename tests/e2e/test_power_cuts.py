@@ -15,6 +15,8 @@ from api import echo, shell, task, task_service
 from disks import Ext4
 from harness import PATIENCE, children, eventually, in_namespaces
 
+pytestmark = pytest.mark.sqlite("it cuts the power of the disk under poold.db")
+
 CUTS = int(os.environ.get("POOLD_POWER_CUTS", 4))
 SEED = int(os.environ.get("POOLD_POWER_SEED", 1))
 WORKERS = 4

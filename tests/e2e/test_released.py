@@ -53,6 +53,7 @@ def test_the_api_has_only_grown(release):
 
 
 @pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.sqlite("test_import.py moves it into PostgreSQL")
 def test_the_state_folder_opens_whole(release, start, folder):
     with tarfile.open(release / "state.tar.gz") as archive:
         archive.extractall(folder)

@@ -141,6 +141,7 @@ def test_a_stop_with_no_server_waits_for_the_commands(daemon, gate):
     assert daemon.process.wait() == 1 and (daemon.folder / "finished").exists()
 
 
+@pytest.mark.sqlite("it looks for poold.db")
 def test_a_start_that_cannot_listen_leaves_the_store_unopened(prepare):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         daemon = prepare("", "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
@@ -148,6 +149,7 @@ def test_a_start_that_cannot_listen_leaves_the_store_unopened(prepare):
     assert not (daemon.state / "poold.db").exists()
 
 
+@pytest.mark.sqlite("it copies poold.db")
 def test_a_daemon_on_a_copy_of_a_live_state_folder_leaves_the_original_alone(daemon, gate):
     task = daemon.api().submit(shell(f"touch kept; echo $$; {gate.wait}; test -e kept")).id
     pid = int(eventually(lambda: daemon.logs(task)))

@@ -32,6 +32,7 @@ def from_the_future(database):
     (lambda database: database.write_bytes(b""), "damaged"),
     (from_the_future, "newer poold"),
 ])
+@pytest.mark.sqlite("it spoils poold.db")
 def test_a_bad_store_is_refused_by_name_and_left_as_found(daemon, spoil, says):
     daemon.api().stream((echo(b"x" * 100) for _ in range(2000)), wait_for_result=True)
     daemon.stop()
@@ -53,6 +54,7 @@ def test_retention_by_count_spares_what_is_depended_on(start):
     assert "history" in daemon.ctl("show", later[0], status=4).err
 
 
+@pytest.mark.sqlite("it measures poold.db")
 def test_retention_by_age_returns_the_disk(start):
     daemon = start('retention.max_age = "1h"')
     daemon.api().stream((echo(b"x" * 10_000) for _ in range(1000)), wait_for_result=True)
@@ -74,6 +76,7 @@ def test_retention_by_bytes(start):
     assert bytes_under(daemon.state / "output") < 5 << 20
 
 
+@pytest.mark.sqlite("it reads poold.db")
 def test_a_pool_that_is_not_durable_has_a_bounded_history_and_no_rows(start):
     daemon = start("retention.max_memory_tasks = 10", "--durable", "false")
     daemon.api().stream((echo() for _ in range(100)), wait_for_result=True)
@@ -94,6 +97,7 @@ def test_a_common_label_does_not_slow_the_search_for_a_rare_state(start):
     assert ([task.id for task in page.tasks], page.next_page_token) == ([failed], "")
 
 
+@pytest.mark.sqlite("PostgreSQL has the output too")
 def test_a_removed_output_folder_costs_only_that_output(daemon):
     task = daemon.submit("--", "seq", 100000)
     daemon.wait(task)
@@ -102,6 +106,7 @@ def test_a_removed_output_folder_costs_only_that_output(daemon):
     assert daemon.ctl("run", "--", "seq", 100000).out.endswith("\n100000\n")
 
 
+@pytest.mark.sqlite("it fills the disk under poold.db")
 def test_a_full_disk_costs_only_the_work_concerned(start, folder, new_gate):
     mount = f'mkdir {folder}/state && mount -t tmpfs -o size=8m tmpfs {folder}/state && exec "$@"'
     daemon = start("pools.fast.durable = false", "--core", 2,
@@ -130,6 +135,7 @@ def test_a_full_disk_costs_only_the_work_concerned(start, folder, new_gate):
     assert [task["state"][11:] for task in daemon.tasks()] == ["SUCCEEDED", "FAILED", "SUCCEEDED"]
 
 
+@pytest.mark.sqlite("it limits the size of poold.db")
 def test_what_could_not_be_stored_is_not_reported_as_done(start):
     daemon = start("pools.fast.durable = false")
     task = daemon.shell("true", "--delay", "1h")

@@ -72,6 +72,23 @@ void time_requests(const Channel& channel, long tasks) {
       [&] { require(call(stub, &Tasks::ListTasks, {}).tasks_size() == 100, "a short page"); });
 }
 
+void time_starts(const Channel& channel, long calls) {
+  Tasks stub(channel);
+  v1::SubmitTaskRequest request;
+  *request.mutable_spec() = echo_call();
+  request.mutable_spec()->mutable_call()->set_handler("clock");
+  request.set_wait_for_result(true);
+  std::vector<double> seconds(calls);
+  for (double& time : seconds) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    const double sent = now();
+    const v1::Task task = call(stub, &Tasks::SubmitTask, request).task();
+    require(task.state() == v1::TASK_STATE_SUCCEEDED, "a call failed");
+    time = std::stod(task.result()) - sent;
+  }
+  print_percentile(50, seconds);
+}
+
 void time_one_cancel(const Channel& channel, long tasks) {
   Tasks stub(channel);
   std::vector<std::uint64_t> queued(tasks);

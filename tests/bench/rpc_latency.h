@@ -8,6 +8,10 @@ namespace bench {
 // Prints the medians of submit, show, stats and list.
 void time_requests(const Channel& channel, long tasks);
 
+// Prints the median time from submitting a call to an idle daemon until its handler begins. That is
+// "clock", which answers with the time on CLOCK_MONOTONIC.
+void time_starts(const Channel& channel, long calls);
+
 // Prints the median of cancelling one queued task, from anywhere in a queue that keeps its length.
 void time_one_cancel(const Channel& channel, long tasks);
 

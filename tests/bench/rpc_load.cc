@@ -18,9 +18,13 @@ void run(const std::string& address, const std::string& work, long count) {
       {"bare-stream", &bare_stream}, {"bare-unary", &bare_unary},
       {"stream", &poold_stream},     {"stream-with-ids", &poold_stream_with_request_ids},
       {"unary", &poold_unary},       {"queue", &queue_commands}};
-  const Works others{{"requests", &time_requests},         {"flood", &flood},
-                     {"shutdown-now", &time_shutdown_now}, {"cancel-one", &time_one_cancel},
-                     {"cancel-all", &time_cancel_of_all},  {"probe", &probe}};
+  const Works others{{"requests", &time_requests},
+                     {"flood", &flood},
+                     {"shutdown-now", &time_shutdown_now},
+                     {"cancel-one", &time_one_cancel},
+                     {"cancel-all", &time_cancel_of_all},
+                     {"probe", &probe},
+                     {"starts", &time_starts}};
   if (const auto found = rated.find(work); found != rated.end()) {
     std::printf("%g\n",
                 static_cast<double>(count) / seconds_for([&] { found->second(channel, count); }));

@@ -12,25 +12,16 @@ import pytest
 pytest.register_assert_rewrite("chaos", "harness")
 
 from harness import ON_POSTGRES, Daemon, Gate, eventually
-from postgres import shared_cluster
+from postgres import Databases
 
 
 @pytest.fixture(autouse=ON_POSTGRES)
 def postgres_as_the_store(request, monkeypatch):
-    """Each state folder gets a database. It is reached by a Unix socket, so from any network namespace."""
     if mark := request.node.get_closest_marker("sqlite"):
         pytest.skip(f"only on SQLite: {mark.args[0]}")
-    cluster, databases = shared_cluster(), {}
-
-    def store_for(state):
-        if state not in databases:
-            databases[state] = cluster.new_database()
-        return cluster.socket_url(databases[state])
-
-    monkeypatch.setattr(Daemon, "store_for", staticmethod(store_for))
+    monkeypatch.setattr(Daemon, "databases", databases := Databases())
     yield
-    for name in databases.values():
-        cluster.drop_database(name)
+    databases.drop()
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class Gate:
 
 
 class Daemon:
-    store_for = None  # On PostgreSQL, gives the URL of a state folder's database.
+    databases = None  # On PostgreSQL, the test's postgres.Databases.
 
     def __init__(self, folder, config="", *flags, launcher=(), env=None, program=BIN / "poold"):
         self.folder = folder
@@ -101,7 +101,7 @@ class Daemon:
 
     def _store_flags(self):
         has_chosen = {"--join", "--store"} & set(self.argv) or re.search("^(join|store) =", self.config.read_text(errors="replace"), re.M)
-        return ["--store", self.store_for(self.state)] if self.store_for and not has_chosen else []
+        return ["--store", self.databases.url(self.state)] if self.databases and not has_chosen else []
 
     def launch(self):
         with open(self.folder / "log", "ab") as log:
@@ -139,6 +139,12 @@ class Daemon:
 
     def log(self):
         return (self.folder / "log").read_text()
+
+    def stored_segments(self):
+        """The size of each segment of output, in whichever store it has."""
+        if self.databases:
+            return [int(size) for size in self.databases.sql(self.state, "SELECT length(frames) FROM poold.output").split()]
+        return [path.stat().st_size for path in self.state.glob("output/*/[0-9]*")]
 
     def server_pid(self):
         return self.json("health")["server_pid"]

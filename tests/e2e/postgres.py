@@ -121,9 +121,6 @@ class Cluster:
     def url(self, database, **options):
         return url_of(database, self.address, **options)
 
-    def socket_url(self, database):
-        return f"{url_of(database)}?host={self.folder}&port={self.port}"
-
     def log(self):
         return (self.folder / "server.log").read_text()
 
@@ -205,6 +202,26 @@ def shared_cluster():
     cluster = Cluster(shared_buffers="32MB")
     atexit.register(cluster.close)
     return cluster
+
+
+class Databases:
+    """One in shared_cluster() for each state folder."""
+
+    def __init__(self):
+        self._cluster, self._names = shared_cluster(), {}
+
+    def url(self, state):
+        """It is of the Unix socket, and so good in any network namespace."""
+        if state not in self._names:
+            self._names[state] = self._cluster.new_database()
+        return f"{url_of(self._names[state])}?host={self._cluster.folder}&port={self._cluster.port}"
+
+    def sql(self, state, statements):
+        return self._cluster.sql(statements, self._names[state])
+
+    def drop(self):
+        for name in self._names.values():
+            self._cluster.drop_database(name)
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_a_key_that_openssl_will_not_serve_is_refused(prepare, make_pair):
 def test_an_international_name_is_written_in_punycode(serve):
     daemon = serve('tls.names = ["Bücher.example"]')
     certificate = served(daemon)
-    trusting = ssl.create_default_context(cadata=certificate)
+    trusting = ssl.create_default_context(cafile=daemon.state / "tls/server.crt")
     with trusting.wrap_socket(socket.create_connection(("127.0.0.1", port_of(daemon))),
                               server_hostname="bücher.example") as tls:
         assert ("DNS", "xn--bcher-kva.example") in tls.getpeercert()["subjectAltName"]

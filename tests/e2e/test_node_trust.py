@@ -10,7 +10,7 @@ import grpc
 import pytest
 
 from api import PROTO, echo, error, refusal, shell, task
-from harness import PATIENCE, ROOT, bytes_under, eventually
+from harness import PATIENCE, ROOT, eventually
 from nodes import start_server  # noqa: F401
 
 with tempfile.TemporaryDirectory() as generated:
@@ -220,7 +220,7 @@ def test_a_node_cannot_store_more_output_than_the_limit(server, join, piece):
         read = node.next("read")
         node.report(excerpt={"read_id": read.id, "size": 10**12, "start": read.offset, "frames": frame(piece)})
     server.wait(made)
-    assert 0 < len(server.logs(made)) <= 100_000 and bytes_under(server.state / "output") < 120_000
+    assert 0 < len(server.logs(made)) <= 100_000 and sum(server.stored_segments()) < 120_000
 
 
 @pytest.mark.parametrize("is_same_run", [True, False])

@@ -312,7 +312,7 @@ def test_a_slow_transfer_starves_no_heartbeat_and_survives_a_broken_link(start_s
     server = start_server(QUICK, "--node-timeout", "6s")
     node = server.add_node("one", link=server.proxy(rate=1 << 20))
     task = server.shell("head -c 4000000 /dev/zero")
-    eventually(lambda: len(list(server.state.glob("output/*/[0-9]*"))) >= 6)
+    eventually(lambda: len(server.stored_segments()) >= 6)
     assert node.joins() == 1
     node.link.reset()
     server.wait(task)

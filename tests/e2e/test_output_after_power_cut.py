@@ -2,10 +2,13 @@
 
 import time
 
+import pytest
+
 from harness import in_namespaces
 from test_power_cuts import cut_power, disk  # noqa: F401
 
 
+@pytest.mark.sqlite("on PostgreSQL a machine that goes down loses its running attempts' output, as a node does")
 def test_what_was_printed_seconds_before_a_power_cut_is_there(disk, prepare):
     daemon = prepare("", "--core", 3)
     daemon.argv[:0] = [*disk.launcher, *in_namespaces("--pid", "--fork", "--mount-proc", "--kill-child")]

@@ -210,6 +210,7 @@ def test_a_start_that_fails_costs_no_task(start, prepare):
     assert daemon.start().ids("--state", "queued,running") == queued
 
 
+@pytest.mark.sqlite("on PostgreSQL a daemon that is stopping does not take the lead again")
 def test_a_crash_during_a_stop_starts_nothing(start, gate):
     daemon = start("", "--core", 1)
     daemon.running(f"echo started; {gate.wait}")

@@ -31,6 +31,18 @@ inline bool is_valid(const google::protobuf::Duration& duration) {
          duration.seconds() <= kLongestDuration / std::chrono::seconds(1);
 }
 
+// Up to the end of 2199, so that nanoseconds since the epoch fit in 64 bits with room to spare.
+inline bool is_valid(const google::protobuf::Timestamp& time) {
+  constexpr std::int64_t kYear2200 = 7'258'118'400;
+  return time.seconds() >= 0 && time.seconds() < kYear2200 && time.nanos() >= 0 &&
+         time.nanos() < 1'000'000'000;
+}
+
+// For one that is valid.
+inline Duration since_epoch(const google::protobuf::Timestamp& time) {
+  return std::chrono::seconds(time.seconds()) + Duration(time.nanos());
+}
+
 // Sets a Duration, or a Timestamp from the time since the epoch.
 template <class Message>
 void set_time(Message* message, Duration time) {

@@ -207,7 +207,12 @@ v1::ExplainTaskResponse Client::call(const v1::ExplainTaskRequest& request) {
 v1::CancelTasksResponse Client::call(const v1::CancelTasksRequest& request) {
   return repeatable(*connection_, &Tasks::CancelTasks, request);
 }
+v1::EditTasksResponse Client::call(const v1::EditTasksRequest& request) {
+  require_support(*connection_, request.edit());
+  return repeatable(*connection_, &Tasks::EditTasks, request);
+}
 v1::RetryTasksResponse Client::call(const v1::RetryTasksRequest& request) {
+  require_support(*connection_, request.edit());
   return at_most_once(*connection_, &Tasks::RetryTasks, request);
 }
 v1::CreatePoolResponse Client::call(const v1::CreatePoolRequest& request) {

@@ -93,6 +93,7 @@ class Client {
 
   v1::ExplainTaskResponse call(const v1::ExplainTaskRequest& request);
   v1::CancelTasksResponse call(const v1::CancelTasksRequest& request);
+  v1::EditTasksResponse call(const v1::EditTasksRequest& request);
   v1::RetryTasksResponse call(const v1::RetryTasksRequest& request);
   v1::CreatePoolResponse call(const v1::CreatePoolRequest& request);
   v1::UpdatePoolResponse call(const v1::UpdatePoolRequest& request);

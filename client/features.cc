@@ -14,6 +14,11 @@ const char* newer_feature_of(const v1::TaskSpec& spec) {
   if (!spec.key().empty()) return "keys";
   if (!spec.unique().empty()) return "unique tasks";
   if (!spec.require().empty()) return "required labels";
+  if (!spec.name().empty()) return "names";
+  if (spec.hold()) return "holds";
+  if (spec.has_not_before()) return "a time to start";
+  if (!spec.no_retry_on().empty()) return "no_retry_on";
+  if (!spec.after_end().empty()) return "after_end";
   if (!command.put().empty() || !command.get().empty()) return "carrying files";
   if (command.bash()) return "bash";
   if (command.has_linger()) return "linger";
@@ -44,6 +49,10 @@ void require_newer_daemon(Connection& connection, const std::string& feature) {
 
 void require_support(Connection& connection, const v1::TaskSpec& spec) {
   if (const char* feature = newer_feature_of(spec)) require_newer_daemon(connection, feature);
+}
+
+void require_support(Connection& connection, const v1::TaskEdit& edit) {
+  if (edit.ByteSizeLong() > 0) require_newer_daemon(connection, "edits");
 }
 
 void require_support(Connection& connection, const v1::PoolConfig& config) {

@@ -8,6 +8,7 @@ namespace poold::client {
 // its GPU or past its key. These throw Error instead. They ask the daemon only if such a field is
 // set, and until it has proved newer.
 void require_support(Connection& connection, const v1::TaskSpec& spec);
+void require_support(Connection& connection, const v1::TaskEdit& edit);
 void require_support(Connection& connection, const v1::PoolConfig& config);
 
 }  // namespace poold::client

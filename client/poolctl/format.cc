@@ -75,6 +75,11 @@ std::string describe_work(const v1::TaskSpec& spec) {
   return line;
 }
 
+std::string describe_named_work(const v1::TaskSpec& spec) {
+  return spec.name().empty() ? describe_work(spec)
+                             : fmt::format("[{}] {}", spec.name(), describe_work(spec));
+}
+
 std::string describe_end(v1::TaskState state, const std::string& reason) {
   const std::string words = absl::StrReplaceAll(word_for(state), {{"_", " "}});
   return reason.starts_with(words) ? reason : words + ": " + reason;

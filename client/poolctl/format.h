@@ -32,6 +32,8 @@ std::string shortened(const std::string& text, std::size_t most);
 
 // As one would type it.
 std::string describe_work(const v1::TaskSpec& spec);
+// The same, after its name in brackets if it has one.
+std::string describe_named_work(const v1::TaskSpec& spec);
 // "failed: exited with code 1", or the reason alone where it starts with the state.
 std::string describe_end(v1::TaskState state, const std::string& reason);
 // Of the latest attempt, so far. Empty if there is none.

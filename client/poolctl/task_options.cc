@@ -1,14 +1,13 @@
 #include "poolctl/task_options.h"
 
-#include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #include "api/values.h"
+#include "poolctl/editable_options.h"
 #include "poolctl/files.h"
 #include "poolctl/filter.h"
-#include "poolctl/resource_options.h"
 
 namespace poold::ctl {
 namespace {
@@ -22,10 +21,8 @@ void set_variable(v1::Command& command, Text name, Text value) {
           : throw std::invalid_argument("the environment variable " + name + " is not UTF-8");
 }
 
-// An empty one, as from an unset variable, would quietly guard nothing.
-Text mark(Text text) {
-  if (text.empty()) throw std::invalid_argument("the text is empty");
-  return utf8(text, "the text");
+void add_ids(google::protobuf::RepeatedField<std::uint64_t>& ids, Text list) {
+  for (const auto id : absl::StrSplit(list, ',')) ids.Add(parse_id(std::string(id)));
 }
 
 // The daemon is asked for its limit only when that may matter, and no more than it is read.
@@ -50,6 +47,8 @@ void TaskOptions::declare(Syntax& syntax) {
                 [this](Text text) { shell_ = utf8(text, "the shell string"); });
   syntax.option("--handler", "NAME", "Call this handler",
                 [this](Text name) { handler_ = utf8(name, "the name"); });
+  syntax.option("--name", "TEXT", "What to call it in lists",
+                [this](Text name) { spec_.set_name(utf8(name, "the name")); });
   syntax.option("--pool", "NAME", "The pool (default: default)",
                 [this](Text name) { spec_.set_pool(utf8(name, "the name")); });
   syntax.flag("--wait-for-room", "If the pool is saturated, wait instead of going to its policy",
@@ -58,40 +57,14 @@ void TaskOptions::declare(Syntax& syntax) {
                 [this](Text text) { add_label(*spec_.mutable_labels(), text); });
   syntax.option("--request-id", "TEXT", "Submitting the same again gives the same task",
                 [this](Text id) { spec_.set_request_id(utf8(id, "the request id")); });
-  syntax.option("--timeout", "DURATION", "The limit on each attempt; 0 is none",
-                [this](Text text) { set_time(spec_.mutable_timeout(), parse_duration(text)); });
-  syntax.option("--priority", "N", "Higher runs first (default: 0)", [this](Text text) {
-    std::int32_t priority = 0;
-    if (!absl::SimpleAtoi(text, &priority))
-      throw std::invalid_argument("'" + text + "' is not a whole number of 32 bits");
-    spec_.set_priority(priority);
-  });
-  syntax.option("--delay", "DURATION", "Start no sooner than this",
-                [this](Text text) { set_time(spec_.mutable_delay(), parse_duration(text)); });
-  syntax.option("--after", "ID,...", "Start once these have succeeded", [this](Text ids) {
-    for (const auto id : absl::StrSplit(ids, ',')) spec_.add_after(parse_id(std::string(id)));
-  });
-  syntax.option("--retries", "N", "Further attempts after a failure",
-                [this](Text text) { spec_.set_retries(parse_count(text)); });
-  syntax.option(
-      "--retry-backoff", "DURATION", "The first pause between attempts; it doubles (default: 1s)",
-      [this](Text text) { set_time(spec_.mutable_retry_backoff(), parse_duration(text)); });
-  syntax.option("--output-limit", "SIZE", "Keep this much output, from its start and end",
-                [this](Text text) { spec_.set_output_limit(parse_size(text)); });
-  declare_scheduling(syntax);
-  declare_command(syntax);
-}
-
-void TaskOptions::declare_scheduling(Syntax& syntax) {
-  declare_resources(syntax, "that it holds while it runs", [this](Text resource, double amount) {
-    (*spec_.mutable_resources())[resource] = amount;
-  });
-  syntax.option("--require", "LABEL=VALUE", "Run only on a node with this label; repeatable",
-                [this](Text text) { add_label(*spec_.mutable_require(), text); });
-  syntax.option("--key", "TEXT", "Tasks with the same key share the pool's limits for a key",
-                [this](Text text) { spec_.set_key(mark(text)); });
   syntax.option("--unique", "TEXT", "If an unfinished task of yours has this text, give that one",
-                [this](Text text) { spec_.set_unique(mark(text)); });
+                [this](Text text) { spec_.set_unique(required_text(text)); });
+  syntax.option("--after", "ID,...", "Start once these have succeeded",
+                [this](Text ids) { add_ids(*spec_.mutable_after(), ids); });
+  syntax.option("--after-end", "ID,...", "Start once these have ended, however",
+                [this](Text ids) { add_ids(*spec_.mutable_after_end(), ids); });
+  declare_editable_options(syntax, spec_);
+  declare_command(syntax);
 }
 
 void TaskOptions::declare_command(Syntax& syntax) {

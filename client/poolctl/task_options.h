@@ -21,7 +21,6 @@ class TaskOptions {
   bool reads_standard_input() const { return input_file_ == "-"; }
 
  private:
-  void declare_scheduling(Syntax& syntax);
   void declare_command(Syntax& syntax);
   v1::Command command(Session& session) const;
   v1::Call call(Session& session) const;

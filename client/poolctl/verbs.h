@@ -16,6 +16,11 @@ void add_why(Syntax& program);
 void add_list(Syntax& program);
 void add_logs(Syntax& program);
 void add_cancel(Syntax& program);
+// These three are in edit.cc.
+void add_edit(Syntax& program);
+void add_hold(Syntax& program);
+void add_release(Syntax& program);
+
 void add_retry(Syntax& program);
 void add_schedule(Syntax& program);
 void add_stats(Syntax& program);

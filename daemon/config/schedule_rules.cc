@@ -15,7 +15,8 @@ void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
     throw std::invalid_argument("overlap or missed has a value that this daemon does not know");
   }
   v1::TaskSpec& task = *spec.mutable_task();
-  if (!task.request_id().empty() || !task.after().empty()) {
+  if (!task.request_id().empty() || !task.after().empty() || !task.after_end().empty() ||
+      task.has_not_before()) {
     throw std::invalid_argument(
         "a schedule's task cannot have a request id, dependencies or a time to start");
   }
@@ -27,6 +28,7 @@ void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
   if (spec.overlap() == v1::OVERLAP_UNSPECIFIED) spec.set_overlap(v1::OVERLAP_SKIP);
   if (spec.missed() == v1::MISSED_UNSPECIFIED) spec.set_missed(v1::MISSED_ONE);
   if (task.pool().empty()) task.set_pool(kDefaultPool);
+  if (task.name().empty()) task.set_name(name);
   task.mutable_labels()->insert({"schedule", name});
 }
 

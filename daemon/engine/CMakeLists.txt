@@ -1,6 +1,6 @@
 poold_library(poold_engine
   SOURCES admission.cc attempts.cc claims.cc commits.cc configure.cc dependencies.cc dispatch.cc
-          earmarks.cc explain.cc fleet.cc history.cc inventory.cc journal.cc keys.cc lanes.cc
+          earmarks.cc edits.cc explain.cc fleet.cc history.cc inventory.cc journal.cc keys.cc lanes.cc
           lifecycle.cc mailbox.cc placement.cc pools.cc ready_queue.cc remote_nodes.cc
           reservations.cc scheduler.cc shares.cc shutdown.cc sizer.cc sizing.cc starts.cc state.cc
           step.cc submission.cc sweeps.cc task.cc task_queue.cc wait_queues.cc

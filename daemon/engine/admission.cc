@@ -3,7 +3,6 @@
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
 #include "engine/earmarks.h"
-#include "engine/history.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
 #include "engine/lifecycle.h"
@@ -35,10 +34,10 @@ class Candidate {
     if (draft_.error) return answer(draft_.error);
     if (Task* original = find_original()) return answer_repeat(*original);
     if (Task* twin = find_twin()) return answer(*twin);
-    const auto found = state_.pools.find(task().spec.pool());
+    const auto found = state_.pools.find(task().spec().pool());
     if (found == state_.pools.end() || found->second.dormant) {
       return refuse(v1::ERROR_REASON_NOT_FOUND,
-                    "there is no pool named '" + task().spec.pool() + "'");
+                    "there is no pool named '" + task().spec().pool() + "'");
     }
     pool_ = &found->second;
     task().durable = pool_->config().durable();
@@ -52,6 +51,9 @@ class Candidate {
 
  private:
   Task& task() const { return *draft_.task; }
+  Duration delay() const {
+    return std::max(draft_.delay, Duration(draft_.not_before - state_.wall_now));
+  }
 
   // Refusals are returned, not thrown, as they can meet a flood of submissions.
   Verdict decide_in_pool(const Pool* turn) {
@@ -61,9 +63,9 @@ class Candidate {
     if (pool_->state != v1::POOL_STATE_RUNNING) {
       return reject(v1::ERROR_REASON_SHUT_DOWN, "pool " + pool_->name + " is shut down");
     }
-    task().lane = &lane_for(state_, *pool_, task().spec);
+    task().lane = &lane_for(state_, *pool_, task().spec());
     if (task().lane->refusal) return answer(task().lane->refusal);
-    bool waits = draft_.delay > Duration::zero();
+    bool waits = delay() > Duration::zero() || task().progress().is_held;
     for (const TaskPtr& dependency : draft_.unmet) {
       if (task().durable && !dependency->durable) {
         return refuse(v1::ERROR_REASON_INVALID_REQUEST,
@@ -97,14 +99,16 @@ class Candidate {
 
   Task* find_twin() const {
     if (draft_.unique.empty()) return nullptr;
-    const auto found = state_.unique_tasks.find({task().spec.owner().id, draft_.unique});
+    const auto found = state_.unique_tasks.find({task().spec().owner().id, draft_.unique});
     return found != state_.unique_tasks.end() ? found->second : nullptr;
   }
 
   Verdict answer_repeat(Task& original) {
-    const std::string_view request_id = task().spec.request_id();
+    const std::string_view request_id = task().spec().request_id();
     if (!request_id.empty()) {
-      if (const auto names = model::differences(original.spec, task().spec); !names.empty()) {
+      const auto names =
+          model::differences(original.spec(), original.progress().revision.get(), task().spec());
+      if (!names.empty()) {
         return refuse(
             v1::ERROR_REASON_REQUEST_ID_CONFLICT,
             fmt::format("the request id '{}' belongs to task {}, which is different in: {}",
@@ -122,17 +126,17 @@ class Candidate {
     }
     // Those who wait for room hold their specs in memory too.
     const std::uint64_t ahead = submission_->waits_at == nullptr ? pool_->wait_queue_bytes : 0;
-    if (state_.unfinished_bytes + ahead + task().spec.size() > limits.max_unfinished_bytes) {
+    if (state_.unfinished_bytes + ahead + task().spec().size() > limits.max_unfinished_bytes) {
       return fmt::format("max_unfinished_bytes ({})", format_size(limits.max_unfinished_bytes));
     }
     if (waits && pool_->tasks_in[v1::TASK_STATE_WAITING] >= limits.max_waiting_tasks) {
       return fmt::format("max_waiting_tasks ({})", limits.max_waiting_tasks);
     }
-    if (state_.key_count >= limits.max_keys && !task().spec.key().empty() &&
+    if (state_.key_count >= limits.max_keys && !task().spec().key().empty() &&
         find_key(*pool_, task()) == nullptr) {
       return fmt::format("max_keys ({})", limits.max_keys);
     }
-    if (state_.shape_count >= limits.max_shapes && task().spec.shared()->shape &&
+    if (state_.shape_count >= limits.max_shapes && task().spec().shared()->shape &&
         task().lane->unfinished == 0) {
       return fmt::format("max_shapes ({})", limits.max_shapes);
     }
@@ -170,13 +174,11 @@ class Candidate {
 
   Verdict admit_waiting() {
     accept(v1::TASK_STATE_WAITING);
-    const bool has_delay = draft_.delay > Duration::zero();
+    const bool has_delay = delay() > Duration::zero();
     Progress& progress = task().mutable_progress();
-    if (has_delay) progress.due_time = task().submit_time + draft_.delay.count();
-    progress.reason = draft_.after.empty() ? "waiting for its delay"
-                      : has_delay          ? "waiting for its delay and dependencies"
-                                           : "waiting for its dependencies";
-    hold_back(state_, task(), draft_.delay, draft_.unmet);
+    if (has_delay) progress.due_time = task().submit_time + delay().count();
+    progress.reason = reason_to_wait(has_delay, !draft_.after.empty());
+    hold_back(state_, task(), delay(), draft_.unmet);
     return answer(task());
   }
 
@@ -208,7 +210,7 @@ class Candidate {
     }
     Placement placement = place_newcomer(state_, *pool_, task(), /*on_caller=*/true);
     if (!placement) {
-      const bool is_declined = task().spec.is_call() && !pool_->has_fleet &&
+      const bool is_declined = task().spec().is_call() && !pool_->has_fleet &&
                                !would_take(state_, *pool_, state_.local, *task().lane);
       return reject_as_saturated(is_declined ? ", and the handler is unavailable"
                                              : ", and no node has room for the task");
@@ -274,7 +276,8 @@ class Candidate {
       draft_.claim->task = draft_.task;
       accepted.links().claim = std::exchange(draft_.claim, nullptr);
     }
-    if (!draft_.after.empty()) pin(state_, accepted.links().dependencies = draft_.after);
+    if (!draft_.after.empty())
+      set_dependencies(state_, accepted, draft_.after, draft_.must_succeed);
     accepted.durable ? state_.journal.note(accepted) : lease_id(accepted);
   }
 

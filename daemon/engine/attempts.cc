@@ -16,17 +16,25 @@ using model::Outcome;
 
 // Null for a command, or a built-in handler.
 const config::HandlerSettings* handler_of(const State& state, const Task& task) {
-  if (!task.spec.is_call()) return nullptr;
-  const auto found = state.settings->handlers.find(task.spec.handler());
+  if (!task.spec().is_call()) return nullptr;
+  const auto found = state.settings->handlers.find(task.spec().handler());
   return found != state.settings->handlers.end() ? &found->second : nullptr;
 }
 
 std::uint32_t retries_of(const Task& task) {
-  return task.spec.options().retries.value_or(task.pool()->config().retries());
+  return task.spec().options().retries.value_or(task.pool()->config().retries());
 }
 
 bool has_retries_left(const Task& task) {
   return task.progress().attempts.size() <= retries_of(task);
+}
+
+// Rare enough that the spec is unpacked for it.
+bool has_fatal_exit_code(const Task& task, const Outcome& outcome) {
+  if (outcome.state != v1::TASK_STATE_FAILED || !outcome.exit_code) return false;
+  v1::TaskSpec spec;
+  task.spec().unpack(spec, /*with_data=*/false);
+  return std::ranges::count(spec.no_retry_on(), *outcome.exit_code) > 0;
 }
 
 void add_to_running(State& state, Task& task, Node& node, bool is_new) {
@@ -55,7 +63,7 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
   attempt.grants = std::move(placement.grants);
   attempt.start_time = std::max(state.wall_time(start), task.submit_time);
   attempt.queue_wait = std::max<Duration>(start - task.queued_at, {});
-  attempt.keeper_id = task.spec.is_call() ? node.server_id : node.facts.keeper_id;
+  attempt.keeper_id = task.spec().is_call() ? node.server_id : node.facts.keeper_id;
   add_to_running(state, task, node, /*is_new=*/true);
   drop_earmark(state, task);
   task.pool()->queue_wait.add(attempt.queue_wait);
@@ -67,8 +75,8 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
 void mark_at_node(State& state, Task& task, Time start) {
   if (task.at_node) return;
   task.at_node = true;
-  if (!task.spec.is_call()) return;
-  const Duration timeout = task.pool()->profile->timeout_for(task.spec);
+  if (!task.spec().is_call()) return;
+  const Duration timeout = task.pool()->profile->timeout_for(task.spec());
   if (timeout > Duration::zero()) set_timer(state, task, start + timeout);
 }
 
@@ -108,7 +116,7 @@ void apply_stop_cause(Outcome& outcome, StopCause cause) {
 
 void retry_later(State& state, Task& task) {
   Progress& progress = task.mutable_progress();
-  Duration pause = task.spec.options().retry_backoff.value_or(1s);
+  Duration pause = task.spec().options().retry_backoff.value_or(1s);
   const Duration longest = std::max<Duration>(pause, 1h);
   for (std::size_t failures = 1; failures < progress.attempts.size() && pause < longest;
        ++failures) {
@@ -137,11 +145,11 @@ void conclude(State& state, Task& task, model::report::Ended& ended, bool is_ret
 
   const bool has_succeeded = outcome.state == v1::TASK_STATE_SUCCEEDED;
   if (!has_succeeded && cause < StopCause::kShutdownNow && is_retriable && has_retries_left(task) &&
-      (task.durable || state.phase == Phase::kServing)) {
+      (task.durable || state.phase == Phase::kServing) && !has_fatal_exit_code(task, outcome)) {
     return retry_later(state, task);
   }
   // A command's result is the files that it left, which are of use after a failure too.
-  if (has_succeeded || !task.spec.is_call()) progress.result = std::move(ended.result);
+  if (has_succeeded || !task.spec().is_call()) progress.result = std::move(ended.result);
   finish(state, task, outcome.state, outcome.reason);
 }
 
@@ -149,7 +157,7 @@ void end_attempt(State& state, Task& task, model::report::Ended& ended, bool is_
   Pool& pool = *task.pool();
   Node& node = node_of(state, task);
   const model::AttemptId id = task.latest_attempt();
-  const bool is_held = task.at_node && (node.is_remote || !task.spec.is_call());
+  const bool is_held = task.at_node && (node.is_remote || !task.spec().is_call());
   const bool is_stored = task.durable && !task.withdrawn;
   Slot slot = leave_running(state, task, node);
   if (slot) {
@@ -200,7 +208,7 @@ bool needs_start_record(const State& state, const Task& task) {
   if (!task.durable) return false;
   if (task.key != nullptr && task.pool()->config().key_rate().count() > 0) return true;
   const config::HandlerSettings* handler = handler_of(state, task);
-  if (handler == nullptr) return !task.spec.is_call() || task.spec.handler() != config::kEcho;
+  if (handler == nullptr) return !task.spec().is_call() || task.spec().handler() != config::kEcho;
   // A task that crashed the last server unrecorded must not crash every later one.
   return !handler->idempotent || (task.recovered && !handler->plugin.empty());
 }
@@ -209,7 +217,7 @@ bool needs_start_record(const State& state, const Task& task) {
 // no trace. A task that is not durable waits for the lease on its id, likewise.
 bool may_run_unstored(const State& state, const Task& task) {
   return task.durable && !needs_start_record(state, task) &&
-         (task.has_row || task.spec.handler() == config::kEcho);
+         (task.has_row || task.spec().handler() == config::kEcho);
 }
 
 bool needs_lease(const State& state, const Node& node, const Task& task) {
@@ -237,7 +245,7 @@ void start_attempt(State& state, Task& task, Slot slot, Placement placement) {
 // The configuration may have changed since the task was admitted, or even since it got its slot.
 void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
   const Node& node = node_of(state, task);
-  if (const auto error = why_not_runnable(state, *task.pool(), *task.spec.shared(), node)) {
+  if (const auto error = why_not_runnable(state, *task.pool(), *task.spec().shared(), node)) {
     return end_unsent_attempt(state, task, error->message());
   }
   if (node.is_remote && !node.link)
@@ -250,7 +258,7 @@ void send_to_node(State& state, Task& task, bool is_ahead_of_store) {
   Node& node = node_of(state, task);
   const model::Attempt& attempt = task.progress().attempts.back();
   state.send(node,
-             model::order::Start{{task.latest_attempt(), &task.spec, task.pool()->profile,
+             model::order::Start{{task.latest_attempt(), &task.spec(), task.pool()->profile,
                                   !task.on_caller, is_ahead_of_store, attempt.is_under_lease,
                                   attempt.grants, task.durable}},
              &task);
@@ -303,13 +311,13 @@ void on_report(State& state, const model::report::Declined& declined) {
   Task& task = *state.running.at(declined.task);
   Pool& pool = *task.pool();
   if (Station* station = station_of(pool, node_of(state, task))) {
-    station->declined.insert(model::runner_of(*task.spec.shared()));
+    station->declined.insert(model::runner_of(*task.spec().shared()));
   }
   recall(state, pool);
   review_earmarks(state, pool, /*has_changed=*/true);
   put_back_in_queue(state, task,
-                    task.spec.is_call() ? "its handler has no worker that can start"
-                                        : "its node does not know its user");
+                    task.spec().is_call() ? "its handler has no worker that can start"
+                                          : "its node does not know its user");
 }
 
 void on_report(State& state, const model::report::Ready& ready, Node& node) {

@@ -3,8 +3,8 @@
 namespace poold::engine {
 
 std::optional<ClaimKey> ClaimKey::of(const Task& task) {
-  if (!task.spec.request_id().empty())
-    return ClaimKey{task.spec.owner().id, task.spec.request_id()};
+  if (!task.spec().request_id().empty())
+    return ClaimKey{task.spec().owner().id, task.spec().request_id()};
   const TaskId original = task.progress().retry_of;
   return original != 0 ? std::optional(renewal_of(original)) : std::nullopt;
 }

@@ -37,7 +37,7 @@ void withdraw(State& state, Task& task) {
   release_unique(state, task);
   release_claim(state, task);
   if (is_final(task.state)) {
-    if (const auto pool = state.pools.find(task.spec.pool()); pool != state.pools.end()) {
+    if (const auto pool = state.pools.find(task.spec().pool()); pool != state.pools.end()) {
       pool->second.tasks_in[task.state] -= pool->second.tasks_in[task.state] > 0;
     }
     publish(state, task);

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "engine/history.h"
 #include "engine/lifecycle.h"
 
 namespace poold::engine {
@@ -15,16 +16,46 @@ void cancel_because_of(State& state, Task& task, const Task& dependency) {
          fmt::format("its dependency {} ended as {}", dependency.id, word_for(dependency.state)));
 }
 
+// For a dependency that has ended.
+bool fails(const Task& dependency, const Task& task) {
+  if (dependency.state == v1::TASK_STATE_SUCCEEDED) return false;
+  const Links& links = *task.maybe_links;
+  const auto strict = std::span(links.dependencies).first(links.must_succeed);
+  return std::ranges::find(strict, dependency.id) != strict.end();
+}
+
 }  // namespace
+
+std::string_view reason_to_wait(bool has_delay, bool has_dependencies) {
+  return !has_dependencies ? "waiting for its delay"
+         : has_delay       ? "waiting for its delay and dependencies"
+                           : "waiting for its dependencies";
+}
+
+std::vector<TaskId> dependencies_of(const v1::TaskSpec& spec) {
+  std::vector<TaskId> ids(spec.after().begin(), spec.after().end());
+  ids.insert(ids.end(), spec.after_end().begin(), spec.after_end().end());
+  return ids;
+}
+
+void set_dependencies(State& state, Task& task, std::vector<TaskId> ids,
+                      std::uint32_t must_succeed) {
+  pin(state, ids);
+  task.links().dependencies = std::move(ids);
+  task.links().must_succeed = must_succeed;
+}
 
 void hold_back(State& state, Task& task, Duration delay, std::span<const TaskPtr> dependencies) {
   task.links().obstacles = 1;  // Until all are counted.
   for (const TaskPtr& dependency : dependencies) {
-    if (dependency->state == v1::TASK_STATE_SUCCEEDED) continue;
-    if (is_final(dependency->state)) return cancel_because_of(state, task, *dependency);
-    dependency->links().dependents.push_back(task.id);
-    ++task.links().obstacles;
+    if (!is_final(dependency->state)) {
+      dependency->links().dependents.push_back(task.id);
+      ++task.links().obstacles;
+    } else if (fails(*dependency, task)) {
+      return cancel_because_of(state, task, *dependency);
+    }
   }
+  task.links().obstacles += task.progress().is_held;
   if (delay > Duration::zero()) {
     ++task.links().obstacles;
     set_timer(state, task, state.now + delay);
@@ -43,7 +74,8 @@ void clear_obstacle(State& state, Task& task) {
 
 void end_unstarted(State& state, Task& task, v1::TaskState final_state, const std::string& reason) {
   if (task.maybe_links) {
-    for (const TaskId id : task.links().dependencies) {
+    const Links& links = task.links();
+    for (const TaskId id : std::span(links.dependencies).first(links.must_succeed)) {
       const Task* dependency = state.find(id);
       if (dependency == nullptr || dependency->state <= v1::TASK_STATE_SUCCEEDED) continue;
       return cancel_because_of(state, task, *dependency);
@@ -58,7 +90,7 @@ void release_dependents(State& state) {
     EndedDependency& ended = state.ended_dependencies.front();
     Task* task = state.find(ended.dependents.back());
     if (task != nullptr && task->state == v1::TASK_STATE_WAITING) {
-      if (ended.task->state == v1::TASK_STATE_SUCCEEDED) {
+      if (!fails(*ended.task, *task)) {
         clear_obstacle(state, *task);
       } else if (state.can_write(Bulk::kCancels, *task)) {
         cancel_because_of(state, *task, *ended.task);

@@ -4,12 +4,21 @@
 
 #include "engine/state.h"
 
-// What keeps a task WAITING: a delay or back-off, and its dependencies.
+// What keeps a task WAITING: a hold, a delay or back-off, and its dependencies.
 namespace poold::engine {
 
 inline constexpr std::string_view kWaitingForRoom = "waiting for room in its pool";
 
-// Holds a WAITING task back for the delay, and for those dependencies that have not succeeded.
+std::string_view reason_to_wait(bool has_delay, bool has_dependencies);
+
+// Those of `after`, and then those of `after_end`.
+std::vector<TaskId> dependencies_of(const v1::TaskSpec& spec);
+// Pins them. The first `must_succeed` of them cancel the task if they do not.
+void set_dependencies(State& state, Task& task, std::vector<TaskId> ids,
+                      std::uint32_t must_succeed);
+
+// Holds a WAITING task back for the delay, its hold if it has one, and those dependencies that have
+// not ended.
 void hold_back(State& state, Task& task, Duration delay, std::span<const TaskPtr> dependencies);
 // One of them is out of the way.
 void clear_obstacle(State& state, Task& task);

@@ -22,13 +22,13 @@ constexpr std::size_t kFreeReservations = 256;
 // False if some are left.
 bool queue_due_tasks(State& state, Pool& pool) {
   while (Task* task = pool.scheduler.first_due()) {
-    const bool is_to_end = is_doomed(state, *task);
+    const bool is_swept = awaits_sweep(state, *task);
     if (pool.state > v1::POOL_STATE_SHUTDOWN || state.phase != Phase::kServing ||
-        put_off(state, pool, is_to_end ? Bulk::kCancels : Bulk::kStarts, *task)) {
+        put_off(state, pool, is_swept ? Bulk::kCancels : Bulk::kStarts, *task)) {
       return false;
     }
-    if (is_to_end) {
-      end_doomed(state, *task);
+    if (is_swept) {
+      if (!sweep_out_of_turn(state, *task)) return false;
       continue;
     }
     std::optional<Opening> opening = offer(state, pool, *task);
@@ -49,7 +49,7 @@ bool queue_due_tasks(State& state, Pool& pool) {
 bool needs_only_a_slot(const State& state, const Pool& pool, const Task& task) {
   const Lane& lane = *task.lane;
   return lane.needs.empty() && !lane.refusal && would_take(state, pool, state.local, lane) &&
-         (task.key == nullptr || !limits_keys(pool)) && !is_doomed(state, task) &&
+         (task.key == nullptr || !limits_keys(pool)) && !awaits_sweep(state, task) &&
          !needs_lease(state, state.local, task);
 }
 
@@ -84,7 +84,7 @@ void send_reservations(State& state, Pool& pool) {
     }
     state.effects.orders.emplace_back(
         model::order::Reserve{{{task.id, task.latest_attempt().number + 1},
-                               &task.spec,
+                               &task.spec(),
                                pool.profile,
                                /*holds_slot=*/true,
                                /*is_ahead_of_store=*/task.progress().reserved_by != 0,

@@ -43,7 +43,7 @@ std::size_t precedence_of(const State& state, const Pool& pool, const Task& task
 // By when an attempt is over, kill included. Nothing if it has no timeout.
 std::optional<WallTime> latest_end(const State& state, const Pool& pool, const Task& task,
                                    WallTime start) {
-  const Duration timeout = pool.profile->timeout_for(task.spec);
+  const Duration timeout = pool.profile->timeout_for(task.spec());
   if (timeout == Duration::zero()) return {};
   return start + (timeout + state.settings->kill_grace).count();
 }

@@ -28,7 +28,7 @@ std::optional<Cause> dependency_or_time(const State& state, const Task& task) {
   std::vector<TaskId> unmet;
   for (const TaskId id : task.maybe_links->dependencies) {
     const Task* dependency = state.find(id);
-    if (dependency != nullptr && dependency->state != v1::TASK_STATE_SUCCEEDED) unmet.push_back(id);
+    if (dependency != nullptr && !is_final(dependency->state)) unmet.push_back(id);
   }
   if (unmet.empty() && task.maybe_links->deadline != Time()) {
     return cause(v1::OBSTACLE_TIME, "waits for its {}, which is over in {}",
@@ -90,8 +90,8 @@ std::string why_not_taken(const State& state, const Task& task, const Node& node
     return fmt::format("{} has {}", name, missing);
   }
   if (!node.is_open()) return fmt::format("{} is {}", name, word_for(state_of(node)));
-  return task.spec.is_call()
-             ? fmt::format("the handler {} is unavailable on {}", task.spec.handler(), name)
+  return task.spec().is_call()
+             ? fmt::format("the handler {} is unavailable on {}", task.spec().handler(), name)
              : fmt::format("{} does not know the user {}", name, lane.spec->owner.name);
 }
 
@@ -158,6 +158,7 @@ Cause cause_of(State& state, const Task& task) {
     return cause(v1::OBSTACLE_UNSPECIFIED, "is running on {}{}", name_of(state, node),
                  node.is_remote && !node.link ? ", which is unreachable" : "");
   }
+  if (task.progress().is_held) return {v1::OBSTACLE_HOLD, "is on hold until it is released"};
   for (const auto find : {&dependency_or_time, &pause_or_room, &throttled_key}) {
     if (std::optional<Cause> found = find(state, task)) return *found;
   }

@@ -21,7 +21,7 @@ std::string debt_name(const std::string& hook, TaskId task) {
 
 bool wants(const config::HookSettings& hook, const Task& task) {
   return (hook.on.empty() || hook.on.contains(task.state)) &&
-         (hook.pools.empty() || hook.pools.contains(task.spec.pool()));
+         (hook.pools.empty() || hook.pools.contains(task.spec().pool()));
 }
 
 void add_debt(State& state, Hook& hook, TaskId task, Hook::Debt debt) {

@@ -15,17 +15,18 @@ void Commit::complete() {
   for (std::size_t i = 0; i < tasks.size(); ++i) {
     const Task& task = *tasks[i];
     store::TaskChange& change = changes.tasks[i];
-    change.pool = task.spec.pool();
-    if (change.is_new) {
-      change.row.spec = task.spec.serialized();
-      change.request_id = task.spec.request_id();
-      change.has_labels = task.spec.shared()->has_labels;
+    const model::Spec& spec = task.spec_as_of(revisions[i].get());
+    change.pool = spec.pool();
+    if (change.is_new || change.is_edited) {
+      change.row.spec = spec.serialized();
+      change.request_id = spec.request_id();
+      change.has_labels = spec.shared()->has_labels;
     }
     if (!is_final(change.row.state)) continue;
     const Progress& progress = task.progress();
-    change.row.progress = progress.encode(task.spec.owner());
+    change.row.progress = progress.encode(spec.owner());
     change.end_time = progress.end_time;
-    change.bytes = task.spec.size() + change.row.progress.size() + progress.file_bytes();
+    change.bytes = spec.size() + change.row.progress.size() + progress.file_bytes();
     change.cancelled_by = progress.cancelled_by;
   }
 }
@@ -35,7 +36,7 @@ void Journal::note(Task& task) {
   noted_bytes_ += task.progress().result.size();
   if (std::exchange(task.ticket, open_) == open_) return;
   noted_.tasks.emplace_back(task);
-  noted_bytes_ += task.spec.size();  // To update a row is to write all of it.
+  noted_bytes_ += task.spec().size();  // To update a row is to write all of it.
   has_changes_ = true;
 }
 
@@ -104,12 +105,15 @@ Commit Journal::begin() {
 
   std::erase_if(commit.tasks, [](const TaskPtr& task) { return task->withdrawn; });
   commit.changes.tasks.reserve(commit.tasks.size());
+  commit.revisions.reserve(commit.tasks.size());
   for (const TaskPtr& task : commit.tasks) {
     store::TaskChange& change = commit.changes.tasks.emplace_back();
-    change.row = {task->id, task->state, task->spec.owner().id, task->submit_time};
+    change.row = {task->id, task->state, task->spec().owner().id, task->submit_time};
     change.is_new = !task->has_row;
+    const auto& revision = commit.revisions.emplace_back(task->progress().revision);
+    change.is_edited = task->has_row && revision && !is_committed(revision->ticket);
     change.retry_of = task->progress().retry_of;
-    if (!is_final(task->state)) change.row.progress = task->progress().encode(task->spec.owner());
+    if (!is_final(task->state)) change.row.progress = task->progress().encode(task->spec().owner());
   }
   return commit;
 }

@@ -11,6 +11,7 @@ namespace poold::engine {
 
 // Work that could fill any number of commits. Each kind has a share of the next one, which keeps
 // that short, and lets none starve another.
+// Edits share that of the cancels.
 enum class Bulk { kAdmissions, kStarts, kCancels };
 
 // One commit, on its way to the store and back.
@@ -19,7 +20,9 @@ struct Commit {
   void complete();
 
   Ticket ticket = 0;
-  std::vector<TaskPtr> tasks;  // In the order of changes.tasks.
+  // These two are in the order of changes.tasks.
+  std::vector<TaskPtr> tasks;
+  std::vector<std::shared_ptr<const model::Revision>> revisions;
   store::Changes changes;
 };
 
@@ -45,6 +48,8 @@ class Journal {
   void expect_start(Time deadline);
   void note_expected_start() { expected_starts_ -= expected_starts_ > 0; }
 
+  // Covers what is noted next.
+  Ticket next() const { return open_; }
   // Covers everything noted so far.
   Ticket latest() const { return has_changes_ ? open_ : open_ - 1; }
   bool is_committed(Ticket ticket) const { return ticket <= committed_; }

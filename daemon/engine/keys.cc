@@ -50,7 +50,7 @@ std::vector<Key*> all_keys(const Pool& pool) {
 
 Key* find_key(const Pool& pool, const Task& newcomer) {
   if (pool.keys.empty()) return nullptr;
-  const auto found = pool.keys.find(newcomer.spec.key());
+  const auto found = pool.keys.find(newcomer.spec().key());
   return found != pool.keys.end() ? found->second.get() : nullptr;
 }
 
@@ -69,7 +69,7 @@ bool is_throttled(const State& state, const Pool& pool, const Key& key, std::siz
 }
 
 void join_key(State& state, Task& task) {
-  const std::string_view text = task.spec.key();
+  const std::string_view text = task.spec().key();
   if (!text.empty()) ++(task.key = &find_or_add_key(state, *task.pool(), text))->unfinished;
 }
 

@@ -145,7 +145,7 @@ Lane& lane_for(const State& state, Pool& pool, const model::Spec& spec) {
 }
 
 void join_lane(State& state, Pool& pool, Task& task) {
-  Lane& lane = *(task.lane = &lane_for(state, pool, task.spec));
+  Lane& lane = *(task.lane = &lane_for(state, pool, task.spec()));
   if (lane.unfinished++ == 0 && lane.spec->shape) ++state.shape_count;
   ++lane.share->unfinished;
 }

@@ -10,33 +10,26 @@ namespace poold::engine {
 namespace {
 
 bool has_configured_handler(const Task& task) {
-  return task.spec.is_call() && !config::is_built_in(task.spec.handler());
+  return task.spec().is_call() && !config::is_built_in(task.spec().handler());
 }
 
 // A sweep that has not reached the task yet would find it gone.
 void show_to_sweeps(State& state, Task& task) {
   for (const SweepPtr& sweep : state.sweeps) {
-    if (!sweep->is_ahead(task) || !sweep->selects(task)) continue;
+    if (sweep->editing || !sweep->is_ahead(task) || !sweep->selects(task)) continue;
     if (sweep->watcher) task.links().watchers.push_back(sweep->watcher);
     if (sweep->watcher || task.state != v1::TASK_STATE_RUNNING) sweep->others.push_back(task.id);
   }
 }
 
 void remove_task(State& state, Task& task) {
-  Pool& pool = *task.pool();
-  pool.scheduler.remove(task);
-  drop_earmark(state, task);
-  leave_key(state, pool, task);
-  leave_lane(state, pool, task);
-  state.touch(pool);
-  --state.unfinished_count;
-  state.unfinished_bytes -= task.spec.size();
-  if (has_configured_handler(task)) --state.unfinished_calls[task.spec.handler()];
+  leave_pool(state, task);
   if (!task.maybe_links) return;
   cancel_timer(state, task);
   release_unique(state, task);
   Links& links = task.links();
   unpin(state, std::exchange(links.dependencies, {}));
+  links.must_succeed = 0;
   if (!links.dependents.empty()) {
     task.in_cascade |= task.state != v1::TASK_STATE_SUCCEEDED;
     std::ranges::reverse(links.dependents);  // They are taken from the back.
@@ -47,14 +40,31 @@ void remove_task(State& state, Task& task) {
 }  // namespace
 
 void add_task(State& state, Pool& pool, Task& task) {
+  join_pool(state, pool, task);
+  TaskTable& table = state.table_for(task);
+  table.emplace_hint(table.end(), task.id, task);
+}
+
+void join_pool(State& state, Pool& pool, Task& task) {
   join_lane(state, pool, task);
   join_key(state, task);
   ++pool.tasks_in[task.state];
   ++state.unfinished_count;
-  state.unfinished_bytes += task.spec.size();
-  if (has_configured_handler(task)) ++state.unfinished_calls[task.spec.handler()];
-  TaskTable& table = state.table_for(task);
-  table.emplace_hint(table.end(), task.id, task);
+  state.unfinished_bytes += task.spec().size();
+  if (has_configured_handler(task)) ++state.unfinished_calls[task.spec().handler()];
+}
+
+void leave_pool(State& state, Task& task) {
+  Pool& pool = *task.pool();
+  pool.scheduler.remove(task);
+  drop_earmark(state, task);
+  leave_key(state, pool, task);
+  leave_lane(state, pool, task);
+  state.touch(pool);
+  if (!is_final(task.state)) --pool.tasks_in[task.state];
+  --state.unfinished_count;
+  state.unfinished_bytes -= task.spec().size();
+  if (has_configured_handler(task)) --state.unfinished_calls[task.spec().handler()];
 }
 
 void set_state(State& state, Task& task, v1::TaskState next) {
@@ -65,7 +75,7 @@ void set_state(State& state, Task& task, v1::TaskState next) {
 
 void hold_unique(State& state, Task& task, std::string text) {
   const auto [entry, is_new] =
-      state.unique_tasks.try_emplace({task.spec.owner().id, std::move(text)}, &task);
+      state.unique_tasks.try_emplace({task.spec().owner().id, std::move(text)}, &task);
   if (is_new) task.links().unique = &entry->first;
 }
 
@@ -89,6 +99,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   progress.reason = std::move(reason);
   progress.end_time = std::max(state.wall_now, task.submit_time);
   progress.reserved_by = 0;
+  progress.is_held = false;
   set_state(state, task, final_state);
   if (task.withdrawn) --task.pool()->tasks_in[final_state];
   // While the node has work in hand, ends come thick and fast, and can share a commit.

@@ -10,12 +10,15 @@
 //      ^                                             |
 //      +----------------- a retry -------------------+
 //
-// WAITING and QUEUED tasks can also end at once. A durable task's end is published when it has
-// been stored.
+// WAITING and QUEUED tasks can also end at once, and an edit can make a QUEUED task WAITING. A
+// durable task's end is published when it has been stored.
 namespace poold::engine {
 
 // Makes the task one of the pool's unfinished tasks. It must have its id and state.
 void add_task(State& state, Pool& pool, Task& task);
+// For an edit: takes the task out of its pool's lists and counts, and has a pool count it again.
+void leave_pool(State& state, Task& task);
+void join_pool(State& state, Pool& pool, Task& task);
 void set_state(State& state, Task& task, v1::TaskState next);
 
 // Until it ends or is released, the task is what its owner gets for submitting that unique text.

@@ -12,7 +12,9 @@ namespace poold::engine {
 struct Link : Waiter {
   struct Order {
     model::Order order;  // Never a Reserve or a Recall.
-    TaskPtr task;        // Keeps a Start's spec alive.
+    // These two keep a Start's spec alive.
+    TaskPtr task;
+    std::shared_ptr<const model::Revision> revision;
   };
 
   std::string node;  // For any thread.

@@ -95,7 +95,7 @@ void limit_to_own_attempts(model::Greeting& greeting, const std::vector<TaskPtr>
 // A command lasts as long as its keeper, and a call as long as its server. If that one does not
 // hold the attempt, it never got it.
 void take_up(State& state, Node& node, Task& task, bool is_held) {
-  const std::uint64_t holder = task.spec.is_call() ? node.server_id : node.facts.keeper_id;
+  const std::uint64_t holder = task.spec().is_call() ? node.server_id : node.facts.keeper_id;
   if (is_held) {
     send_to_node(state, task);
     if (task.stop_cause == StopCause::kNone) return;

@@ -30,7 +30,7 @@ void shut_down_now(State& state, std::span<Pool* const> pools, const SweepPtr& s
   }
   sweep->selects = [names = absl::flat_hash_set<std::string>(
                         sweep->queues.begin(), sweep->queues.end())](const Task& task) {
-    return names.contains(task.spec.pool());
+    return names.contains(task.spec().pool());
   };
   sweep->reason = "cancelled by shutdown-now";
   sweep->stop_cause = StopCause::kShutdownNow;

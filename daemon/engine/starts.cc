@@ -12,7 +12,7 @@ namespace {
 // What a look through the lanes has found.
 struct Finding {
   Task* task = nullptr;  // Null if all must wait.
-  Placement placement;   // Without one, the task is in the way: throttled, or else doomed.
+  Placement placement;   // Without one, the task is in the way: throttled, or awaiting a sweep.
   bool is_throttled = false;
 };
 
@@ -42,7 +42,7 @@ Finding look_through_lanes(State& state, Pool& pool) {
       note_that_it_waits(state, pool, *lane);
     } else {
       Task& task = *lane->front();
-      if (is_doomed(state, task)) return {&task};
+      if (awaits_sweep(state, task)) return {&task};
       if (must_wait_for(state, pool, task, task.key)) {
         return {&task, {}, /*is_throttled=*/true};
       }
@@ -64,14 +64,13 @@ void park(State& state, Task& task) {
   review_key(state, *task.pool(), key);
 }
 
-// False if it has to wait for the store.
+// False if it has to wait for the store, or for an edit.
 bool deal_with(State& state, Pool& pool, Finding found) {
   Task& task = *found.task;
   if (found.is_throttled) {
     park(state, task);
   } else if (!found.placement) {
-    if (put_off(state, pool, Bulk::kCancels, task)) return false;
-    end_doomed(state, task);
+    if (put_off(state, pool, Bulk::kCancels, task) || !sweep_out_of_turn(state, task)) return false;
   } else {
     // Tasks that need not wait for the store could otherwise outrun it.
     if (may_run_unstored(state, task)) {
@@ -102,7 +101,7 @@ bool start_queued_tasks(State& state, Pool& pool) {
       found = look_through_lanes(state, pool);
     } else {
       found.task = scheduler.reserved().front();
-      if (!is_doomed(state, *found.task)) found.placement.node = &state.local;
+      if (!awaits_sweep(state, *found.task)) found.placement.node = &state.local;
     }
     if (found.task == nullptr) break;
     if (!deal_with(state, pool, std::move(found))) return false;

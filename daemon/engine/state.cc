@@ -40,7 +40,8 @@ void State::send(Node& node, model::Order order, Task* to_keep) {
   if (!node.is_remote) return effects.orders.push_back(std::move(order));
   if (!node.link) return;
   if (node.link->orders.empty()) wake(node.link);
-  node.link->orders.push_back({std::move(order), to_keep ? TaskPtr(*to_keep) : TaskPtr()});
+  if (to_keep == nullptr) return node.link->orders.push_back({std::move(order)});
+  node.link->orders.push_back({std::move(order), TaskPtr(*to_keep), to_keep->progress().revision});
 }
 
 }  // namespace poold::engine

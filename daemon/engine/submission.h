@@ -15,9 +15,11 @@ struct Draft {
   TaskPtr task;  // Not yet with an id. Null if the spec was refused.
   std::shared_ptr<const v1::Error> error;
   Duration delay{};
+  model::WallTime not_before = 0;
   std::string unique;
-  std::vector<TaskId> after;
-  std::vector<TaskPtr> unmet;  // Those of `after` that had not succeeded when they were looked up.
+  std::vector<TaskId> after;  // With those of after_end; see Links::must_succeed.
+  std::uint32_t must_succeed = 0;
+  std::vector<TaskPtr> unmet;  // Those of `after` that were in the way when they were looked up.
 
   bool wait_for_room = false;
   bool wait_for_result = false;

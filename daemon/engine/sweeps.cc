@@ -2,17 +2,78 @@
 
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
+#include "engine/edits.h"
 #include "engine/lifecycle.h"
 #include "engine/reservations.h"
+#include "model/refusal.h"
 
 namespace poold::engine {
 namespace {
 
-Sweep* sweep_to_end(const State& state, const Task& task) {
+// One that would end the task comes before one that would edit it. Null if there is neither.
+Sweep* sweep_to_change(const State& state, const Task& task) {
+  Sweep* editor = nullptr;
   for (const SweepPtr& sweep : state.sweeps) {
-    if (!sweep->watcher && sweep->is_ahead(task) && sweep->selects(task)) return sweep.get();
+    if (sweep->watcher || !sweep->is_ahead(task) || !sweep->selects(task)) continue;
+    if (!sweep->editing) return sweep.get();
+    editor = sweep.get();
   }
-  return nullptr;
+  return editor;
+}
+
+bool is_unstarted(const Task* task) {
+  return task != nullptr && task->state < v1::TASK_STATE_RUNNING;
+}
+
+void refuse_edit(Editing& editing, TaskId id, v1::Error error) {
+  if (++editing.refused_count > Editing::kMostRefusalsKept) return;
+  editing.refusals.emplace_back(id, std::move(error));
+}
+
+// For a task that the sweep selects and has not reached.
+void edit_selected(State& state, Sweep& sweep, Task& task) try {
+  // The edit might otherwise take it out of the other sweep's selection.
+  if (!sweep_to_change(state, task)->editing) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "it is being cancelled");
+  }
+  if (edit_task(state, task, sweep.editing->edit, sweep.editing->check_rights)) {
+    sweep.others.push_back(task.id);
+  }
+} catch (const model::Refusal& refusal) {
+  refuse_edit(*sweep.editing, task.id, refusal.error());
+}
+
+// False if some are left.
+bool edit_urgent(State& state, Sweep& sweep) {
+  for (auto& urgent = sweep.editing->urgent; !urgent.empty(); urgent.erase(urgent.begin())) {
+    Task* task = state.find(*urgent.begin());
+    if (!is_unstarted(task) || task->place == Place::kReserved || !sweep.is_ahead(*task) ||
+        !sweep.selects(*task)) {
+      continue;
+    }
+    if (!state.can_write(Bulk::kCancels, *task)) return false;
+    --state.work_left;
+    edit_selected(state, sweep, *task);
+    sweep.editing->taken_early.insert(task->id);
+  }
+  return true;
+}
+
+// False if it has to wait for the store.
+bool visit_to_edit(State& state, Sweep& sweep, TaskId id) {
+  Editing& editing = *sweep.editing;
+  Task* task = state.find(id);
+  if (editing.taken_early.erase(id) > 0) return true;
+  if (is_unstarted(task) && sweep.selects(*task)) {
+    if (!state.can_write(Bulk::kCancels, *task)) return false;
+    edit_selected(state, sweep, *task);
+  } else if (!sweep.only.empty()) {
+    const bool runs = task != nullptr && task->state == v1::TASK_STATE_RUNNING;
+    refuse_edit(
+        editing, id,
+        model::make_error(v1::ERROR_REASON_WRONG_STATE, runs ? "it is running" : "it has ended"));
+  }
+  return true;
 }
 
 // True once none of the sweep's tasks is reserved, so that each either runs or will not.
@@ -93,16 +154,18 @@ bool visit(State& state, Sweep& sweep, TaskId id) {
 
 // True once it is done.
 bool advance(State& state, Sweep& sweep) {
+  if (sweep.editing && !edit_urgent(state, sweep)) return false;
   if (!sweep.watcher && !sweep.has_met_running) {
     if (!recall_selected(state, sweep)) return false;
-    stop_selected(state, sweep);
+    if (!sweep.editing) stop_selected(state, sweep);
     sweep.has_met_running = true;
   }
   if (!empty_queues(state, sweep)) return false;
   for (; state.can_work(); --state.work_left) {
     const TaskId id = next_to_visit(state, sweep);
     if (id > sweep.last) return true;
-    if (!visit(state, sweep, id)) return false;
+    if (!(sweep.editing ? visit_to_edit : visit)(state, sweep, id)) return false;
+    sweep.cursor = id;
   }
   return false;
 }
@@ -131,14 +194,21 @@ void advance_sweeps(State& state) {
   }
 }
 
-bool is_doomed(const State& state, const Task& task) {
-  return sweep_to_end(state, task) != nullptr;
+bool awaits_sweep(const State& state, const Task& task) {
+  return sweep_to_change(state, task) != nullptr;
 }
 
-void end_doomed(State& state, Task& task) {
+// An edit is not made here, as it could remove the lane of a task that is being admitted.
+bool sweep_out_of_turn(State& state, Task& task) {
+  Sweep& sweep = *sweep_to_change(state, task);
+  if (sweep.editing) {
+    if (sweep.editing->urgent.insert(task.id).second) --state.work_left;
+    state.touch(*task.pool());
+    return false;
+  }
   --state.work_left;
-  const Sweep& sweep = *sweep_to_end(state, task);
   end_unstarted(state, task, sweep.final_state, sweep.reason);
+  return true;
 }
 
 }  // namespace poold::engine

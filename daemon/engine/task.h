@@ -36,7 +36,8 @@ struct Links {
   absl::InlinedVector<std::shared_ptr<Mailbox>, 1> watchers;
   std::vector<TaskId> dependents;
   std::vector<TaskId> dependencies;  // Pinned until it ends.
-  std::uint32_t obstacles = 0;       // Dependencies and delay that it is still WAITING for.
+  std::uint32_t must_succeed = 0;    // How many of those, from the first. The rest need only end.
+  std::uint32_t obstacles = 0;       // Dependencies, delay and hold that it is still WAITING for.
   Time deadline;                     // Of its delay, back-off or timeout, if it has one.
   Claim* claim = nullptr;
   const UniqueText* unique = nullptr;
@@ -49,11 +50,19 @@ enum class Place : std::uint8_t { kNone, kDue, kQueue, kReturned, kParked, kRese
 // A million of these may be queued, so it is 128 bytes, and the rest is allocated on demand.
 //
 // Part of the engine's state, except that any thread may read the first group of members once the
-// task has an id, and `state` and progress() once the state is final.
+// task has an id, and `state`, spec() and progress() once the state is final.
 class Task {
  public:
-  explicit Task(model::Spec submitted) : spec(std::move(submitted)) {}
+  explicit Task(model::Spec submitted) : spec_(std::move(submitted)) {}
 
+  // With its edits. The next edit ends the reference, but not that to its request id or data.
+  const model::Spec& spec() const {
+    return spec_as_of(progress_ ? progress_->revision.get() : nullptr);
+  }
+  // For any thread that keeps the revision, which may be null.
+  const model::Spec& spec_as_of(const model::Revision* revision) const {
+    return revision != nullptr && revision->spec ? *revision->spec : spec_;
+  }
   const Progress& progress() const;
   Progress& mutable_progress();
   Links& links();
@@ -70,12 +79,10 @@ class Task {
     prefetch_bytes(next, sizeof *this);
   }
   // What it counts against retention, apart from output files.
-  std::uint64_t bytes() const { return spec.size() + progress().bytes(); }
+  std::uint64_t bytes() const { return spec().size() + progress().bytes(); }
 
   TaskId id = 0;
-  const model::Spec spec;
   model::WallTime submit_time = 0;
-  std::int32_t priority = 0;
   bool durable = true;
 
   Place place = Place::kNone;
@@ -88,6 +95,7 @@ class Task {
   bool recovered : 1 = false;   // An earlier server accepted it.
   bool in_cascade : 1 = false;  // It failed its dependents, or a dependency failed it.
   bool published : 1 = false;   // Its end has been announced.
+  std::int32_t priority = 0;
   v1::TaskState state = v1::TASK_STATE_UNSPECIFIED;
 
  private:
@@ -102,6 +110,7 @@ class Task {
 
   std::atomic<std::uint32_t> references_{0};
   std::unique_ptr<Progress> progress_;
+  const model::Spec spec_;
 
  public:
   std::unique_ptr<Links> maybe_links;
@@ -154,7 +163,7 @@ class Snapshot {
 
   explicit operator bool() const { return static_cast<bool>(task_); }
   TaskId id() const { return task_->id; }
-  const model::Spec& spec() const { return task_->spec; }
+  const model::Spec& spec() const { return task_->spec_as_of(progress().revision.get()); }
   model::WallTime submit_time() const { return task_->submit_time; }
   v1::TaskState state() const { return state_; }
   const Progress& progress() const;

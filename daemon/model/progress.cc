@@ -92,7 +92,11 @@ Progress Progress::decode(const std::string& bytes, Owner& owner) {
                     .cancelled_by = record.cancelled_by(),
                     .queued_behind = record.queued_behind(),
                     .reserved_by = record.reserved_by(),
-                    .cancel_requested = record.cancel_requested()};
+                    .cancel_requested = record.cancel_requested(),
+                    .is_held = record.is_held()};
+  if (!record.spec_before_edits().empty()) {
+    progress.revision = std::make_shared<Revision>(Revision{record.spec_before_edits()});
+  }
   for (stored::Attempt& attempt : *record.mutable_attempts()) {
     progress.attempts.push_back(decode_attempt(attempt));
   }
@@ -115,6 +119,8 @@ std::string Progress::encode(const Owner& owner) const {
   record.set_queued_behind(queued_behind);
   record.set_reserved_by(reserved_by);
   record.set_cancel_requested(cancel_requested);
+  record.set_is_held(is_held);
+  if (revision) record.set_spec_before_edits(revision->spec_before_edits);
   for (const Attempt& attempt : attempts) encode_attempt(attempt, *record.add_attempts());
   std::string encoded = record.SerializeAsString();
   if (encoded.size() > kLargestReused) stored::Progress().Swap(&record);

@@ -72,6 +72,14 @@ struct Attempt {
   bool operator==(const Attempt&) const = default;
 };
 
+// What is kept beside the spec of a task that has been edited. Immutable.
+struct Revision {
+  std::string spec_before_edits;
+  // Absent if the task was read from the store as it is now.
+  std::optional<Spec> spec;
+  std::uint64_t ticket = 0;  // Of the first commit that could store it.
+};
+
 struct Progress {
   // Throws std::invalid_argument if the bytes are damaged. Fills in all of `owner` but its id.
   static Progress decode(const std::string& bytes, Owner& owner);
@@ -81,6 +89,7 @@ struct Progress {
   std::uint64_t bytes() const;
   std::uint64_t file_bytes() const;
 
+  std::shared_ptr<const Revision> revision;  // Null unless it has been edited.
   std::string reason;
   std::string result;
   absl::InlinedVector<Attempt, 1> attempts;
@@ -91,6 +100,7 @@ struct Progress {
   TaskId queued_behind = 0;
   std::uint64_t reserved_by = 0;
   bool cancel_requested = false;
+  bool is_held = false;
 
   bool operator==(const Progress&) const = default;
 };

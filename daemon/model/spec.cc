@@ -118,6 +118,18 @@ void append_field(std::string& bytes, std::uint32_t number, std::string_view val
   if (!value.empty()) (bytes += field_header(number, value.size())) += value;
 }
 
+// If the bytes begin with this field, removes it and returns its value.
+std::string_view take_field(std::string_view& bytes, std::uint32_t number) {
+  if (bytes.empty()) return {};
+  google::protobuf::io::CodedInputStream input(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                               static_cast<int>(bytes.size()));
+  std::uint32_t size = 0;
+  if (!input.ExpectTag(tag_of(number)) || !input.ReadVarint32(&size)) return {};
+  const std::string_view value = bytes.substr(input.CurrentPosition(), size);
+  bytes.remove_prefix(input.CurrentPosition() + size);
+  return value;
+}
+
 }  // namespace
 
 Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
@@ -126,28 +138,50 @@ Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
   std::string request_id;
   if (!message.request_id().empty()) request_id.swap(*message.mutable_request_id());
   const std::string data = take_data(message);
-  std::string key;
-  append_field(key, v1::TaskSpec::kKeyFieldNumber, message.key());
-  message.clear_key();
-  spec.rest_size_ = key.size() + message.ByteSizeLong();
   spec.request_id_size_ = request_id.size();
   spec.data_size_ = data.size();
-  spec.own_ =
-      std::make_unique_for_overwrite<char[]>(spec.rest_size_ + request_id.size() + data.size());
-  if (spec.rest_size_ > 0) {
-    char* const rest = std::ranges::copy(key, spec.own_.get()).out;
-    message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(rest));
-  }
-  std::ranges::copy(data, std::ranges::copy(request_id, spec.own_.get() + spec.rest_size_).out);
+  char* const tail = spec.pack_rest(message, request_id.size() + data.size());
+  std::ranges::copy(data, std::ranges::copy(request_id, tail).out);
   return spec;
 }
 
-// A key is short, so its length takes one byte or two.
+Spec Spec::with(v1::TaskSpec& message) const {
+  Spec spec;
+  spec.shared_ = take_shared(message, owner());
+  message.clear_request_id();
+  take_data(message);
+  spec.request_id_size_ = request_id_size_;
+  spec.data_size_ = data_size_;
+  spec.borrows_tail_ = true;
+  const char* const address = tail();
+  std::memcpy(spec.pack_rest(message, sizeof address), &address, sizeof address);
+  return spec;
+}
+
+char* Spec::pack_rest(v1::TaskSpec& message, std::size_t tail_size) {
+  std::string front;
+  append_field(front, v1::TaskSpec::kKeyFieldNumber, message.key());
+  append_field(front, v1::TaskSpec::kNameFieldNumber, message.name());
+  message.clear_key();
+  message.clear_name();
+  rest_size_ = front.size() + message.ByteSizeLong();
+  own_ = std::make_unique_for_overwrite<char[]>(rest_size_ + tail_size);
+  if (rest_size_ > 0) {
+    char* const others = std::ranges::copy(front, own_.get()).out;
+    message.SerializeWithCachedSizesToArray(reinterpret_cast<std::uint8_t*>(others));
+  }
+  return own_.get() + rest_size_;
+}
+
 std::string_view Spec::key() const {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(own_.get());
-  if (rest_size_ == 0 || bytes[0] != tag_of(v1::TaskSpec::kKeyFieldNumber)) return {};
-  if (bytes[1] < 0x80) return {own_.get() + 2, bytes[1]};
-  return {own_.get() + 3, (bytes[1] & 0x7fU) | bytes[2] << 7U};
+  std::string_view fields = rest();
+  return take_field(fields, v1::TaskSpec::kKeyFieldNumber);
+}
+
+std::string_view Spec::name() const {
+  std::string_view fields = rest();
+  take_field(fields, v1::TaskSpec::kKeyFieldNumber);
+  return take_field(fields, v1::TaskSpec::kNameFieldNumber);
 }
 
 std::size_t Spec::size() const {
@@ -160,7 +194,7 @@ std::string Spec::serialized() const {
   constexpr std::size_t kRoomForHeaders = 32;
   std::string bytes;
   bytes.reserve(size() + kRoomForHeaders);
-  bytes.append(own_.get(), rest_size_).append(shared_->surroundings);
+  bytes.append(rest()).append(shared_->surroundings);
   append_field(bytes, v1::TaskSpec::kPoolFieldNumber, pool());
   append_field(bytes, v1::TaskSpec::kRequestIdFieldNumber, request_id());
 

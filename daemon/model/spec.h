@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <string>
@@ -57,6 +58,9 @@ class Spec {
 
   // Takes the fields that it needs out of `message`, which must be valid.
   static Spec pack(v1::TaskSpec& message, const Owner& owner);
+  // Likewise, but with this spec's owner, request id and data, whatever `message` says. The result
+  // borrows the last two, and so must not outlive the spec that was packed with them.
+  Spec with(v1::TaskSpec& message) const;
 
   const std::string& pool() const { return shared_->pool; }
   bool is_call() const { return shared_->handler.has_value(); }
@@ -64,10 +68,11 @@ class Spec {
   const Owner& owner() const { return shared_->owner; }
   const Options& options() const { return shared_->options; }
   const std::shared_ptr<const Shared>& shared() const { return shared_; }
-  std::string_view request_id() const { return {own_.get() + rest_size_, request_id_size_}; }
+  std::string_view request_id() const { return {tail(), request_id_size_}; }
   std::string_view key() const;
+  std::string_view name() const;
   // The payload of a call. For a command, its `input` and `put` as an encoded v1::Command.
-  std::string_view data() const { return {own_.get() + rest_size_ + request_id_size_, data_size_}; }
+  std::string_view data() const { return {tail() + request_id_size_, data_size_}; }
 
   // About the size of serialized().
   std::size_t size() const;
@@ -78,10 +83,22 @@ class Spec {
  private:
   Spec() = default;
 
+  // Fills `own_` but for this many bytes at its end, and returns where those begin.
+  char* pack_rest(v1::TaskSpec& message, std::size_t tail_size);
+  std::string_view rest() const { return {own_.get(), rest_size_}; }
+  // The request id, and then the data.
+  const char* tail() const {
+    const char* start = own_.get() + rest_size_;
+    if (borrows_tail_) std::memcpy(&start, own_.get() + rest_size_, sizeof(const char*));
+    return start;
+  }
+
   std::shared_ptr<const Shared> shared_;
-  // A v1::TaskSpec with the key and then all the other fields, then the request id, then the data.
+  // A v1::TaskSpec with the key, the name and then all the other fields. After it comes the tail,
+  // or the address of one that is borrowed.
   std::unique_ptr<char[]> own_;
-  std::uint32_t rest_size_ : 23 = 0;  // limits.max_spec_bytes is at most 2 MiB.
+  std::uint32_t rest_size_ : 22 = 0;  // limits.max_spec_bytes is at most 2 MiB.
+  bool borrows_tail_ : 1 = false;
   std::uint32_t request_id_size_ : 9 = 0;
   std::uint32_t data_size_ = 0;
 };

@@ -113,6 +113,18 @@ void check_command(const v1::Command& command) {
   }
 }
 
+void check_retries(const v1::TaskSpec& spec) {
+  constexpr int kHighestExitCode = 255;
+  require(is_valid(spec.retry_backoff()), "the retry back-off must be from zero to 100 years");
+  require(spec.retries() <= config::kMostRetries, "a task can have at most 1000 retries");
+  if (spec.no_retry_on().empty()) return;
+  require(spec.has_command(), "no_retry_on is for commands, as a call has no exit code");
+  require(spec.no_retry_on_size() <= kHighestExitCode, "no_retry_on takes at most 255 exit codes");
+  for (const int code : spec.no_retry_on()) {
+    require(code >= 1 && code <= kHighestExitCode, "no_retry_on takes exit codes from 1 to 255");
+  }
+}
+
 }  // namespace
 
 void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
@@ -123,9 +135,10 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   for (const v1::File& file : spec.command().put()) data += file.data().size();
   require_size(data, limits.max_payload_bytes, "the data to put, with the standard input,",
                "max_payload_bytes");
-  if (static_cast<std::uint64_t>(spec.after_size()) > limits.max_dependencies) {
+  const std::uint64_t dependencies = spec.after_size() + spec.after_end_size();
+  if (dependencies > limits.max_dependencies) {
     refuse(v1::ERROR_REASON_TOO_LARGE,
-           "the task has {} dependencies, above limits.max_dependencies ({})", spec.after_size(),
+           "the task has {} dependencies, above limits.max_dependencies ({})", dependencies,
            limits.max_dependencies);
   }
   require_size(spec.ByteSizeLong() - data, limits.max_spec_bytes,
@@ -133,6 +146,7 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   if (spec.has_command()) check_command(spec.command());
 
   check_mark(spec.request_id(), "the request id");
+  check_mark(spec.name(), "the name");
   check_mark(spec.key(), "the key");
   check_mark(spec.unique(), "the unique text");
   check_shape(spec);
@@ -144,8 +158,8 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   }
   require(is_valid(spec.timeout()), "the timeout must be from zero to 100 years");
   require(is_valid(spec.delay()), "the delay must be from zero to 100 years");
-  require(is_valid(spec.retry_backoff()), "the retry back-off must be from zero to 100 years");
-  require(spec.retries() <= config::kMostRetries, "a task can have at most 1000 retries");
+  require(is_valid(spec.not_before()), "the time to start must be from 1970 to 2199");
+  check_retries(spec);
 }
 
 }  // namespace poold::model

@@ -2,13 +2,17 @@
 
 #include <google/protobuf/util/message_differencer.h>
 
+#include "model/spec_edit.h"
+
 namespace poold::model {
 
-std::vector<std::string> differences(const Spec& first, const Spec& second) {
+std::vector<std::string> differences(const Spec& first, const Revision* revision,
+                                     const Spec& second) {
   v1::TaskSpec a;
   v1::TaskSpec b;
   first.unpack(a);
   second.unpack(b);
+  if (revision != nullptr) undo_edits(revision->spec_before_edits, a);
   // The umask comes from the submitter's shell, and older clients send none.
   for (v1::TaskSpec* spec : {&a, &b}) {
     if (spec->has_command()) spec->mutable_command()->clear_umask();

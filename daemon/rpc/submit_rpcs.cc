@@ -5,6 +5,7 @@
 #include "poold/v1/task_service.pb.h"
 #include "rpc/response_pacer.h"
 #include "rpc/routes.h"
+#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {
@@ -225,11 +226,15 @@ Co<> submit_tasks(Call& call) {
 
 Co<v1::RetryTasksResponse> retry_tasks(Call& call, v1::RetryTasksRequest& request) {
   require_ids_or_filter(request);
+  call.service.edits().check(*call.caller, request.edit());
   co_await call.synced();
+  const engine::RightsCheck check_rights = service::rights_check_for(
+      request.edit(), call.services.tokens.valid(), call.service.settings());
   std::optional<service::Retry> retry;
   const service::MailboxPtr& mailbox = call.mailbox();
-  co_await call.blocking(
-      [&] { retry.emplace(call.service.retry_parts(), *call.caller, request, mailbox); });
+  co_await call.blocking([&] {
+    retry.emplace(call.service.retry_parts(), *call.caller, request, check_rights, mailbox);
+  });
   while (!retry->is_done()) {
     co_await call.blocking([&] { retry->submit_some(); });
     while (retry->awaits_receipts()) {

@@ -1,9 +1,10 @@
-// The calls that look at tasks, wait for them and cancel them.
+// The calls that look at tasks, wait for them, edit them and cancel them.
 
 #include <set>
 
 #include "poold/v1/task_service.pb.h"
 #include "rpc/routes.h"
+#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {
@@ -116,6 +117,20 @@ Co<v1::CancelTasksResponse> cancel_tasks(Call& call, v1::CancelTasksRequest& req
   co_return response;
 }
 
+Co<v1::EditTasksResponse> edit_tasks(Call& call, v1::EditTasksRequest& request) {
+  require_ids_or_filter(request);
+  const std::function<void()> wake = call.waker();
+  const service::TokensByOwner tokens = call.services.tokens.valid();
+  const service::SweepPtr sweep = co_await call.blocking(
+      [&] { return call.service.edits().begin(*call.caller, request, tokens, wake); });
+  while (!sweep->is_done) co_await call.next_event();
+  v1::EditTasksResponse response = service::Edits::response_of(*sweep);
+  call.log_action(fmt::format("edited {} tasks with {{{}}}", response.edited_task_ids_size(),
+                              printable(as_message(request.edit().ShortDebugString()))));
+  co_await call.require_stored();
+  co_return response;
+}
+
 }  // namespace
 
 void add_task_routes(Routes& routes) {
@@ -124,6 +139,7 @@ void add_task_routes(Routes& routes) {
   routes[service + "ExplainTask"] = {v1::ROLE_VIEWER, Span::kBrief, with_request(&explain_task)};
   routes[service + "ListTasks"] = {v1::ROLE_VIEWER, Span::kBrief, with_request(&list_tasks)};
   routes[service + "WaitTasks"] = {v1::ROLE_VIEWER, Span::kOpenEnded, with_request(&wait_tasks)};
+  routes[service + "EditTasks"] = {v1::ROLE_SUBMITTER, Span::kBrief, with_request(&edit_tasks)};
   routes[service + "CancelTasks"] = {v1::ROLE_SUBMITTER, Span::kBrief, with_request(&cancel_tasks)};
 }
 

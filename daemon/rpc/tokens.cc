@@ -145,6 +145,14 @@ std::shared_ptr<const model::Caller> Tokens::use(std::string_view secret) {
   return entry.caller;
 }
 
+service::TokensByOwner Tokens::valid() const {
+  service::TokensByOwner tokens;
+  for (const auto& [name, entry] : by_name_) {
+    if (!entry.has_expired) tokens[entry.caller->owner] = entry.caller;
+  }
+  return tokens;
+}
+
 std::string Tokens::create(v1::Token& token) {
   check_token(token);
   if (by_name_.contains(token.name())) {

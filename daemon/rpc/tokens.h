@@ -40,6 +40,7 @@ class Tokens {
   // Notes the use. Throws a Refusal unless the secret is that of a valid token.
   std::shared_ptr<const model::Caller> use(std::string_view secret);
   const ByName& all() const { return by_name_; }
+  service::TokensByOwner valid() const;
 
   // Returns the secret.
   std::string create(v1::Token& token);

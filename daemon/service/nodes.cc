@@ -156,7 +156,7 @@ std::optional<std::vector<Link::Order>> Nodes::take_orders(Link& link, std::size
          link.orders.pop_front()) {
       const Link::Order& next = orders.emplace_back(std::move(link.orders.front()));
       const auto* configure = std::get_if<model::order::Configure>(&next.order);
-      taken += sizeof next + (next.task ? next.task->spec.size() : 0) +
+      taken += sizeof next + (next.task ? next.task->spec().size() : 0) +
                (configure != nullptr ? configure->pool->config.ByteSizeLong() : 0);
     }
     return orders;
@@ -176,7 +176,7 @@ std::optional<Nodes::OutputRules> Nodes::output_rules(Link& link, model::Attempt
     const engine::Node* node = engine::node_on(state, link);
     const engine::Task* task = node != nullptr ? engine::attempt_on(state, *node, id) : nullptr;
     if (task == nullptr) return {};
-    return OutputRules{task->pool()->profile->output_limit_for(task->spec), task->durable};
+    return OutputRules{task->pool()->profile->output_limit_for(task->spec()), task->durable};
   });
 }
 

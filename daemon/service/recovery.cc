@@ -7,7 +7,6 @@
 #include "engine/configure.h"
 #include "engine/dependencies.h"
 #include "engine/fleet.h"
-#include "engine/history.h"
 #include "engine/hooks.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
@@ -153,11 +152,10 @@ class Recovery {
         task->queued_at = state_.now - age;
         if (task->progress().reserved_by != 0) settle_reservation(*task);
         if (term_ != nullptr && task->state == v1::TASK_STATE_RUNNING) relocate(*task);
-        engine::add_task(state_, pool_named(task->spec.pool()), *task);
+        engine::add_task(state_, pool_named(task->spec().pool()), *task);
         if (!spec.unique().empty()) engine::hold_unique(state_, *task, spec.unique());
-        if (!spec.after().empty()) {
-          task->links().dependencies.assign(spec.after().begin(), spec.after().end());
-          engine::pin(state_, task->links().dependencies);
+        if (std::vector<TaskId> ids = engine::dependencies_of(spec); !ids.empty()) {
+          engine::set_dependencies(state_, *task, std::move(ids), spec.after_size());
         }
         (task->state == v1::TASK_STATE_QUEUED    ? queued_
          : task->state == v1::TASK_STATE_WAITING ? waiting_
@@ -174,12 +172,13 @@ class Recovery {
     state_.journal.note(task);
     const model::AttemptId next{task.id, task.latest_attempt().number + 1};
     if (reserved_by == keeper_id() &&
-        !(task.spec.is_call() ? node_.has_begun(task.spec.pool(), next) : held_.contains(next))) {
+        !(task.spec().is_call() ? node_.has_begun(task.spec().pool(), next)
+                                : held_.contains(next))) {
       return;
     }
     task.state = v1::TASK_STATE_RUNNING;
     progress.attempts.push_back({.worker = std::make_shared<std::string>(),
-                                 .keeper_id = task.spec.is_call() ? 0 : reserved_by,
+                                 .keeper_id = task.spec().is_call() ? 0 : reserved_by,
                                  .node = machine_of(reserved_by),
                                  .start_time = std::max(state_.wall_now, task.submit_time)});
   }
@@ -249,7 +248,7 @@ class Recovery {
     }
     if (!is_held) {
       const auto error =
-          engine::why_not_runnable(state_, *task.pool(), *task.spec.shared(), state_.local);
+          engine::why_not_runnable(state_, *task.pool(), *task.spec().shared(), state_.local);
       if (error || cause != StopCause::kNone) {
         return engine::give_up_attempt(
             state_, task,
@@ -265,7 +264,7 @@ class Recovery {
   void give_up(Task& task, StopCause cause) {
     model::Outcome outcome = node_.salvage(task.latest_attempt());
     outcome.state = v1::TASK_STATE_INTERRUPTED;
-    outcome.reason = task.spec.is_call()
+    outcome.reason = task.spec().is_call()
                          ? "interrupted because the server went down"
                          : "interrupted because the daemon or the machine went down";
     engine::give_up_attempt(state_, task, {.outcome = std::move(outcome), .stopped_by = cause});

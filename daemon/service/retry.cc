@@ -1,6 +1,7 @@
 #include "service/retry.h"
 
 #include "model/refusal.h"
+#include "model/spec_edit.h"
 #include "service/driver.h"
 
 namespace poold::service {
@@ -12,25 +13,29 @@ constexpr std::size_t kBytesPerSlice = 4 << 20;
 }  // namespace
 
 Retry::Retry(Parts parts, const Caller& caller, const v1::RetryTasksRequest& request,
-             MailboxPtr mailbox)
-    : parts_(parts), caller_(caller), mailbox_(std::move(mailbox)) {
-  add_cancelled_dependents(select(request));
+             engine::RightsCheck check_rights, MailboxPtr mailbox)
+    : parts_(parts),
+      caller_(caller),
+      edit_(request.edit()),
+      check_rights_(std::move(check_rights)),
+      mailbox_(std::move(mailbox)) {
+  select(request);
+  add_cancelled_dependents();
 }
 
 Retry::~Retry() {
   if (latest_) parts_.submissions.abandon(*latest_);
 }
 
-// Also returns the tasks that were renewed before, as their dependents may not have been.
-std::set<TaskId> Retry::select(const v1::RetryTasksRequest& request) {
+void Retry::select(const v1::RetryTasksRequest& request) {
   for (const TaskId id : request.ids()) {
     if (!is_final(parts_.tasks.require_own(caller_, id).state())) {
       model::refuse(v1::ERROR_REASON_WRONG_STATE, "task {} has not ended", id);
     }
     named_.insert(id);
   }
-  std::set<TaskId> selected = to_do_ = named_;
-  if (!request.has_filter()) return selected;
+  selected_ = to_do_ = named_;
+  if (!request.has_filter()) return;
   v1::TaskFilter filter = request.filter();
   for (int state = v1::TASK_STATE_FAILED;
        request.filter().states().empty() && state <= v1::TaskState_MAX; ++state) {
@@ -43,15 +48,14 @@ std::set<TaskId> Retry::select(const v1::RetryTasksRequest& request) {
           !caller_.controls(task.spec().owner().id, task.spec().pool())) {
         return true;
       }
-      selected.insert(task.id());
+      selected_.insert(task.id());
       if (renewal_of(task.id()) == 0) to_do_.insert(task.id());
       return true;
     });
   } while (range.after != 0);
-  return selected;
 }
 
-void Retry::add_cancelled_dependents(const std::set<TaskId>& selected) {
+void Retry::add_cancelled_dependents() {
   std::multimap<TaskId, TaskId> not_durable;
   parts_.driver.inspect([&](const engine::State& state) {
     for (const engine::History::Entry& entry : state.history.entries) {
@@ -62,7 +66,7 @@ void Retry::add_cancelled_dependents(const std::set<TaskId>& selected) {
   // Each with the selected task that it goes back to. The loop reaches what it inserts, as
   // dependents come later.
   std::map<TaskId, TaskId> causes;
-  for (const TaskId id : selected) causes.emplace_hint(causes.end(), id, id);
+  for (const TaskId id : selected_) causes.emplace_hint(causes.end(), id, id);
   for (const auto& [cause, root] : causes) {
     std::vector<TaskId> dependents = parts_.store.cancelled_by(cause);
     const auto [first, last] = not_durable.equal_range(cause);
@@ -83,6 +87,11 @@ TaskId Retry::renewal_of(TaskId id) const {
     return state.claims.task_for(engine::ClaimKey::renewal_of(id));
   });
   return std::max(claimed, parts_.store.latest_retry_of(id));
+}
+
+TaskId Retry::latest_renewal_of(TaskId id) const {
+  while (const TaskId renewed = renewal_of(id)) id = renewed;
+  return id;
 }
 
 void Retry::submit_some() {
@@ -129,8 +138,16 @@ void Retry::renew_spec(const Snapshot& task, v1::TaskSpec& spec) const {
   task.spec().unpack(spec);
   spec.clear_request_id();
   spec.clear_delay();
-  for (TaskId dependency : std::exchange(*spec.mutable_after(), {})) {
-    while (const TaskId renewed = renewal_of(dependency)) dependency = renewed;
+  spec.clear_not_before();
+  spec.clear_hold();
+  if (selected_.contains(task.id())) {
+    model::apply_edit(edit_, spec);
+    spec.set_hold(edit_.hold());
+    check_rights_(task.spec().owner(), spec);
+  }
+  for (TaskId& dependency : *spec.mutable_after_end()) dependency = latest_renewal_of(dependency);
+  for (const TaskId original : std::exchange(*spec.mutable_after(), {})) {
+    const TaskId dependency = latest_renewal_of(original);
     // If the task ever started, a dependency that has left the history had succeeded.
     if (task.progress().attempts.empty() || parts_.tasks.find(dependency))
       spec.add_after(dependency);

@@ -20,9 +20,9 @@ class Retry {
     Submissions& submissions;
   };
 
-  // Throws a Refusal.
+  // The request's edit must be valid, and `check_rights` is for that. Throws a Refusal.
   Retry(Parts parts, const Caller& caller, const v1::RetryTasksRequest& request,
-        MailboxPtr mailbox);
+        engine::RightsCheck check_rights, MailboxPtr mailbox);
   ~Retry();
 
   // Submits a slice of the new tasks. Call it again when all their receipts have been recorded.
@@ -34,10 +34,12 @@ class Retry {
   v1::RetryTasksResponse& response() { return response_; }
 
  private:
-  std::set<TaskId> select(const v1::RetryTasksRequest& request);
-  void add_cancelled_dependents(const std::set<TaskId>& selected);
+  void select(const v1::RetryTasksRequest& request);
+  void add_cancelled_dependents();
   // Zero if it has none.
   TaskId renewal_of(TaskId id) const;
+  // The task itself if it has none.
+  TaskId latest_renewal_of(TaskId id) const;
   // Returns the bytes of its spec.
   std::size_t submit_renewal(TaskId id, const config::Settings& settings);
   void renew_spec(const Snapshot& task, v1::TaskSpec& spec) const;
@@ -45,7 +47,11 @@ class Retry {
 
   const Parts parts_;
   const Caller& caller_;
+  const v1::TaskEdit edit_;
+  const engine::RightsCheck check_rights_;
   const MailboxPtr mailbox_;
+  // With those that were renewed before, as their dependents may not have been.
+  std::set<TaskId> selected_;
   std::set<TaskId> to_do_;  // Dependencies have lower ids than their dependents.
   std::set<TaskId> named_;
   std::set<TaskId> resumed_;  // Named tasks whose earlier retry was cut short.

@@ -68,7 +68,7 @@ std::vector<engine::Task*> in_flight(const State& state) {
   for (const auto& [id, task] : state.running) {
     const bool carries_on =
         task->durable &&
-        (runs_remotely(*task) || (state.phase == Phase::kRestarting && !task->spec.is_call()));
+        (runs_remotely(*task) || (state.phase == Phase::kRestarting && !task->spec().is_call()));
     if (!carries_on) tasks.push_back(task);
   }
   return tasks;
@@ -196,7 +196,7 @@ std::size_t Service::drain_worker_calls() {
   });
   return driver_->read([](const State& state) {
     return std::ranges::count_if(state.running, [&](const auto& entry) {
-      const model::Spec& spec = entry.second->spec;
+      const model::Spec& spec = entry.second->spec();
       return spec.is_call() && !runs_remotely(*entry.second) &&
              config::has_workers(*state.settings, spec.handler());
     });

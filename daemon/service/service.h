@@ -5,6 +5,7 @@
 
 #include "common/mutex.h"
 #include "poold/v1/daemon_service.pb.h"
+#include "service/edits.h"
 #include "service/nodes.h"
 #include "service/pools.h"
 #include "service/retry.h"
@@ -44,6 +45,7 @@ class Service {
   Schedules& schedules() { return schedules_; }
   Tasks& tasks() { return tasks_; }
   Submissions& submissions() { return submissions_; }
+  Edits edits() { return {*driver_, tasks_}; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
 
   std::shared_ptr<const config::Settings> settings() const;

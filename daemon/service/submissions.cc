@@ -31,7 +31,7 @@ Draft& Submissions::add(Submission& submission, const Caller& caller,
 }
 
 bool Submissions::may_be_stored(const Draft& draft) const {
-  const model::Spec& spec = draft.task->spec;
+  const model::Spec& spec = draft.task->spec();
   return draft.task->progress().retry_of != 0 ||
          (!spec.request_id().empty() &&
           store_.may_have_request(spec.owner().id, spec.request_id()));
@@ -54,7 +54,7 @@ void Submissions::look_up(Submission& submission, const Caller& caller) {
   for (Draft& draft : submission.drafts) {
     try {
       if (draft.claim != nullptr && !draft.is_wanted_again && may_be_stored(draft)) {
-        const model::Spec& spec = draft.task->spec;
+        const model::Spec& spec = draft.task->spec();
         const TaskId original = draft.task->progress().retry_of;
         const TaskId id = original != 0 ? store_.latest_retry_of(original)
                                         : store_.task_for_request(spec.owner().id,
@@ -72,13 +72,21 @@ std::vector<engine::TaskPtr> Submissions::unmet_dependencies(const Caller& calle
                                                              const Draft& draft) {
   std::vector<engine::TaskPtr> unmet;
   bool is_doomed = false;
-  for (const TaskId id : draft.after) {
+  for (const TaskId id : std::span(draft.after).first(draft.must_succeed)) {
     const Snapshot task = tasks_.require_own(caller, id);
     const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
     // Ended tasks can be large, so as few as possible are held.
     if (task.live()->durable && (has_succeeded || is_doomed)) continue;
     is_doomed |= is_final(task.state()) && !has_succeeded;
     unmet.push_back(task.live());
+  }
+  for (const TaskId id : std::span(draft.after).subspan(draft.must_succeed)) {
+    const bool was_given_out =
+        driver_.read([id](const engine::State& state) { return id > 0 && id < state.next_id; });
+    const Snapshot task = was_given_out ? tasks_.find(id) : tasks_.require_own(caller, id);
+    if (!task) continue;  // It has ended, and left the history.
+    caller.require_control(id, task.spec().owner().id, task.spec().pool());
+    if (!is_final(task.state())) unmet.push_back(task.live());
   }
   return unmet;
 }

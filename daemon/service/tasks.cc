@@ -181,26 +181,33 @@ void Tasks::watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::
   });
 }
 
+SweepPtr Tasks::select_own(const Caller& caller, const google::protobuf::RepeatedField<TaskId>& ids,
+                           const v1::TaskFilter* filter) {
+  auto sweep = std::make_shared<engine::Sweep>();
+  if (filter != nullptr) {
+    sweep->selects = [caller,
+                      matcher = model::Filter(*filter, caller)](const engine::Task& task) mutable {
+      return matcher.matches(task.state, task.spec()) &&
+             caller.controls(task.spec().owner().id, task.spec().pool());
+    };
+  } else {
+    sweep->only.assign(ids.begin(), ids.end());
+    sort_and_deduplicate(sweep->only);
+    for (const TaskId id : sweep->only) require_own(caller, id);
+    sweep->selects = [&only = sweep->only](const engine::Task& task) {
+      return std::ranges::binary_search(only, task.id);
+    };
+  }
+  return sweep;
+}
+
 SweepPtr Tasks::cancel(const Caller& caller, const v1::CancelTasksRequest& request,
                        std::function<void()> wake) {
-  auto sweep = std::make_shared<engine::Sweep>();
+  SweepPtr sweep =
+      select_own(caller, request.ids(), request.has_filter() ? &request.filter() : nullptr);
   sweep->wake = std::move(wake);
   sweep->reason = "cancelled";
   sweep->stop_cause = model::StopCause::kCancel;
-  if (request.has_filter()) {
-    sweep->selects = [caller, filter = model::Filter(request.filter(), caller)](
-                         const engine::Task& task) mutable {
-      return filter.matches(task.state, task.spec) &&
-             caller.controls(task.spec.owner().id, task.spec.pool());
-    };
-  } else {
-    sweep->only.assign(request.ids().begin(), request.ids().end());
-    sort_and_deduplicate(sweep->only);
-    for (const TaskId id : sweep->only) require_own(caller, id);
-    sweep->selects = [&ids = sweep->only](const engine::Task& task) {
-      return std::ranges::binary_search(ids, task.id);
-    };
-  }
   driver_.change([&](State& state) { engine::begin_sweep(state, sweep); });
   return sweep;
 }
@@ -212,7 +219,7 @@ SweepPtr Tasks::watch_matching(const Caller& caller, const v1::TaskFilter& filte
   sweep->watcher = mailbox;
   sweep->selects = [caller,
                     matcher = model::Filter(filter, caller)](const engine::Task& task) mutable {
-    return matcher.matches(task.state, task.spec) && caller.may_see(task.spec.pool());
+    return matcher.matches(task.state, task.spec()) && caller.may_see(task.spec().pool());
   };
   driver_.change([&](State& state) { engine::begin_sweep(state, sweep); });
   return sweep;

@@ -48,6 +48,9 @@ class Tasks {
   void watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::size_t bytes,
                   const std::function<Snapshot(TaskId)>& find);
 
+  // A sweep, not yet begun, of the tasks that the caller controls: by the filter, or else the ids.
+  SweepPtr select_own(const Caller& caller, const google::protobuf::RepeatedField<TaskId>& ids,
+                      const v1::TaskFilter* filter);
   // `wake` is called when the sweep is done.
   SweepPtr cancel(const Caller& caller, const v1::CancelTasksRequest& request,
                   std::function<void()> wake);

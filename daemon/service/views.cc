@@ -45,7 +45,7 @@ std::string reason_of(const Snapshot& task) {
   if (task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
     return task.spec().is_call() ? "the handler returned" : "exited with code 0";
   }
-  return progress.reason;
+  return progress.is_held ? "on hold until it is released" : progress.reason;
 }
 
 }  // namespace
@@ -65,6 +65,8 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
   view.set_attempt(progress.attempts.size());
   view.set_owner(spec.owner().name);
   view.set_retry_of(progress.retry_of);
+  view.set_held(progress.is_held);
+  view.set_edited(progress.revision != nullptr);
   set_time(view.mutable_submit_time(), Duration(task.submit_time()));
   if (is_final(task.state())) set_time(view.mutable_end_time(), Duration(progress.end_time));
   if (task.state() == v1::TASK_STATE_WAITING && progress.due_time != 0 &&
@@ -91,6 +93,7 @@ void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view
   view.set_start_failure(outcome.start_failure);
   view.set_output_bytes(outcome.output_size);
   view.set_leftovers_killed(outcome.leftovers_killed);
+  view.set_run_time_nanos(outcome.run_time.count());
   if (!with_small_output) return;
   output::for_each_frame(outcome.small_log, [&](output::Stream stream, std::string_view data) {
     v1::OutputChunk& chunk = *view.add_output();

@@ -25,10 +25,11 @@ struct TaskRow {
 };
 
 struct TaskChange {
-  TaskRow row;  // With its spec only if the task is new.
+  TaskRow row;  // With its spec only if the task is new or edited.
   bool is_new = false;
+  bool is_edited = false;  // It is stored with another spec, and perhaps in another pool.
   std::string pool;
-  // These two count only if the task is new. Its spec is searched for labels only if it has some.
+  // These two count only along with the spec, which is searched for labels only if it has some.
   std::string request_id;
   bool has_labels = false;
   // Zero where they do not apply. A task is written with an end time only once.

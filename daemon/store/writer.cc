@@ -75,7 +75,7 @@ CommitResult Writer::commit(const Changes& changes) {
       if (changes.empty()) probe();
       insert(new_tasks);
       for (const TaskChange& change : changes.tasks) {
-        if (!change.is_new) update(change);
+        if (!change.is_new) change.is_edited ? replace(change) : update(change);
       }
       write_records(changes);
     });
@@ -132,6 +132,21 @@ void Writer::update(const TaskChange& change) {
       "WHERE id = ?",
       row.state, Blob{row.progress}, change.end_time, change.bytes,
       unless_zero(change.cancelled_by), row.id);
+}
+
+void Writer::replace(const TaskChange& change) {
+  const TaskId id = change.row.id;
+  if (Query row = database_->query("SELECT spec FROM tasks WHERE id = ?", id); row.next()) {
+    erase_labels(id, row.bytes(0));
+  }
+  database_->run("DELETE FROM tasks WHERE id = ?", id);
+  insert(std::array{&change});
+}
+
+void Writer::erase_labels(TaskId id, std::string_view spec) {
+  for (const std::string& label : labels_in(spec)) {
+    database_->run("DELETE FROM labels WHERE label = ? AND task = ?", label, id);
+  }
 }
 
 void Writer::write_records(const Changes& changes) {
@@ -192,9 +207,7 @@ std::optional<Writer::Erased> Writer::erase_one(TaskId id) {
     erased = Erased{std::string(row.bytes(0)), static_cast<v1::TaskState>(row.integer(1)),
                     static_cast<std::uint64_t>(row.integer(2))};
     if (!row.is_null(4)) erased->request = RequestFilter::key(row.integer(3), row.bytes(4));
-    for (const std::string& label : labels_in(row.bytes(5))) {
-      database_->run("DELETE FROM labels WHERE label = ? AND task = ?", label, id);
-    }
+    erase_labels(id, row.bytes(5));
   }
   if (erased) database_->run("DELETE FROM tasks WHERE id = ?", id);
   return erased;

@@ -26,6 +26,8 @@ class Writer {
   void probe();
   void insert(std::span<const TaskChange* const> tasks);
   void update(const TaskChange& change);
+  void replace(const TaskChange& change);
+  void erase_labels(TaskId id, std::string_view spec);
   void write_records(const Changes& changes);
   std::optional<Erased> erase_one(TaskId id);
   void vacuum(int pages);

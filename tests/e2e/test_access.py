@@ -17,7 +17,8 @@ METHODS = {
     "poold.v1.TaskService": {
         "SubmitTask": "submitter", "SubmitTasks": "submitter", "GetTask": "viewer", "ListTasks": "viewer",
         "ExplainTask": "viewer",
-        "WaitTasks": "viewer", "CancelTasks": "submitter", "RetryTasks": "submitter", "ReadOutput": "submitter"},
+        "WaitTasks": "viewer", "CancelTasks": "submitter", "RetryTasks": "submitter",
+        "EditTasks": "submitter", "ReadOutput": "submitter"},
     "poold.v1.PoolService": {
         "CreatePool": "admin", "UpdatePool": "admin", "DeletePool": "admin", "PausePool": "admin",
         "ResumePool": "admin", "PrestartPool": "admin", "GetStats": "viewer", "WatchStats": "viewer",

@@ -17,6 +17,7 @@ class FakeStore : public store::Store {
       const auto [entry, is_new] = rows.try_emplace(change.row.id, change.row);
       if (is_new != change.is_new) throw std::logic_error("a row was inserted twice, or never");
       if (!is_new && is_final(entry->second.state)) throw std::logic_error("an end was rewritten");
+      if (change.is_edited) entry->second.spec = change.row.spec;
       entry->second.state = change.row.state;
       entry->second.progress = change.row.progress;
       if (!change.request_id.empty()) requests_[change.request_id] = change.row.id;

@@ -18,6 +18,12 @@ void check_counts(const engine::State& state) {
       const bool runs = task->state == v1::TASK_STATE_RUNNING;
       in_slots[task->pool()] += runs && !task->on_caller;
       expect(runs == state.running.contains(id), "task {} is misfiled", id);
+      expect(task->pool()->name == task->spec().pool(), "task {} is in the wrong pool", id);
+      expect(task->spec().key() == (task->key != nullptr ? task->key->text : ""),
+             "task {} is under the wrong key", id);
+      expect(!task->progress().is_held ||
+                 (task->state == v1::TASK_STATE_WAITING && task->place == engine::Place::kNone),
+             "task {} is held, and on its way to start", id);
     }
   }
   expect(unfinished == state.unfinished_count, "the count of unfinished tasks is wrong");
@@ -66,14 +72,14 @@ void check_running_tasks(const engine::State& state) {
   std::map<std::pair<const engine::Pool*, std::string_view>, std::size_t> by_key;
   for (const auto& [id, task] : state.running) {
     const std::size_t limit = task->pool()->config().key_limit();
-    expect(limit == 0 || task->spec.key().empty() ||
-               ++by_key[{task->pool(), task->spec.key()}] <= limit,
-           "too many tasks run with the key {}", task->spec.key());
+    expect(limit == 0 || task->spec().key().empty() ||
+               ++by_key[{task->pool(), task->spec().key()}] <= limit,
+           "too many tasks run with the key {}", task->spec().key());
     Amounts granted;
     for (const model::Grant& grant : task->progress().attempts.back().grants) {
       granted[grant.resource] = grant.amount;
     }
-    const auto& shape = task->spec.shared()->shape;
+    const auto& shape = task->spec().shared()->shape;
     expect(granted == (shape ? shape->resources : Amounts()), "task {} has the wrong grants", id);
   }
 }

@@ -28,7 +28,7 @@ class NightShift {
   void check() {
     std::map<std::string, int> rows;
     for (const auto& [id, row] : world_.store.rows) {
-      ++rows[world_.find(id)->spec.pool()];
+      ++rows[world_.find(id)->spec().pool()];
       EXPECT_TRUE(delivered_.contains(id)) << "task " << id << " never reached the hook";
     }
     EXPECT_EQ(rows["disk"], ticks_);

@@ -1,4 +1,4 @@
-// Drives the real engine through seeded histories of submissions, cancels, resizes, refused
+// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, refused
 // commits, crashes and lost nodes, with the store and the nodes answering late and in any order.
 
 #include <gtest/gtest.h>
@@ -95,11 +95,13 @@ class Simulation {
     std::vector<std::string> names;
     std::size_t awaited = 0;  // Receipts and results.
   };
-  struct Cancel {
+  // A cancel or an edit.
+  struct Change {
     engine::SweepPtr sweep;
     std::shared_ptr<engine::CommitWaiter> commit;
+    bool is_alone = true;  // No other edit has been under way at the same time.
   };
-  static const std::array<Move, 16> kMoves;
+  static const std::array<Move, 17> kMoves;
 
   unsigned below(std::size_t bound) { return random_() % bound; }
   bool one_in(unsigned count) { return below(count) == 0; }
@@ -123,18 +125,22 @@ class Simulation {
     if (scene_ != Scene::kPlain) add_constraints(spec);
     const std::vector<model::TaskId>& ids = witness_.ids();
     while (!ids.empty() && one_in(5)) {
-      spec.add_after(ids[ids.size() - 1 - below(std::min<std::size_t>(ids.size(), 10))]);
+      (one_in(3) ? spec.mutable_after_end() : spec.mutable_after())
+          ->Add(ids[ids.size() - 1 - below(std::min<std::size_t>(ids.size(), 10))]);
     }
+    spec.set_hold(one_in(30));
     spec.set_retries(below(2));
     set_time(spec.mutable_retry_backoff(), 5ms);
     witness_.submitted(name, {.is_idempotent = spec.call().handler() == "echo",
                               .retries = spec.retries(),
                               .after = {spec.after().begin(), spec.after().end()},
+                              .after_end = {spec.after_end().begin(), spec.after_end().end()},
+                              .is_held = spec.hold(),
                               .is_durable = spec.pool() != "memory"});
     return spec;
   }
 
-  void add_constraints(v1::TaskSpec& spec) {
+  void add_constraints(auto& spec) {
     if (one_in(3)) spec.set_key(std::string(1 + 100 * below(3), 'k'));
     if (one_in(2)) (*spec.mutable_resources())[kCpus] = std::array{0.5, 1.0, 2.0, 4.0}[below(4)];
     if (one_in(4)) (*spec.mutable_resources())[kGpus] = std::array{0.4, 1.0, 2.0}[below(3)];
@@ -179,7 +185,46 @@ class Simulation {
       return task.id % every == 0;
     };
     engine::begin_sweep(state(), sweep);
-    cancels_.push_back({sweep});
+    changes_.push_back({sweep});
+  }
+
+  void edit() {
+    if (one_in(3)) return release_all();
+    v1::TaskEdit changes;
+    if (one_in(3)) changes.set_hold(true);
+    if (!changes.hold() || one_in(2)) {
+      changes.set_priority(static_cast<int>(below(3)));
+      if (one_in(3)) changes.set_pool(any_pool().name);
+      if (one_in(4)) set_time(changes.mutable_delay(), 20ms * below(2));
+      if (one_in(4)) set_time(changes.mutable_timeout(), 2s);
+      if (scene_ != Scene::kPlain && one_in(2)) add_constraints(changes);
+    }
+    // The selection, like a filter's, can depend on what the edit changes.
+    begin_edit(changes, [every = 1 + below(4),
+                         spared = one_in(2) ? any_pool().name : ""](const engine::Task& task) {
+      return task.id % every == 0 && task.spec().pool() != spared;
+    });
+  }
+
+  void release_all() {
+    v1::TaskEdit changes;
+    changes.set_hold(false);
+    begin_edit(changes, [this](const engine::Task& task) {
+      witness_.may_be_released(task);
+      return task.progress().is_held;
+    });
+  }
+
+  void begin_edit(const v1::TaskEdit& changes, std::function<bool(const engine::Task&)> selects) {
+    Change change{std::make_shared<engine::Sweep>()};
+    change.sweep->selects = std::move(selects);
+    change.sweep->editing = std::make_unique<engine::Editing>(
+        engine::Editing{changes, [](const auto&, const auto&) {}});
+    for (Change& other : changes_) {
+      if (other.sweep->editing) other.is_alone = change.is_alone = false;
+    }
+    engine::begin_sweep(state(), change.sweep);
+    changes_.push_back(change);
   }
 
   void resize() {
@@ -283,7 +328,7 @@ class Simulation {
     one_in(3) ? world_.node.lose_power() : world_.node.lose_server();
     witness_.forget_unstored_ends(world_);
     clients_.clear();
-    cancels_.clear();
+    changes_.clear();
     invariants_.allow_excess();
     world_.start_server();
   }
@@ -307,17 +352,23 @@ class Simulation {
       client.awaited -= news.ended.size();
     }
     std::erase_if(clients_, [](const Client& client) { return client.awaited == 0; });
-    std::erase_if(cancels_, [this](Cancel& cancel) { return is_answered(cancel); });
+    std::erase_if(changes_, [this](Change& change) { return is_answered(change); });
   }
 
-  bool is_answered(Cancel& cancel) {
-    if (!cancel.sweep->is_done) return false;
-    if (!cancel.commit) {
-      cancel.commit = std::make_shared<engine::CommitWaiter>();
-      if (!engine::await_commit(state(), cancel.commit)) cancel.commit->is_done = true;
+  bool is_answered(Change& change) {
+    if (!change.sweep->is_done) return false;
+    if (!change.commit) {
+      change.commit = std::make_shared<engine::CommitWaiter>();
+      if (!engine::await_commit(state(), change.commit)) change.commit->is_done = true;
     }
-    if (!cancel.commit->is_done || !cancel.commit->failure.empty()) return cancel.commit->is_done;
-    for (const model::TaskId id : cancel.sweep->others) witness_.cancelled(world_, id);
+    if (!change.commit->is_done || !change.commit->failure.empty()) return change.commit->is_done;
+    for (const model::TaskId id : change.sweep->others) {
+      if (!change.sweep->editing) {
+        witness_.cancelled(world_, id);
+      } else if (change.is_alone) {
+        witness_.edited(world_, id, change.sweep->editing->edit);
+      }
+    }
     return true;
   }
 
@@ -346,6 +397,7 @@ class Simulation {
         if (pool.paused) engine::set_paused(state(), pool, false);
         world_.node.set_broken(name, "warm", false);
       }
+      if (changes_.empty()) release_all();
       end_an_attempt();
       set_drained("server", false);
       for (FakeRemote& remote : world_.remotes) {
@@ -384,16 +436,17 @@ class Simulation {
   World world_;
   int jobs_ = 0;
   std::vector<Client> clients_;
-  std::vector<Cancel> cancels_;
+  std::vector<Change> changes_;
   // Specs to send again, by name. Only those that were acknowledged must give the same task.
   std::map<std::string, v1::TaskSpec> with_request_id_;
   std::map<std::string, v1::TaskSpec> acknowledged_;
 };
 
-const std::array<Simulation::Move, 16> Simulation::kMoves{{
+const std::array<Simulation::Move, 17> Simulation::kMoves{{
     {5, &Simulation::submit},
     {0.3, &Simulation::hang_up},
     {0.7, &Simulation::cancel},
+    {2, &Simulation::edit},
     {0.7, &Simulation::resize},
     {0.7, &Simulation::pause_or_resume},
     {2, &Simulation::shut_down_or_revive},

@@ -16,6 +16,8 @@ std::string name_of(const model::Spec& spec) {
 void Witness::answered(World& world, const std::string& name, const engine::Receipt& receipt) {
   Job& job = jobs_.at(name);
   if (receipt.error) {
+    expect(receipt.error->reason() != v1::ERROR_REASON_REQUEST_ID_CONFLICT,
+           "{} no longer matches its request id", name);
     job.is_refused = true;
     expect(job.runs == 0 || job.is_idempotent, "{} was both refused and run", name);
     return;
@@ -37,6 +39,10 @@ void Witness::began(World& world, const model::Assignment& assignment) {
   for (const model::TaskId id : job.after) {
     expect(world.find(id)->state == v1::TASK_STATE_SUCCEEDED, "{} ran before its dependency", name);
   }
+  for (const model::TaskId id : job.after_end) {
+    expect(is_final(world.find(id)->state), "{} ran before its dependency had ended", name);
+  }
+  expect(!job.is_held, "{} ran while it was held", name);
   const auto is_the_task = [&](const auto& entry) {
     return entry.first.task == assignment.id.task;
   };
@@ -71,6 +77,9 @@ void Witness::ended(World& world, const engine::Snapshot& task) {
   expect(is_final(task.state()), "{} was reported before its end", name);
   expect(job.end == v1::TASK_STATE_UNSPECIFIED || job.end == task.state(), "{} ended twice", name);
   expect(task.state() != v1::TASK_STATE_SUCCEEDED || job.runs > 0, "{} succeeded unrun", name);
+  const model::TaskId cause = task.progress().cancelled_by;
+  expect(cause == 0 || std::ranges::count(job.after, cause) > 0,
+         "{} was cancelled by a task that needed only to end", name);
   job.end = task.state();
   if (!job.is_durable || world.store.rows.at(task.id()).state == job.end) return;
   expect(!world.state->journal.failure().empty(), "the end of {} was reported unstored", name);
@@ -81,7 +90,25 @@ void Witness::cancelled(World& world, model::TaskId id) {
   const engine::TaskPtr task = world.find(id);
   if (!task || !task->progress().attempts.empty()) return;
   expect(is_final(task->state), "task {} is said to be cancelled, and is not", id);
-  jobs_.find(name_of(task->spec))->second.is_cancelled = true;
+  jobs_.find(name_of(task->spec()))->second.is_cancelled = true;
+}
+
+void Witness::edited(World& world, model::TaskId id, const v1::TaskEdit& edit) {
+  const auto row = world.store.rows.find(id);
+  if (row == world.store.rows.end()) return;
+  v1::TaskSpec message;
+  const engine::TaskPtr stored = engine::task_from_row(row->second, message);
+  expect(!edit.has_priority() || stored->priority == edit.priority(),
+         "the priority of task {} is not stored", id);
+  expect(!edit.has_pool() || stored->spec().pool() == edit.pool(),
+         "the move of task {} is not stored", id);
+  if (!edit.hold() || is_final(stored->state)) return;
+  expect(stored->progress().is_held, "the hold of task {} is not stored", id);
+  jobs_.find(name_of(stored->spec()))->second.is_held = true;
+}
+
+void Witness::may_be_released(const engine::Task& task) {
+  jobs_.find(name_of(task.spec()))->second.is_held = false;
 }
 
 void Witness::forget_unstored_ends(World& world) {

@@ -16,6 +16,9 @@ class Witness {
     bool is_idempotent = false;
     std::uint32_t retries = 0;
     std::vector<model::TaskId> after;
+    std::vector<model::TaskId> after_end;
+    bool is_held =
+        false;  // From its submission or a stored hold, until anybody asks to release it.
 
     model::TaskId id = 0;  // Once it is acknowledged.
     bool is_durable = false;
@@ -30,6 +33,9 @@ class Witness {
   void began(World& world, const model::Assignment& assignment);
   void ended(World& world, const engine::Snapshot& task);
   void cancelled(World& world, model::TaskId id);
+  // For a task that no other edit is changing: its editor has been told that the edit is stored.
+  void edited(World& world, model::TaskId id, const v1::TaskEdit& edit);
+  void may_be_released(const engine::Task& task);
 
   // Once the store is failing, ends are reported before they are stored, and a crash may undo them.
   void forget_unstored_ends(World& world);

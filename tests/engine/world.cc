@@ -93,7 +93,7 @@ void World::settle() {
 void World::submit(const engine::SubmissionPtr& submission) {
   engine::claim_drafts(*state, *submission);
   for (engine::Draft& draft : submission->drafts) {
-    draft.original = find(store.task_for_request(0, std::string(draft.task->spec.request_id())));
+    draft.original = find(store.task_for_request(0, std::string(draft.task->spec().request_id())));
     for (const model::TaskId id : draft.after) draft.unmet.push_back(find(id));
   }
   engine::submit(*state, submission);

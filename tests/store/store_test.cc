@@ -180,6 +180,34 @@ TEST_P(AnyStore, FindsExactlyTheTasksThatMatchAFilter) {
   }
 }
 
+TEST_P(AnyStore, FindsAnEditedTaskOnlyAsItIsNow) {
+  commit(
+      *store,
+      {.tasks = {queued({.id = 1, .request_id = "r", .labels = {{"k", "old"}, {"same", "1"}}})}});
+  TaskChange edited = queued(
+      {.id = 1, .pool = "other", .request_id = "r", .labels = {{"k", "new"}, {"same", "1"}}});
+  edited.is_new = false;
+  edited.is_edited = true;
+  commit(*store, {.tasks = {edited}});
+  const auto find = [&](const std::string& pool, const std::string& key, const std::string& value) {
+    v1::TaskFilter filter;
+    filter.set_pool(pool);
+    (*filter.mutable_labels())[key] = value;
+    return store->candidates(filter, {.limit = 10});
+  };
+  EXPECT_THAT(find("other", "k", "new"), ElementsAre(1));
+  EXPECT_THAT(find("", "same", "1"), ElementsAre(1));
+  EXPECT_THAT(find("default", "same", "1"), ElementsAre());
+  EXPECT_THAT(find("", "k", "old"), ElementsAre());
+  EXPECT_EQ(store->task(1)->spec, edited.row.spec);
+  EXPECT_EQ(store->task_for_request(0, "r"), 1);
+
+  commit(*store, {.tasks = {in_state(edited, v1::TASK_STATE_CANCELLED)}});
+  EXPECT_EQ(store->ended_counts("other")[v1::TASK_STATE_CANCELLED], 1);
+  prune(*store, kKeepNone);
+  EXPECT_THAT(find("", "k", "new"), ElementsAre());
+}
+
 TEST_P(AnyStore, FindsALongLabel) {
   std::mt19937 random(1);
   std::string text;

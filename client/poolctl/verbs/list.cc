@@ -18,6 +18,7 @@ struct ListOptions {
 
 // How long it has run, or has still to wait.
 std::string time_of(const v1::Task& task) {
+  if (task.held()) return "held";
   const auto left = std::chrono::seconds(task.due_time().seconds()) -
                     std::chrono::floor<std::chrono::seconds>(Duration(wall_clock_now()));
   return left.count() > 0 ? "due in " + format_duration(left) : describe_run_time(task);
@@ -33,7 +34,7 @@ std::vector<std::string> row_for(const v1::Task& task, std::size_t widest_work) 
           exit,
           time_of(task),
           task.node(),
-          shortened(describe_work(task.spec()), widest_work)};
+          shortened(describe_named_work(task.spec()), widest_work)};
 }
 
 int list(Session& session, ListOptions& options) {

@@ -1,5 +1,5 @@
 #include "common/text.h"
-#include "poolctl/filter.h"
+#include "poolctl/edit_options.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -27,19 +27,34 @@ void warn_of_lost_nodes(Session& session, const v1::RetryTasksResponse& response
   warn("cannot tell whether a lost node is still running any of them: {}", printable(error.what()));
 }
 
+// A cancelled task is renewed all the same if that was because of one of these.
+void select_failures(Selection& selection) {
+  if (!selection.ids.empty() || !selection.filter.states().empty())
+    throw std::invalid_argument("--failed selects by state, so give neither ids nor --state");
+  for (const auto state : {v1::TASK_STATE_FAILED, v1::TASK_STATE_TIMED_OUT,
+                           v1::TASK_STATE_DISCARDED, v1::TASK_STATE_INTERRUPTED}) {
+    selection.filter.add_states(state);
+  }
+}
+
 }  // namespace
 
 void add_retry(Syntax& program) {
   Syntax verb = program.verb(
       "retry",
       "Submit ended tasks anew, with the dependents that they cancelled; prints the new ids",
-      "  poolctl retry 12\n  poolctl retry --label batch=photos    # those that did not succeed");
-  auto& selection = verb.hold<Selection>();
-  selection.declare(verb, "Every task that did not succeed and has not been retried");
+      "  poolctl retry 12\n  poolctl retry --label batch=photos    # those that did not succeed\n"
+      "  poolctl retry --failed --pool night --timeout 2h");
+  auto& options = verb.hold<EditOptions>();
+  auto& only_failures = verb.hold<bool>();
+  verb.flag("--failed", "Every task that did not succeed, but for those cancelled on purpose",
+            only_failures);
+  options.declare(verb, "Every task that did not succeed and has not been retried");
   verb.action([&](Session& session) {
+    if (only_failures) select_failures(options.selection);
     const v1::RetryTasksResponse response =
-        session.daemon().call(selection.request<v1::RetryTasksRequest>());
-    if (response.renewals().empty()) require_pool_of(session, selection.filter);
+        session.daemon().call(options.request<v1::RetryTasksRequest>());
+    if (response.renewals().empty()) require_pool_of(session, options.selection.filter);
     if (session.json) print_json(response);
     int status = kSuccess;
     for (const v1::Renewal& renewal : response.renewals()) {

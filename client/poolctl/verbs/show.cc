@@ -51,6 +51,7 @@ void print(const v1::Task& task) {
     if (applies && !value.empty()) table.add({name, value});
   };
   add("id", to_string(task.id()));
+  add("name", spec.name());
   add("state", word_for(task.state()));
   add("reason", task.reason());
   add("due", describe_time(task.due_time()), task.has_due_time());
@@ -69,8 +70,11 @@ void print(const v1::Task& task) {
   add("unique", spec.unique());
   add("priority", to_string(spec.priority()), spec.priority() != 0);
   add("after", fmt::format("{}", fmt::join(spec.after(), ",")));
+  add("after end", fmt::format("{}", fmt::join(spec.after_end(), ",")));
   add("timeout", describe_duration(spec.timeout()), spec.has_timeout());
   add("retries", to_string(spec.retries()), spec.has_retries());
+  add("no retry on", fmt::format("{}", fmt::join(spec.no_retry_on(), ",")));
+  add("edited", "yes", task.edited());
   add("retry of", to_string(task.retry_of()), task.retry_of() != 0);
   add("submitted", describe_time(task.submit_time()));
   add("ended", describe_time(task.end_time()), task.has_end_time());

@@ -56,7 +56,7 @@ Imported import_state_folder(const Database& database, const std::filesystem::pa
   changes.records.insert(more_records.begin(), more_records.end());
   Imported imported;
   for (; !changes.empty(); changes = source.next_tasks()) {
-    connection.run(statements_to_commit(changes, kNoCommitYet));
+    connection.run(statements_to_commit(changes, /*edited=*/{}, kNoCommitYet));
     imported.tasks += changes.tasks.size();
     for (const TaskChange& task : changes.tasks) {
       imported.output_bytes += import_output(connection, state_dir, task.row);

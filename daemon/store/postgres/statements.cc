@@ -16,7 +16,7 @@ void add_inserts(const Changes& changes, std::vector<Statement>& statements) {
   Strings label;
   Integers labelled;
   for (const TaskChange& change : changes.tasks) {
-    if (!change.is_new) continue;
+    if (!change.is_new && !change.is_edited) continue;
     const TaskRow& row = change.row;
     id.add(row.id);
     owner.add(row.owner);
@@ -57,7 +57,7 @@ void add_updates(const Changes& changes, std::vector<Statement>& statements) {
   Integers id, state, end_time, bytes, cancelled_by;
   Strings progress;
   for (const TaskChange& change : changes.tasks) {
-    if (change.is_new) continue;
+    if (change.is_new || change.is_edited) continue;
     id.add(change.row.id);
     state.add(change.row.state);
     end_time.add_unless_zero(change.end_time);
@@ -100,15 +100,38 @@ void add_records(const RecordChanges& records, std::vector<Statement>& statement
   }
 }
 
+void add_deletes(std::span<const Doomed> tasks, std::vector<Statement>& statements) {
+  Integers id, labelled;
+  Strings label;
+  for (const Doomed& task : tasks) {
+    id.add(task.id);
+    for (const std::string& text : task.labels) {
+      label.add(text);
+      labelled.add(task.id);
+    }
+  }
+  statements.emplace_back("DELETE FROM tasks WHERE id = ANY($1)", std::move(id));
+  if (!label.empty()) {
+    statements.emplace_back(
+        "DELETE FROM labels l USING unnest($1, $2) c(label, task), "
+        "LATERAL (SELECT ctid FROM labels WHERE label = sha256(c.label) AND task = c.task OFFSET "
+        "0) found "
+        "WHERE l.ctid = found.ctid",
+        std::move(label), std::move(labelled));
+  }
+}
+
 }  // namespace
 
-std::vector<Statement> statements_to_commit(const Changes& changes, std::int64_t sequence) {
+std::vector<Statement> statements_to_commit(const Changes& changes, std::span<const Doomed> edited,
+                                            std::int64_t sequence) {
   std::vector<Statement> statements;
   if (changes.empty()) {
     statements.emplace_back("INSERT INTO records VALUES (0, 'probe', $1)",
                             std::string(kProbeBytes, '\0'));
     statements.emplace_back("DELETE FROM records WHERE kind = 0");
   }
+  if (!edited.empty()) add_deletes(edited, statements);
   add_inserts(changes, statements);
   add_updates(changes, statements);
   add_records(changes.records, statements);
@@ -120,30 +143,15 @@ std::vector<Statement> statements_to_commit(const Changes& changes, std::int64_t
 }
 
 std::vector<Statement> statements_to_erase(std::span<const Doomed> tasks, std::int64_t sequence) {
-  Integers id, labelled;
-  Strings label;
-  for (const Doomed& task : tasks) {
-    id.add(task.id);
-    for (const std::string& text : task.labels) {
-      label.add(text);
-      labelled.add(task.id);
-    }
-  }
   std::vector<Statement> statements;
   statements.emplace_back(
       "UPDATE fence SET next_id = greatest(next_id, (SELECT max(id) + 1 FROM tasks)) "
       "WHERE sequence = $1",
       sequence);
-  statements.emplace_back("DELETE FROM output WHERE task = ANY($1)", Integers(id));
-  statements.emplace_back("DELETE FROM tasks WHERE id = ANY($1)", std::move(id));
-  if (!label.empty()) {
-    statements.emplace_back(
-        "DELETE FROM labels l USING unnest($1, $2) c(label, task), "
-        "LATERAL (SELECT ctid FROM labels WHERE label = sha256(c.label) AND task = c.task OFFSET "
-        "0) found "
-        "WHERE l.ctid = found.ctid",
-        std::move(label), std::move(labelled));
-  }
+  Integers id;
+  for (const Doomed& task : tasks) id.add(task.id);
+  statements.emplace_back("DELETE FROM output WHERE task = ANY($1)", std::move(id));
+  add_deletes(tasks, statements);
   return statements;
 }
 

@@ -6,13 +6,16 @@
 // The SQL that changes tasks and records: a few statements, however many rows there are.
 namespace poold::store::postgres {
 
-// `sequence` is the number of the commit that they will be part of.
-std::vector<Statement> statements_to_commit(const Changes& changes, std::int64_t sequence);
-
+// A row to delete.
 struct Doomed {
   TaskId id;
   std::vector<std::string> labels;
 };
+
+// `sequence` is the number of the commit that they will be part of. The rows of edited tasks are
+// deleted and inserted anew.
+std::vector<Statement> statements_to_commit(const Changes& changes, std::span<const Doomed> edited,
+                                            std::int64_t sequence);
 std::vector<Statement> statements_to_erase(std::span<const Doomed> tasks, std::int64_t sequence);
 
 }  // namespace poold::store::postgres

@@ -16,10 +16,26 @@ constexpr std::size_t kFirstLookForExpired = 8;
 
 bool are_same(const Changes& a, const Changes& b) {
   const auto essence = [](const TaskChange& change) {
-    return std::tie(change.row.id, change.is_new, change.row.state, change.row.progress);
+    return std::tie(change.row.id, change.is_new, change.row.state, change.row.spec,
+                    change.row.progress);
   };
   return a.next_id == b.next_id && a.records == b.records &&
          std::ranges::equal(a.tasks, b.tasks, {}, essence, essence);
+}
+
+std::vector<Doomed> rows_of_edited_tasks(Connection& database, const Changes& changes) {
+  Integers edited;
+  for (const TaskChange& change : changes.tasks) {
+    if (change.is_edited) edited.add(change.row.id);
+  }
+  std::vector<Doomed> rows;
+  if (edited.empty()) return rows;
+  for (const Row task :
+       database.query("SELECT id, CASE WHEN has_labels THEN spec END FROM tasks WHERE id = ANY($1)",
+                      std::move(edited))) {
+    rows.push_back({static_cast<TaskId>(task.integer(0)), labels_in(task.bytes(1))});
+  }
+  return rows;
 }
 
 }  // namespace
@@ -68,7 +84,9 @@ bool Writer::settle(const Changes& changes) {
 }
 
 void Writer::write(const Changes& changes) {
-  std::vector<Statement> statements = statements_to_commit(changes, session_.next_sequence());
+  const std::vector<Doomed> edited = rows_of_edited_tasks(session_.connection(), changes);
+  std::vector<Statement> statements =
+      statements_to_commit(changes, edited, session_.next_sequence());
   summary_.begin_commit(changes);
   try {
     session_.write(std::move(statements), [this, current = &changes](bool is_stored) {

@@ -50,6 +50,7 @@ class Batch::State {
     bytes_ += entry.bytes = spec.ByteSizeLong();
     entry.spec = std::move(spec);
     entry.item.note = std::move(note);
+    entry.item.index = added_ - 1;
     const bool is_run_full = added_ % kSpecsPerWakeUp == 0;
     lock.unlock();
     if (is_run_full) flush();
@@ -71,6 +72,8 @@ class Batch::State {
     const Cleanup unblock_adder([this] { close(/*abandon=*/true); });
     connection_.persist([&](Connection::Try& attempt) { return converse(attempt, callbacks); });
   }
+
+  Visit on_result;
 
  private:
   struct Entry {
@@ -185,6 +188,7 @@ class Batch::State {
       auto next = awaited_.extract(result.id());
       v1::TaskResult& own = awaited.mapped()->second.item.result;
       next ? own.CopyFrom(result) : own.Swap(&result);
+      if (on_result) on_result(awaited.mapped()->second.item);
       finish(awaited.mapped(), on_done);
       awaited = std::move(next);
     }
@@ -242,6 +246,8 @@ void Batch::flush() { state_->flush(); }
 void Batch::close() { state_->close(/*abandon=*/false); }
 
 void Batch::abandon() { state_->close(/*abandon=*/true); }
+
+void Batch::on_result(Visit visit) { state_->on_result = std::move(visit); }
 
 void Batch::run(const Visit& on_accepted, const Visit& on_done) {
   run(on_accepted, on_done, [] {});

@@ -25,6 +25,7 @@ class Batch {
     std::uint64_t id = 0;  // Zero if it was refused.
     std::optional<v1::Error> error;
     v1::TaskResult result;
+    std::uint64_t index = 0;  // How many were added before it.
   };
 
   Batch(Client& client, Options options);
@@ -42,6 +43,8 @@ class Batch {
   // Makes run() return soon. Tasks that were accepted carry on.
   void abandon();
 
+  // Before run(): `visit` gets each result as it comes, even if the item is done only in its turn.
+  void on_result(std::function<void(const Item&)> visit);
   // Returns when the batch is closed and each item is done. Throws Error.
   void run(const std::function<void(const Item&)>& on_accepted,
            const std::function<void(const Item&)>& on_done);

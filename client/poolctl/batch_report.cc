@@ -35,14 +35,14 @@ void BatchReport::accepted(std::uint64_t id, bool is_awaited) {
   }
 }
 
-void BatchReport::ended(const client::Batch::Item& item) {
+void BatchReport::ended(const client::Batch::Item& item, bool is_halted) {
   const std::lock_guard lock(mutex_);
   const v1::TaskState state = item.result.state();
   awaited_.erase(item.id);
   ++states_[state];
   ++done_;
   if (item.result.leftovers_killed()) ++with_leftovers_;
-  if (state == v1::TASK_STATE_SUCCEEDED) return;
+  if (state == v1::TASK_STATE_SUCCEEDED || (is_halted && state == v1::TASK_STATE_CANCELLED)) return;
   add_failure(
       item.note,
       state == v1::TASK_STATE_UNSPECIFIED

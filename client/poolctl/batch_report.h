@@ -20,7 +20,8 @@ class BatchReport {
 
   void set_total(std::uint64_t items);
   void accepted(std::uint64_t id, bool is_awaited);
-  void ended(const client::Batch::Item& item);
+  // A task that the batch itself cancelled is counted, but not named as a failure.
+  void ended(const client::Batch::Item& item, bool is_halted);
   void refused(const std::string& note, const std::string& why);
   // Asks the daemon about the tasks that this process has not heard the end of.
   void catch_up(client::Client& daemon);

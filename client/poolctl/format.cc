@@ -19,15 +19,6 @@ std::size_t length_of(const std::string& text) {
   return std::count_if(text.begin(), text.end(), &starts_character);
 }
 
-std::string quoted(const std::string& word) {
-  const auto is_plain = [](unsigned char c) {
-    return std::isalnum(c) != 0 || c >= 0x80 ||
-           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string::npos;
-  };
-  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
-  return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
-}
-
 }  // namespace
 
 void Table::add(const std::vector<std::string>& row) {
@@ -67,11 +58,20 @@ std::string shortened(const std::string& text, std::size_t most) {
   return text.substr(0, end).append(kEllipsis);
 }
 
+std::string shell_word(const std::string& word) {
+  const auto is_plain = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c >= 0x80 ||
+           std::string_view("%+,-./:=@_").find(static_cast<char>(c)) != std::string::npos;
+  };
+  if (!word.empty() && std::all_of(word.begin(), word.end(), is_plain)) return word;
+  return "'" + absl::StrReplaceAll(word, {{"'", "'\\''"}}) + "'";
+}
+
 std::string describe_work(const v1::TaskSpec& spec) {
   if (spec.has_call()) return "call " + spec.call().handler();
   std::string line = spec.command().shell();
   for (const std::string& word : spec.command().argv())
-    line += (line.empty() ? "" : " ") + quoted(word);
+    line += (line.empty() ? "" : " ") + shell_word(word);
   return line;
 }
 

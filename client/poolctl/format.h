@@ -30,7 +30,8 @@ class Table {
 // At most this many characters, ending in "..." if any were cut.
 std::string shortened(const std::string& text, std::size_t most);
 
-// As one would type it.
+// As one would type them.
+std::string shell_word(const std::string& word);
 std::string describe_work(const v1::TaskSpec& spec);
 // The same, after its name in brackets if it has one.
 std::string describe_named_work(const v1::TaskSpec& spec);

@@ -25,7 +25,7 @@ v1::TaskResult result_of(client::Client& daemon, const v1::Task& ended) {
 
 }  // namespace
 
-Renewals::Renewals(client::Client& daemon, const std::string& batch) : daemon_(&daemon) {
+Renewals::Renewals(client::Client& daemon, const std::string& batch) {
   v1::ListTasksRequest request;
   (*request.mutable_filter()->mutable_labels())["batch"] = batch;
   request.set_page_size(UINT32_MAX);
@@ -35,21 +35,24 @@ Renewals::Renewals(client::Client& daemon, const std::string& batch) : daemon_(&
   });
 }
 
-std::optional<v1::TaskResult> Renewals::result_for(std::uint64_t id,
-                                                   const std::atomic<bool>& stop) const {
-  if (!has(id)) return std::nullopt;
+std::uint64_t Renewals::latest_of(std::uint64_t id) const {
   while (has(id)) id = renewal_of_.at(id);
+  return id;
+}
+
+std::optional<v1::TaskResult> await_result(client::Client& daemon, std::uint64_t id,
+                                           const std::atomic<bool>& stop) {
   std::optional<v1::Task> ended;
   while (!ended && !stop) {
     try {
-      daemon_->wait(
+      daemon.wait(
           {id}, [&](const v1::Task& task) { ended = task; },
           std::chrono::steady_clock::now() + kStopCheckInterval);
     } catch (const client::Error& error) {
       if (error.code() != grpc::DEADLINE_EXCEEDED) throw;
     }
   }
-  return ended ? std::optional(result_of(*daemon_, *ended)) : std::nullopt;
+  return ended ? std::optional(result_of(daemon, *ended)) : std::nullopt;
 }
 
 }  // namespace poold::ctl

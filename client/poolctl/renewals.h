@@ -14,13 +14,16 @@ class Renewals {
   Renewals() = default;
   Renewals(client::Client& daemon, const std::string& batch);
 
-  // Waits for the task's latest renewal to end. Nothing if it has none, or once `stop` is set.
-  std::optional<v1::TaskResult> result_for(std::uint64_t id, const std::atomic<bool>& stop) const;
+  // The task itself if it has none.
+  std::uint64_t latest_of(std::uint64_t id) const;
   bool has(std::uint64_t id) const { return renewal_of_.contains(id); }
 
  private:
-  client::Client* daemon_ = nullptr;
   std::unordered_map<std::uint64_t, std::uint64_t> renewal_of_;
 };
+
+// Waits for the task to end. Nothing once `stop` is set.
+std::optional<v1::TaskResult> await_result(client::Client& daemon, std::uint64_t id,
+                                           const std::atomic<bool>& stop);
 
 }  // namespace poold::ctl

@@ -40,15 +40,17 @@ bool Session::daemon_is_own() {
   return stat(socket->c_str(), &status) == 0 && (status.st_mode & S_IWOTH) != 0;
 }
 
-void print_json(const google::protobuf::Message& message) {
+std::string json_of(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.always_print_primitive_fields = true;
   options.preserve_proto_field_names = true;
   std::string text;
   const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
   if (!status.ok()) throw std::runtime_error(status.ToString());
-  write_output(text += '\n');
+  return text;
 }
+
+void print_json(const google::protobuf::Message& message) { write_output(json_of(message) + '\n'); }
 
 void on_interrupt(std::function<void(int)> handle) {
   sigset_t signals;

@@ -126,6 +126,19 @@ v1::TaskSpec TaskOptions::spec(Session& session, bool needs_work) const {
   return spec;
 }
 
+v1::TaskSpec TaskOptions::shell_command(Session& session, const std::string& script) const {
+  TaskOptions plain;
+  plain.inherit_env_ = inherit_env_;
+  plain.shell_ = script;
+  plain.command_.set_cwd(command_.cwd());
+  plain.command_.set_bash(command_.bash());
+  *plain.command_.mutable_env() = command_.env();
+  v1::TaskSpec spec;
+  *spec.mutable_command() = plain.command(session);
+  spec.mutable_command()->clear_argv();
+  return spec;
+}
+
 v1::Call TaskOptions::call(Session& session) const {
   if (command_.ByteSizeLong() > 0 || inherit_env_ || input_file_) {
     throw std::invalid_argument(
@@ -148,7 +161,7 @@ v1::Command TaskOptions::command(Session& session) const {
   if (carries_files && !command_.cwd().empty())
     throw std::invalid_argument("--put and --get use a scratch folder, so give no --cwd");
   v1::Command command;
-  if (session.daemon_is_own()) {
+  if (passes_surroundings_ && session.daemon_is_own()) {
     if (command_.cwd().empty() && !carries_files)
       command.set_cwd(utf8(std::filesystem::current_path(), "the working directory"));
     if (const std::string path = environment_or("PATH"); !path.empty())

@@ -17,6 +17,10 @@ class TaskOptions {
 
   // With `needs_work` false, a command may have neither argv nor a shell string yet.
   v1::TaskSpec spec(Session& session, bool needs_work = true) const;
+  // Another command, with this one's directory, variables and shell.
+  v1::TaskSpec shell_command(Session& session, const std::string& script) const;
+  // Commands then get no directory, PATH or umask from here, so the daemon need not be there.
+  void leave_out_surroundings() { passes_surroundings_ = false; }
   bool waits_for_room() const { return wait_for_room_; }
   bool reads_standard_input() const { return input_file_ == "-"; }
 
@@ -33,6 +37,7 @@ class TaskOptions {
   std::optional<std::string> payload_file_;
   std::optional<std::string> input_file_;
   bool inherit_env_ = false;
+  bool passes_surroundings_ = true;
   bool wait_for_room_ = false;
 };
 

@@ -1,36 +1,53 @@
-#include "client/batch.h"
+#include <filesystem>
 
-#include <google/protobuf/struct.pb.h>
-#include <stdio_ext.h>
-
-#include <thread>
-
-#include "poolctl/batch_items.h"
-#include "poolctl/batch_report.h"
-#include "poolctl/files.h"
+#include "common/units.h"
+#include "poolctl/batch_run.h"
+#include "poolctl/batch_sweep.h"
+#include "poolctl/editable_options.h"
 #include "poolctl/format.h"
-#include "poolctl/renewals.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_options.h"
-#include "poolctl/task_output.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
 namespace {
 
-using Item = client::Batch::Item;
-
-constexpr auto kProgressInterval = std::chrono::milliseconds(200);
-constexpr std::size_t kLongestQuotedItem = 60;
+// A dry run does not ask the daemon for its limit.
+constexpr std::uint64_t kLongestItemInDryRun = 64 << 20;
 
 struct BatchOptions {
   TaskOptions task;
-  std::string file;
-  bool detach = false;
-  bool keep_order = false;
-  bool null = false;
-  bool quiet = false;
+  BatchPlan plan;
+  std::vector<std::string> files;
+  std::vector<std::string> tables;
+  std::vector<ParameterTable> lists;  // From --over.
+  std::string then;
+  bool dry_run = false;
 };
+
+void check_batch_options(const BatchOptions& options) {
+  const auto require = [](bool holds, const char* complaint) {
+    if (!holds) throw std::invalid_argument(complaint);
+  };
+  const BatchPlan& plan = options.plan;
+  const bool is_sweep = !options.tables.empty() || !options.lists.empty();
+  if (options.files.size() > (is_sweep ? 0U : 1U)) {
+    throw std::invalid_argument(fmt::format(
+        "'{}' was not expected; {}put -- before a command", options.files[is_sweep ? 0 : 1],
+        is_sweep ? "--over and --table take the place of FILE, and you must " : ""));
+  }
+  require(is_sweep || !options.files.empty(), "give the items as FILE, or with --over or --table");
+  require(!plan.detach || (plan.results_file.empty() && plan.halt_after == 0),
+          "--results and --halt-after need poolctl to stay, so they cannot go with --detach");
+  for (const std::string& input : is_sweep ? options.tables : options.files) {
+    require(input != "-" || !options.task.reads_standard_input(),
+            "the items and --stdin cannot both come from standard input");
+    std::error_code absent;
+    require(!std::filesystem::equivalent(input == "-" ? "/dev/stdin" : input, plan.results_file,
+                                         absent),
+            "--results would overwrite the input");
+  }
+}
 
 v1::TaskSpec labelled(v1::TaskSpec spec) {
   // A batch that is repeated under its request id must be the same, label and all.
@@ -40,221 +57,117 @@ v1::TaskSpec labelled(v1::TaskSpec spec) {
   return spec;
 }
 
-// The main thread takes results. One other reads the input, and on a terminal one draws. They may
-// be blocked for good when the batch ends, so this object lasts until the process does.
-class BatchRun {
- public:
-  BatchRun(Session& session, const BatchOptions& options, const v1::TaskSpec& spec)
-      : session_(session),
-        options_(options),
-        is_call_(spec.has_call()),
-        template_(spec),
-        input_(open_input(options.file)),
-        longest_item_(session.daemon().call(v1::GetHealthRequest()).max_payload_bytes()),
-        renewals_(spec.request_id().empty() || options.detach
-                      ? Renewals()
-                      : Renewals(session.daemon(), spec.labels().at("batch"))),
-        report_(spec.labels().at("batch")),
-        batch_(session.daemon(),
-               {.wait_for_results = !options.detach, .keep_order = options.keep_order}) {}
+// Sets the plan's names.
+std::unique_ptr<ItemSource> open_items(BatchOptions& options, std::function<void()> before_read) {
+  BatchPlan& plan = options.plan;
+  if (!options.files.empty()) {
+    return std::make_unique<ItemReader>(open_input(options.files.front()), plan.null ? '\0' : '\n',
+                                        plan.longest_item, std::move(before_read));
+  }
+  std::vector<ParameterTable> tables;
+  for (const std::string& file : options.tables)
+    tables.push_back(read_table(file, names_asked_for(plan.spec)));
+  tables.insert(tables.end(), options.lists.begin(), options.lists.end());
+  auto sweep = std::make_unique<Sweep>(std::move(tables));
+  plan.names = sweep->names();
+  return sweep;
+}
 
-  [[noreturn]] void run() {
-    if (isatty(STDERR_FILENO) != 0) show_progress();
-    std::thread([this] { feed(); }).detach();
+// A variable that is filled in is shown too, as it may be all that differs between the tasks.
+std::string describe_planned(const v1::TaskSpec& spec, const v1::TaskSpec& pattern) {
+  if (spec.has_call()) return describe_work(spec) + " " + spec.call().payload();
+  std::string line;
+  for (const auto& [name, value] :
+       std::map(spec.command().env().begin(), spec.command().env().end())) {
+    if (value != pattern.command().env().at(name))
+      line += fmt::format("{}={} ", name, shell_word(value));
+  }
+  return line + describe_work(spec);
+}
+
+int print_plan(Session& session, BatchOptions& options) {
+  options.plan.longest_item = kLongestItemInDryRun;
+  const std::unique_ptr<ItemSource> items = open_items(options, &flush_output);
+  const ItemTemplate pattern(options.plan.spec, options.plan.names);
+  int status = kSuccess;
+  while (const std::optional<BatchItem> item = items->next()) {
     try {
-      batch_.run([this](const Item& item) { report_.accepted(item.id, !options_.detach); },
-                 [this](const Item& item) { finish(item); }, [this] { flush(); });
-      if (is_interrupted_) report_.catch_up(session_.daemon());
-    } catch (const std::exception&) {
-      stop_for(std::current_exception());
-    }
-    leave(conclude());
-  }
-
-  void interrupt() {
-    is_interrupted_ = true;
-    batch_.abandon();
-  }
-
- private:
-  ItemReader reader() {
-    return {input_.get(), options_.null ? '\0' : '\n', longest_item_, [this] { batch_.flush(); }};
-  }
-
-  void show_progress() {
-    if (const off_t start = lseek(input_.get(), 0, SEEK_CUR);
-        start >= 0 && isatty(input_.get()) == 0) {
-      std::uint64_t items = 0;
-      for (ItemReader counter = reader(); counter.next();) ++items;
-      report_.set_total(items);
-      lseek(input_.get(), start, SEEK_SET);
-    }
-    std::thread([this] {
-      for (;; report_.draw_progress()) std::this_thread::sleep_for(kProgressInterval);
-    }).detach();
-  }
-
-  void feed() {
-    try {
-      std::uint64_t items = 0;
-      ItemReader input = reader();
-      for (std::optional<ItemReader::Item> item; (item = input.next()) && add(*item);) ++items;
-      report_.set_total(items);
-      batch_.close();
-    } catch (const std::exception&) {
-      stop_for(std::current_exception());
-    }
-  }
-
-  bool add(const ItemReader::Item& item) {
-    std::string note = fmt::format("line {} ({})", item.line,
-                                   shortened(as_message(item.text), kLongestQuotedItem));
-    try {
-      v1::TaskSpec spec = template_.spec_for(item);
-      if (!is_call_) load_files(*spec.mutable_command(), longest_item_);
-      return batch_.add_buffered(std::move(spec), note);
+      const v1::TaskSpec spec = pattern.spec_for(*item);
+      session.json ? print_json(spec)
+                   : write_output(printable(describe_planned(spec, options.plan.spec)) + "\n");
     } catch (const std::invalid_argument& error) {
-      report_.refused(note, error.what());
-      return true;
+      warn("line {} would not be submitted: {}", item->number, error.what());
+      status = kFailure;
     }
   }
+  return status;
+}
 
-  void finish(const Item& item) {
-    if (item.error) {
-      const auto reason = item.error->reason();
-      report_.refused(item.note, item.error->message());
-      // Anything else would meet the remaining items too.
-      if (reason != v1::ERROR_REASON_INVALID_REQUEST && reason != v1::ERROR_REASON_TOO_LARGE) {
-        stop_for(std::make_exception_ptr(client::Error(*item.error)));
-      }
-    } else if (item.result.state() != v1::TASK_STATE_SUCCEEDED && renewals_.has(item.id)) {
-      flush();
-      if (auto result = renewals_.result_for(item.id, is_interrupted_))
-        show({.note = item.note, .id = item.id, .result = std::move(*result)});
-    } else if (!options_.detach) {
-      show(item);
-    }
-  }
-
-  void show(const Item& item) {
-    const v1::TaskResult& result = item.result;
-    const bool has_output = session_.json || result.output_bytes() > 0 || has_answer(result);
-    if (!options_.quiet && has_output) write([&] { print(result); });
-    if (!result.files().empty())
-      write([&] { has_lost_files_ |= !save_files(result.id(), result.files()); });
-    report_.ended(item);
-  }
-
-  // Output that cannot be written, as after `| head`, ends the batch as Ctrl-C does.
-  void write(const auto& produce) {
-    if (is_output_lost_) return;
-    try {
-      const auto terminal = report_.hide_progress();
-      produce();
-    } catch (const OutputError&) {
-      is_output_lost_ = true;
-      stop_for(std::current_exception());
-      interrupt();
-    }
-  }
-
-  bool has_answer(const v1::TaskResult& result) const {
-    return is_call_ && result.state() == v1::TASK_STATE_SUCCEEDED;
-  }
-
-  // Sends on what the latest results printed, in one system call.
-  void flush() {
-    if (__fpending(stdout) > 0) write(&flush_output);
-  }
-
-  void print(const v1::TaskResult& result) {
-    if (session_.json) return print_json(result);
-    if (result.output_bytes() > 0 && result.output().empty()) {
-      v1::ReadOutputRequest request;
-      request.set_id(result.id());
-      relay_output(session_, request);
-    } else {
-      write_chunks(result.output());
-      write_output(result.result());
-    }
-    if (has_answer(result) && (options_.null || !result.result().ends_with('\n'))) {
-      write_output({options_.null ? "" : "\n", 1});
-    }
-  }
-
-  // Reads no more input. The first cause decides the exit status.
-  void stop_for(const std::exception_ptr& cause) {
-    const std::lock_guard lock(mutex_);
-    if (!cause_) cause_ = cause;
-    batch_.close();
-  }
-
-  int conclude() {
-    if (options_.detach && report_.submitted() > 0) print_label();
-    report_.print_summary();
-    if (is_interrupted_)
-      warn("interrupted; the rest of the input was not submitted, and unfinished tasks carry on");
-    try {
-      if (const std::lock_guard lock(mutex_); cause_) std::rethrow_exception(cause_);
-    } catch (const std::exception& error) {
-      return report(error);
-    }
-    return report_.has_failures() || has_lost_files_ || is_interrupted_ ? kFailure : kSuccess;
-  }
-
-  void print_label() {
-    google::protobuf::Struct object;
-    (*object.mutable_fields())["label"].set_string_value(report_.label());
-    write([&] { session_.json ? print_json(object) : write_output(report_.label() + "\n"); });
-  }
-
-  Session& session_;
-  const BatchOptions& options_;
-  const bool is_call_;
-  const ItemTemplate template_;
-  const Fd input_;
-  const std::uint64_t longest_item_;
-  const Renewals renewals_;
-  BatchReport report_;
-  client::Batch batch_;
-  std::atomic<bool> is_interrupted_{false};
-  bool is_output_lost_ = false;
-  bool has_lost_files_ = false;
-  std::mutex mutex_;
-  std::exception_ptr cause_;  // Guarded by mutex_.
-};
-
-int run_batch(Session& session, const BatchOptions& options) {
-  if (options.file == "-" && options.task.reads_standard_input()) {
-    throw std::invalid_argument("the items and --stdin cannot both come from standard input");
-  }
-  survive_broken_pipe();
+int run_batch(Session& session, BatchOptions& options) {
+  check_batch_options(options);
   static std::atomic<BatchRun*> running{nullptr};
-  on_interrupt([](int count) {
-    count == 1 && running != nullptr ? running.load()->interrupt() : leave(kFailure);
-  });
-  BatchRun batch(session, options, labelled(options.task.spec(session, /*needs_work=*/false)));
+  if (options.dry_run) {
+    options.task.leave_out_surroundings();
+  } else {
+    survive_broken_pipe();
+    on_interrupt([](int count) {
+      count == 1 && running != nullptr ? running.load()->interrupt() : leave(kFailure);
+    });
+  }
+  BatchPlan& plan = options.plan;
+  plan.spec = labelled(options.task.spec(session, /*needs_work=*/false));
+  if (options.dry_run) return print_plan(session, options);
+  if (!options.then.empty()) plan.follow_up = options.task.shell_command(session, options.then);
+  plan.longest_item = session.daemon().call(v1::GetHealthRequest()).max_payload_bytes();
+  const std::unique_ptr<ItemSource> items =
+      open_items(options, [] { running.load()->send_what_is_read(); });
+  BatchRun batch(session, plan);
   running = &batch;
-  batch.run();
+  batch.run(*items);
+}
+
+void declare_sweep_options(Syntax& verb, BatchOptions& options) {
+  using Text = const std::string&;
+  verb.option("--over", "NAME=A,B,C",
+              "A task for each value, as {NAME}; repeat it for every combination",
+              [&](Text text) { options.lists.push_back(parse_over(text)); });
+  verb.option("--table", "FILE", "A task for each row of a CSV file, whose header gives the names",
+              [&](Text file) { options.tables.push_back(file); });
+  verb.flag("--dry-run", "Print what would be run, and submit nothing", options.dry_run);
+  verb.flag("--tag", "Put the item before each line of its output", options.plan.tag);
+  verb.option("--results", "FILE",
+              "Write a CSV table of each item's state, exit code, time and last line",
+              [&](Text file) { options.plan.results_file = required_text(file); });
+  verb.option("--halt-after", "N", "Start no more once N tasks have failed", [&](Text text) {
+    options.plan.halt_after = parse_number(text);
+    if (options.plan.halt_after == 0) throw std::invalid_argument("it must be at least 1");
+  });
+  verb.option("--then", "COMMAND", "A shell command to run once all have ended, however",
+              [&](Text command) { options.then = required_text(command); });
 }
 
 }  // namespace
 
 void add_batch(Syntax& program) {
   Syntax verb = program.verb(
-      "batch", "Make a task of each line, wait for room, and print the results",
+      "batch", "Make a task of each line, row or combination, and print the results",
       "  poolctl batch commands.txt                     # each line is a shell command\n"
       "  find . -name '*.wav' -print0 | poolctl batch -0 - -- flac {}\n"
       "  poolctl batch files.txt --shell 'gzip < \"$1\" > \"$1.gz\"'\n"
-      "  poolctl batch --keep-order --handler stem words.txt");
+      "  poolctl batch --keep-order --handler stem words.txt\n"
+      "  poolctl batch --over lr=0.1,0.01 --over seed=1,2,3 --results runs.csv -- ./train {lr} "
+      "{seed}\n"
+      "  poolctl batch --table samples.csv --detach --then ./report.sh -- ./align {sample}");
   auto& options = verb.hold<BatchOptions>();
-  verb.argument("FILE", "The items, or - for standard input", Syntax::Count::kOne,
-                [&](const std::string& file) { options.file = file; });
+  BatchPlan& plan = options.plan;
+  verb.argument("FILE", "The items, or - for standard input", Syntax::Count::kAny,
+                [&](const std::string& file) { options.files.push_back(file); });
   verb.flag("--detach", "Print the batch's label once all is submitted, without waiting",
-            options.detach);
-  verb.flag("-k,--keep-order", "Print results in the order of the input", options.keep_order);
-  verb.flag("-0,--null", "Items end with NUL instead of a newline", options.null);
-  verb.flag("-q,--quiet", "Print no output or results", options.quiet);
+            plan.detach);
+  verb.flag("-k,--keep-order", "Print results in the order of the input", plan.keep_order);
+  verb.flag("-0,--null", "Items end with NUL instead of a newline", plan.null);
+  verb.flag("-q,--quiet", "Print no output or results", plan.quiet);
+  declare_sweep_options(verb, options);
   options.task.declare(verb);
   verb.action([&](Session& session) { return run_batch(session, options); });
 }

@@ -28,11 +28,11 @@ std::string describe_resources(const v1::Task& task) {
   return fmt::format("{}", fmt::join(texts, " "));
 }
 
-std::string describe_attempt(const v1::Attempt& attempt, const std::string& latest_node) {
-  const bool was_elsewhere = !attempt.node().empty() && attempt.node() != latest_node;
-  std::string text = fmt::format("{} on {}{} after {} in the queue", word_for(attempt.state()),
-                                 attempt.worker(), was_elsewhere ? " at " + attempt.node() : "",
-                                 describe_duration(attempt.queue_wait()));
+std::string describe_attempt(const v1::Attempt& attempt) {
+  std::string text =
+      fmt::format("{} on {}{} after {} in the queue", word_for(attempt.state()), attempt.worker(),
+                  attempt.node().empty() ? "" : " at " + attempt.node(),
+                  describe_duration(attempt.queue_wait()));
   if (!is_final(attempt.state())) return text;
   text += "; ran " + describe_duration(attempt.run_time());
   if (attempt.has_cpu_time()) {
@@ -79,7 +79,7 @@ void print(const v1::Task& task) {
   add("submitted", describe_time(task.submit_time()));
   add("ended", describe_time(task.end_time()), task.has_end_time());
   for (int i = 0; i < task.attempts_size(); ++i)
-    add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i), task.node()));
+    add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i)));
   add("result",
       fmt::format("{}; 'poolctl logs {}' prints it", format_size(task.result().size()), task.id()),
       !task.result().empty());

@@ -21,6 +21,8 @@ namespace {
 
 // Ends a walk through countless folders, or through links that lead back up.
 constexpr std::size_t kMostVisits = 10 * kMostFiles;
+// openat2 gives EAGAIN if anything on the machine is renamed while it follows a ".." in a link.
+constexpr int kMostTriesToOpen = 1000;
 
 [[noreturn]] void throw_errno() {
   throw std::runtime_error(errno == EXDEV ? "a link leads out of the folder"
@@ -29,9 +31,19 @@ constexpr std::size_t kMostVisits = 10 * kMostFiles;
 
 Fd open_beneath(int folder, const std::string& path, std::uint64_t flags) {
   open_how how{.flags = flags | O_CLOEXEC, .resolve = RESOLVE_BENEATH | RESOLVE_NO_MAGICLINKS};
-  Fd file(static_cast<int>(syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how)));
-  if (!file) throw_errno();
-  return file;
+  for (int tries = 1;; ++tries) {
+    Fd file(static_cast<int>(syscall(SYS_openat2, folder, path.c_str(), &how, sizeof how)));
+    if (file) return file;
+    if (errno != EAGAIN || tries == kMostTriesToOpen) throw_errno();
+  }
+}
+
+// Opens the file to those whom the one that it replaces was open to, and to nobody else.
+void take_over_mode(int file, const struct stat& old, bool is_executable) {
+  mode_t mode = old.st_mode & (is_executable ? 0777 : 0666);
+  if (is_executable && (mode & S_IXUSR) == 0) mode |= (mode & 0444) >> 2;
+  if (fchown(file, -1, old.st_gid) != 0) mode &= ~S_IRWXG;
+  fchmod(file, mode);  // Where modes cannot be set, it keeps the private one that it was made with.
 }
 
 }  // namespace
@@ -114,10 +126,15 @@ void write_beneath(int folder, std::string_view path, std::string_view data, boo
     parent = open_beneath(folder, reached /= part, O_PATH | O_DIRECTORY);
   }
   const std::string draft = fmt::format(".poold-{:08x}", std::random_device()());
-  const Fd file(openat(parent.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                       is_executable ? 0777 : 0666));
+  struct stat old {};
+  const bool replaces_file =
+      fstatat(parent.get(), inner.filename().c_str(), &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+      S_ISREG(old.st_mode);
+  const mode_t mode = (is_executable ? 0777 : 0666) & (replaces_file ? S_IRWXU : 0777);
+  const Fd file(openat(parent.get(), draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
   if (!file) throw_errno();
   const Cleanup remove_draft([&] { unlinkat(parent.get(), draft.c_str(), 0); });
+  if (replaces_file) take_over_mode(file.get(), old, is_executable);
   write_all(file.get(), data, "a write failed");
   if (renameat(parent.get(), draft.c_str(), parent.get(), inner.filename().c_str()) != 0) {
     throw_errno();

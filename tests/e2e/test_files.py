@@ -1,11 +1,14 @@
 """--put and --get."""
 
 import os
+import subprocess
+import sys
 
 import pytest
 
 from harness import needs_root
 from nodes import start_server  # noqa: F401
+from test_local_users import machine  # noqa: F401
 
 
 @pytest.fixture
@@ -54,6 +57,30 @@ def test_the_client_stays_below_its_folder(daemon, here, folder):
     assert (folder / "outside").read_text() == "mine" and (here / "link").read_text() == "new\n"
 
 
+@pytest.mark.parametrize("before, script, after", [
+    (0o600, "", 0o600), (0o640, "chmod +x out", 0o750), (0o750, "", 0o640), (0o744, "chmod +x out", 0o744)])
+def test_a_file_that_is_replaced_stays_as_private_as_it_was(daemon, here, before, script, after):
+    (here / "out").touch()
+    (here / "out").chmod(before)
+    daemon.ctl("run", "--get", "out", "--shell", f"echo new > out; {script}", cwd=here)
+    assert ((here / "out").read_text(), (here / "out").stat().st_mode & 0o7777) == ("new\n", after)
+
+
+def test_links_are_followed_while_something_else_is_renamed(daemon, here, folder):
+    (here / "data").write_text("text")
+    (here / "in/a").mkdir(parents=True)
+    for number in range(500):
+        (here / f"in/{number}").symlink_to("a/../" * 4 + "../data")
+    (folder / "0").touch()
+    script = "import os\nprint(flush=True)\nfor n in range(2_000_000): os.rename(str(n % 2), str(1 - n % 2))"
+    with subprocess.Popen([sys.executable, "-c", script], cwd=folder, stdout=subprocess.PIPE) as renamer:
+        try:
+            renamer.stdout.readline()
+            daemon.ctl("run", "--put", "in", "--", "test", "-s", "in/499", cwd=here)
+        finally:
+            renamer.kill()
+
+
 def test_files_outlive_the_server_and_wait_fetches_them_when_told(daemon, here, gate):
     (here / "in").write_text("text")
     daemon.ctl("pool", "pause", "default")
@@ -85,3 +112,44 @@ def test_files_are_written_and_read_as_the_pool_s_user(start, here):
     (here / "in").write_text("text")
     done = daemon.ctl("run", "--put", "in", "--get", "in", "--shell", "stat -c %U in; chmod 0 in", cwd=here, status=1)
     assert done.out == "nobody\n" and "cannot get in: Permission denied" in done.err
+
+
+CARRY_A_SECRET = ("--put", "in", "--get", "out", "--shell", "stat -c %u in; rev in > out")
+# Of the secret and its reverse, and both as JSON has bytes.
+TRACES = ("secret", "terces", "c2VjcmV0", "dGVyY2Vz")
+
+
+def assert_private(run_as_other, task, folder):
+    assert run_as_other("show", task).returncode == 0
+    for verb in (("show", task), ("list",), ("wait", "--fetch", task), ("wait", "--fetch", "--all"), ("retry", task)):
+        printed = str(run_as_other("--json", *verb).stdout)
+        assert not [trace for trace in TRACES if trace in printed], verb
+    assert not list(folder.iterdir())
+
+
+def test_files_are_private_from_another_submitter(start_server, here, folder):
+    server = start_server('pools.default.user = "nobody"' if os.geteuid() == 0 else "", works=True)
+    tokens = {name: server.token(name, "submitter", "--allow-commands") for name in ("mine", "other")}
+
+    def run_as(name, *args, **options):
+        env = {"POOLD_ADDR": server.tcp_address, "POOLD_CA_CERT": str(server.certificate), "POOLD_TOKEN": tokens[name]}
+        return server.ctl(*args, env=env, **options)
+
+    (here / "in").write_text("secret")
+    (folder / "there").mkdir()
+    task = int(run_as("mine", "submit", *CARRY_A_SECRET, cwd=here).out)
+    run_as("mine", "wait", "--fetch", task, cwd=here)
+    assert (here / "out").read_text() == "terces" and "c2VjcmV0" in run_as("mine", "--json", "show", task).out
+    assert_private(lambda *args: run_as("other", *args, cwd=folder / "there", status=None), task, folder / "there")
+
+
+@needs_root
+def test_a_local_user_s_files_are_their_own_and_private(machine):
+    machine.start()
+    alice, bob = machine.alice, machine.bob
+    alice.run("sh", "-c", "printf secret > in")
+    assert alice.ctl("run", *CARRY_A_SECRET).stdout == f"{alice.uid}\n"
+    assert ((alice.home / "out").read_text(), (alice.home / "out").stat().st_uid) == ("terces", alice.uid)
+    assert_private(lambda *args: bob.ctl(*args, status=None), 1, bob.home)
+    stolen = bob.ctl("run", "--get", "out", "--shell", f"ln -s {alice.home}/out out", status=1)
+    assert "cannot get out" in stolen.stderr and not list(bob.home.iterdir())

@@ -64,6 +64,29 @@ Uplink::Status Uplink::status() const {
 }
 
 void Uplink::dial() {
+  stream_.reset();
+  ++timers_set_;
+  ping_keeper();
+}
+
+void Uplink::ping_keeper() {
+  if (pinged_at_) return;
+  pinged_at_ = Clock::now();
+  ping_ = node_.ping_keeper([this] { executor_.post([this] { on_keeper_answer(); }); });
+}
+
+Duration Uplink::keeper_silence() const {
+  return pinged_at_ ? Clock::now() - *pinged_at_ : Duration::zero();
+}
+
+void Uplink::on_keeper_answer() {
+  pinged_at_.reset();
+  if (!stream_) return connect();
+  stream_->is_heartbeat_due = true;
+  send();
+}
+
+void Uplink::connect() {
   const config::Join& join = agent_.settings().join;
   next_address_ %= join.addresses.size();
   stream_ = Stream{.address = detour_.empty() ? join.addresses[next_address_] : detour_,
@@ -107,8 +130,8 @@ void Uplink::await_next_heartbeat() {
     if (silence > longest_silence(pace())) {
       return on_closed({"it has been silent for " + format_duration(silence)});
     }
-    stream_->is_heartbeat_due = true;
-    send();
+    if (keeper_silence() > longest_silence(*lease_)) return on_closed({"no heartbeat was sent"});
+    ping_keeper();
     await_next_heartbeat();
   });
 }
@@ -189,6 +212,9 @@ void Uplink::on_closed(const Connection::Failure& failure) {
   const std::string address = stream_->address;
   trouble_ = fmt::format("{} {}: {}", was_joined ? "lost" : "cannot join", address,
                          printable(as_message(failure.text)));
+  if (was_joined && keeper_silence() > heartbeat_interval(pace())) {
+    trouble_ += "; this node's keeper does not answer";
+  }
   if (failure.is_lasting) first_refusal_ = trouble_;
   stream_.reset();
 

@@ -12,6 +12,9 @@ namespace poold::fleet {
 // Keeps a node connected to its server: it dials each address in turn for ever, carries the agent's
 // messages, and renews the keeper's lease. For the loop's thread, and it lives as long as the
 // process.
+//
+// Each connection and each regular heartbeat waits for the keeper to answer a ping. So a node whose
+// keeper has stopped falls silent, and is lost.
 class Uplink {
  public:
   struct Status {
@@ -51,7 +54,12 @@ class Uplink {
     Joiner orders;
   };
 
+  // Drops the stream, and makes another once the keeper has answered.
   void dial();
+  void ping_keeper();
+  Duration keeper_silence() const;
+  void on_keeper_answer();
+  void connect();
   // In place of the earlier one.
   void set_timer(Duration delay, std::function<void()> action);
   void await_next_heartbeat();
@@ -76,6 +84,8 @@ class Uplink {
   std::string first_refusal_;
 
   std::optional<Stream> stream_;
+  Cleanup ping_;
+  std::optional<model::Time> pinged_at_;  // While the keeper has not answered.
   std::uint64_t timers_set_ = 0;
   std::size_t next_address_ = 0;
   std::string detour_;  // A leader that a standby has named, and that is not among the addresses.

@@ -70,7 +70,7 @@ class Machine final : public LocalNode {
   void listen_to_keeper(KeeperEvents events) override {
     asio::post(io_, [this, events = std::move(events)] {
       const auto on_output = [this, answer = events.answer](const keeper::Output& output) {
-        if (output.key().task() == 0) return answer(output);
+        if (output.key().task() == 0) answer(output);
         peeks_.answer({output.key().task(), static_cast<std::uint32_t>(output.key().attempt())},
                       {output.size(), output.small_log()});
       };
@@ -80,6 +80,11 @@ class Machine final : public LocalNode {
 
   void tell_keeper(keeper::ToKeeper message) override {
     asio::post(io_, [this, message = std::move(message)] { keeper_.send(message); });
+  }
+
+  // The keeper answers a peek at no process at once.
+  Cleanup ping_keeper(std::function<void()> on_answer) override {
+    return peek({}, {}, [on_answer = std::move(on_answer)](const OutputSoFar&) { on_answer(); });
   }
 
   bool has_leases() const override { return welcome().version() >= 3; }

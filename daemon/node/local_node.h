@@ -26,6 +26,8 @@ class LocalNode : public Node {
   virtual const keeper::Welcome& welcome() const = 0;
   virtual void listen_to_keeper(KeeperEvents events) = 0;
   virtual void tell_keeper(keeper::ToKeeper message) = 0;
+  // `on_answer` is called at most once, on the node's thread.
+  virtual Cleanup ping_keeper(std::function<void()> on_answer) = 0;
 
   // False if the keeper is from a release that had none.
   virtual bool has_leases() const = 0;

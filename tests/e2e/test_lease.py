@@ -34,8 +34,8 @@ def fleet(start_server, folder):
     """A server and its one node. With a long kill_grace, the lease ends well before the node is given up."""
     (folder / "obedient.py").write_text(OBEDIENT)
 
-    def make(kill_grace, config=""):
-        server = start_server(f'kill_grace = "{kill_grace}"\nstop_grace = "0s"', "--node-timeout", "2s")
+    def make(kill_grace, config="", node_timeout="2s"):
+        server = start_server(f'kill_grace = "{kill_grace}"\nstop_grace = "0s"', "--node-timeout", node_timeout)
         config = f'stop_grace = "0s"\nhandlers.py.worker = ["python3", "{folder}/obedient.py"]\n{config}'
         return server, server.add_node("n1", "--slots", 4, config=config, link=server.proxy())
 
@@ -97,7 +97,7 @@ def test_a_tree_that_ignores_sigterm_is_dead_before_its_node_is_lost(fleet):
 
 
 def test_a_keeper_that_wakes_late_gives_no_new_grace_and_spawns_nothing(fleet, folder):
-    server, node = fleet("2s")
+    server, node = fleet("2s", node_timeout="5s")  # It takes work for a third of that after its keeper stops.
     _, pid = first_attempt_does(server, f"trap 'sleep 1; touch {folder}/had-grace' TERM; echo $$; sleep 600 & wait", *RETRY)
     node.process.send_signal(signal.SIGSTOP)
     late = server.shell(f"touch {folder}/ran-$POOLD_ATTEMPT", *RETRY)
@@ -112,6 +112,22 @@ def test_a_keeper_that_wakes_late_gives_no_new_grace_and_spawns_nothing(fleet, f
     server.wait(late)
     assert not (folder / "had-grace").exists()
     assert [path.name for path in folder.glob("ran-*")] == ["ran-2"]
+
+
+def test_a_node_whose_keeper_alone_is_stopped_is_lost_and_comes_back(fleet):
+    server, node = fleet("200ms")
+    task, pid = first_attempt_does(server, "echo $$; exec sleep 600", *RETRY, "--retry-backoff", "1ms")
+    node.process.send_signal(signal.SIGSTOP)
+    node.await_status("LOST")
+    server.add_node("n2")
+    assert server.wait(task)["node"] == "n2" and is_alive(pid)
+    assert node.status() == "LOST" and "keeper does not answer" in node.log()
+    shown = [line for line in server.ctl("show", task).out.splitlines() if line.startswith("attempt")]
+    assert " at n1 " in shown[0] and " at n2 " in shown[1]
+
+    node.process.send_signal(signal.SIGCONT)
+    eventually(lambda: not is_alive(pid))
+    node.await_status("READY")
 
 
 def test_a_live_node_stops_its_calls_with_retries_and_no_others(fleet, with_plugin, folder):

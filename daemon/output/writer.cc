@@ -25,6 +25,11 @@ void Writer::append(Stream stream, std::string_view data) {
 
 void Writer::persist() {
   if (std::exchange(on_disk_, true)) return;
+  // A node may have sent output under this attempt's id, and then declined the attempt.
+  std::error_code ignored;
+  for (const auto& stale : std::filesystem::directory_iterator(folder_, ignored)) {
+    std::filesystem::remove(stale.path(), ignored);
+  }
   for_each_frame(small_log_,
                  [this](Stream stream, std::string_view data) { write_to_segments(stream, data); });
 }

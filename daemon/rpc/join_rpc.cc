@@ -20,6 +20,7 @@ constexpr std::size_t kBatchAllowance = 4 << 20;
 // Then a node that always has more to say lets the other calls have a turn.
 constexpr int kMessagesPerTurn = 32;
 constexpr Duration kLookAtNamesakeInterval = std::chrono::milliseconds(50);
+constexpr const char* kLinkIsCut = "it was given up, or has joined again";
 
 class NodeSession {
  public:
@@ -58,11 +59,12 @@ class NodeSession {
     on_heartbeat(first);
     call_.start_read();
     for (int messages = 0; !call_.has_read_all();) {
+      // send() finds this out too, but a node that reads nothing could go on writing output.
+      if (call_.is_writing() && nodes_.is_cut(*link_)) drop(kLinkIsCut);
+      downloads_->take_finished(reports_);
       const bool has_message = call_.has_message();
       if (has_message) receive();
-      downloads_->take_finished(reports_);
-      if (!reports_.empty()) nodes_.report(*link_, reports_);
-      reports_.clear();
+      pass_reports_on();
       if (!call_.is_writing()) send();
       // Last, as gRPC sends a window update for each read, and a slot may be idle meanwhile.
       if (has_message) call_.start_read();
@@ -131,13 +133,16 @@ class NodeSession {
   void on_end(model::RemoteReport end) {
     auto& ended = std::get<model::report::Ended>(end.report);
     model::Outcome& outcome = ended.outcome;
-    if (outcome.output_size == 0) return reports_.push_back(std::move(end));
     const model::AttemptId id{ended.task, end.attempt};
-    const auto rules = nodes_.output_rules(*link_, id);
-    if (!rules) return;
-    if (!outcome.small_log.empty() && outcome.output_size <= rules->limit) {
+    if (downloads_->has(id)) return;
+    if (outcome.output_size == 0) return reports_.push_back(std::move(end));
+    auto rules = nodes_.output_rules(*link_, id);
+    if (rules && !outcome.small_log.empty() && outcome.output_size <= rules->limit) {
       return reports_.push_back(std::move(end));
     }
+    // An earlier report of this batch may take the attempt from the node.
+    if (pass_reports_on()) rules = nodes_.output_rules(*link_, id);
+    if (!rules) return;
     outcome.small_log.clear();
     output::Archive* archive = rules->is_durable ? call_.service.archive() : nullptr;
     const auto folder = output::folder_of(call_.service.settings()->state_dir, id.task, id.number);
@@ -149,6 +154,14 @@ class NodeSession {
   // A declined attempt is made again elsewhere, and its output must not be this node's to write.
   void on_declined(model::AttemptId id) {
     if (!downloads_->has(id)) reports_.push_back({id.number, model::report::Declined{id.task}});
+  }
+
+  // False if there are none.
+  bool pass_reports_on() {
+    if (reports_.empty()) return false;
+    nodes_.report(*link_, reports_);
+    reports_.clear();
+    return true;
   }
 
   void send() {
@@ -164,7 +177,7 @@ class NodeSession {
     // stored.
     const bool has_all_starts = owes_dismissal_ && (!last_starts_ || last_starts_->is_done);
     const auto orders = nodes_.take_orders(*link_, fleet::kPieceBytes);
-    if (!orders) drop("it was given up, or has joined again");
+    if (!orders) drop(kLinkIsCut);
     wire::Orders batch;
     for (const service::Link::Order& next : *orders) order_writer_.add(next.order, batch);
     if (has_all_starts && orders->empty()) {

@@ -180,6 +180,10 @@ std::optional<Nodes::OutputRules> Nodes::output_rules(Link& link, model::Attempt
   });
 }
 
+bool Nodes::is_cut(const Link& link) {
+  return driver_.read([&](const State&) { return link.is_cut; });
+}
+
 void Nodes::disconnect(Link& link) {
   driver_.change([&](State& state) {
     if (engine::Node* node = engine::node_on(state, link)) engine::disconnect(state, *node);

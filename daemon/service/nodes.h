@@ -45,6 +45,7 @@ class Nodes {
   };
   // Nothing unless the link's node is running the attempt.
   std::optional<OutputRules> output_rules(Link& link, model::AttemptId id);
+  bool is_cut(const Link& link);
   void disconnect(Link& link);
 
  private:

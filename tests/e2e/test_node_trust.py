@@ -71,9 +71,9 @@ class StandIn:
     def send(self, **fields):
         self._outgoing.put(wire.FromNode(**fields))
 
-    def report(self, **report):
-        """Returns once the server has dealt with it."""
-        self.send(piece={"data": wire.Reports(reports=[report]).SerializeToString()})
+    def report(self, *earlier, **report):
+        """Sends one batch, and returns once the server has dealt with it."""
+        self.send(piece={"data": wire.Reports(reports=[*earlier, report]).SerializeToString()})
         self.send(heartbeat={"sent_at": 1})
         while self._leases.get(timeout=PATIENCE) != 1:
             pass
@@ -241,6 +241,51 @@ def test_a_broken_download_is_taken_up_only_for_the_same_run(server, join, is_sa
     node.report(excerpt={"read_id": read.id, "size": 6, "start": read.offset, "frames": frame(b"newnew"[read.offset:])})
     server.wait(made)
     assert server.logs(made) == ("oldnew" if is_same_run else "newnew")
+
+
+OWN_OUTPUT = "yes own | head -c 20000"
+
+
+def test_a_node_cannot_write_the_output_of_an_attempt_that_it_has_just_declined(server, join):
+    node = join()
+    made = server.shell(OWN_OUTPUT)
+    attempt = node.next("start").id
+    node.report({"declined": attempt}, ended={"id": attempt, "state": SUCCEEDED, "output_size": 20000})
+    server.add_node("honest")
+    server.wait(made)
+    for read_id in range(3):
+        node.report(excerpt={"read_id": read_id, "size": 20000, "frames": frame(b"fake" * 5000)})
+    server.stop()  # So that whatever it was writing is written.
+    assert server.start().logs(made) == "own\n" * 5000
+
+
+def test_output_that_a_node_sent_before_it_declined_is_not_part_of_the_real_attempt(start_server):
+    server = start_server("", "--node-timeout", "1h", "--name", "head", works=True)
+    server.ctl("node", "drain", "head")
+    node = StandIn(server, greeting())
+    made = server.shell(OWN_OUTPUT)
+    attempt = node.next("start").id
+    node.report(ended={"id": attempt, "state": SUCCEEDED, "output_size": 20000})
+    node.report(excerpt={"read_id": node.next("read").id, "size": 20000, "start": 19000, "frames": frame(b"fake")})
+    node.next("read")
+    node.close()
+    node = StandIn(server, greeting(held=[attempt]))
+    node.report(declined=node.next("start").id)
+    server.ctl("node", "resume", "head")
+    assert server.wait(made)["node"] == "head" and server.logs(made, "--tail", 5000) == "own\n" * 5000
+    assert [path.name for path in server.state.glob("output/*/*")] == ["0"]
+    node.close()
+
+
+def test_only_the_first_end_counts_while_its_output_is_being_read(server, join):
+    node = join()
+    made = server.shell("true")
+    end = {"id": node.next("start").id, "state": task.TASK_STATE_FAILED}
+    node.report(ended={**end, "state": SUCCEEDED, "output_size": 5})
+    node.report({"ended": end}, ended={**end, "output_size": 5, "small_log": frame(b"later")})
+    assert server.state_of(made) == "RUNNING"
+    node.report(excerpt={"read_id": node.next("read").id, "size": 5, "frames": frame(b"first")})
+    assert server.wait(made) and server.logs(made) == "first"
 
 
 def test_malformed_live_output_is_an_error_for_its_reader(server, join):

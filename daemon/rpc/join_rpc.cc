@@ -94,7 +94,8 @@ class NodeSession {
 
   void on_heartbeat(const wire::Heartbeat& heartbeat) {
     const std::optional<Duration> lease = nodes_.heartbeat(*link_, heartbeat.is_leaving());
-    if (!lease) drop("it was given up, or has joined again");
+    if (!lease) drop(kLinkIsCut);
+    call_.services.tokens.note_use(*call_.caller);
     if (std::exchange(lease_, *lease) != *lease) next_look_ = {};
     next_.mutable_lease()->set_sent_at(heartbeat.sent_at());
     next_.mutable_lease()->set_duration(lease_.count());

@@ -133,16 +133,27 @@ std::shared_ptr<const model::Caller> Tokens::use(std::string_view secret) {
   if (found == by_hash_.end())
     refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown or revoked");
   Entry& entry = *found->second;
-  v1::Token& token = *entry.record.mutable_token();
+  const v1::Token& token = entry.record.token();
   if (time_left(token) <= Duration::zero())
     refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", describe_expiry(token));
+  note_use(entry);
+  return entry.caller;
+}
 
+void Tokens::note_use(const model::Caller& caller) {
+  const auto found = by_name_.find(caller.token.name());
+  if (found != by_name_.end() && found->second.record.owner() == caller.owner) {
+    note_use(found->second);
+  }
+}
+
+void Tokens::note_use(Entry& entry) {
+  v1::Token& token = *entry.record.mutable_token();
   set_time(token.mutable_last_use_time(), Duration(wall_clock_now()));
   if (const model::Time now = model::Clock::now(); now >= entry.store_use_from) {
     entry.store_use_from = now + kTimeBetweenStoredUses;
     service_.store_token(token.name(), entry.record.SerializeAsString());
   }
-  return entry.caller;
 }
 
 service::TokensByOwner Tokens::valid() const {

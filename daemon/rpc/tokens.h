@@ -39,6 +39,8 @@ class Tokens {
 
   // Notes the use. Throws a Refusal unless the secret is that of a valid token.
   std::shared_ptr<const model::Caller> use(std::string_view secret);
+  // For a call that lasts. Does nothing if the token has been revoked.
+  void note_use(const model::Caller& caller);
   const ByName& all() const { return by_name_; }
   service::TokensByOwner valid() const;
 
@@ -48,6 +50,7 @@ class Tokens {
 
  private:
   void add(const stored::Token& record);
+  void note_use(Entry& entry);
   // Ends the tokens that have expired, and tells the service which nodes may join. After each
   // change, and when a token is due to expire.
   void review();

@@ -288,6 +288,17 @@ def test_only_the_first_end_counts_while_its_output_is_being_read(server, join):
     assert server.wait(made) and server.logs(made) == "first"
 
 
+def test_a_heartbeat_is_a_use_of_the_token(server, join):
+    def last_use():
+        return server.json("token", "list")["last_use_time"]
+
+    node = join()
+    node.report()
+    before = last_use()
+    node.report()
+    assert last_use() != before
+
+
 def test_malformed_live_output_is_an_error_for_its_reader(server, join):
     node = join()
     made = server.shell("true")

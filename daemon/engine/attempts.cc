@@ -63,7 +63,7 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
   attempt.grants = std::move(placement.grants);
   attempt.start_time = std::max(state.wall_time(start), task.submit_time);
   attempt.queue_wait = std::max<Duration>(start - task.queued_at, {});
-  attempt.keeper_id = task.spec().is_call() ? node.server_id : node.facts.keeper_id;
+  attempt.keeper_id = holder_on(node, task);
   add_to_running(state, task, node, /*is_new=*/true);
   drop_earmark(state, task);
   task.pool()->queue_wait.add(attempt.queue_wait);
@@ -202,7 +202,20 @@ void put_back_in_queue(State& state, Task& task, std::string_view reason) {
   announce_attempt(state, task);
 }
 
+// A remote node may have joined again, with another offer, since the attempt was placed there.
+bool is_still_fit(const State& state, const Task& task, const Node& node) {
+  const Pool& pool = *task.pool();
+  const model::Attempt& attempt = task.progress().attempts.back();
+  return attempt.keeper_id == holder_on(node, task) && station_of(pool, node) != nullptr &&
+         can_run(state, pool, node, *task.lane) && node.running <= node.offer.slots() &&
+         node.inventory.covers(attempt.grants);
+}
+
 }  // namespace
+
+std::uint64_t holder_on(const Node& node, const Task& task) {
+  return task.spec().is_call() ? node.server_id : node.facts.keeper_id;
+}
 
 bool needs_start_record(const State& state, const Task& task) {
   if (!task.durable) return false;
@@ -245,11 +258,13 @@ void start_attempt(State& state, Task& task, Slot slot, Placement placement) {
 // The configuration may have changed since the task was admitted, or even since it got its slot.
 void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
   const Node& node = node_of(state, task);
+  if (node.is_remote && !(node.link && is_still_fit(state, task, node))) {
+    return put_back_in_queue(
+        state, task, node.link ? "its node can no longer run it" : "its node is unreachable");
+  }
   if (const auto error = why_not_runnable(state, *task.pool(), *task.spec().shared(), node)) {
     return end_unsent_attempt(state, task, error->message());
   }
-  if (node.is_remote && !node.link)
-    return put_back_in_queue(state, task, "its node is unreachable");
   send_to_node(state, task, is_ahead_of_store);
 }
 

@@ -8,6 +8,9 @@
 // One run of a task, from the slot that it gets to the decision to retry it or end it.
 namespace poold::engine {
 
+// The id of the process that an attempt lasts no longer than: the keeper, or for a call the server.
+std::uint64_t holder_on(const Node& node, const Task& task);
+
 // Whether the store must know of a start beforehand, so that nothing runs twice.
 bool needs_start_record(const State& state, const Task& task);
 // Whether the node may hear of the task before its latest change is stored.
@@ -20,7 +23,8 @@ bool needs_lease(const State& state, const Node& node, const Task& task);
 // Makes a QUEUED task RUNNING, and tells the node as soon as the store allows. Without a slot, it
 // runs on the caller.
 void start_attempt(State& state, Task& task, Slot slot, Placement placement);
-// For an attempt whose start is stored. The first fails it if its pool may not run it.
+// For an attempt whose start is stored. The first is for one that its node does not have: it fails
+// it if its pool may not run it, and puts it back in the queue if a remote node no longer can.
 void launch_attempt(State& state, Task& task, bool is_ahead_of_store = false);
 void send_to_node(State& state, Task& task, bool is_ahead_of_store = false);
 // For the RUNNING attempt of an earlier server: takes it up, or ends it without giving it a slot.

@@ -130,6 +130,17 @@ void Inventory::for_each_level(const model::Grants& grants, Visit visit) const {
   }
 }
 
+bool Inventory::covers(const model::Grants& grants) const {
+  std::size_t missing = 0;
+  for (const model::Grant& grant : grants) {
+    const auto its = std::ranges::find(stocks_, grant.resource, &Stock::name);
+    if (its == stocks_.end() || its->devices.empty() != grant.devices.empty()) return false;
+    missing += std::max<std::size_t>(grant.devices.size(), 1);
+  }
+  for_each_level(grants, [&](std::size_t level, Amount) { missing -= free_[level] >= 0; });
+  return missing == 0;
+}
+
 void Inventory::take(const model::Grants& grants, std::size_t user) {
   for_each_level(grants, [&](std::size_t level, Amount amount) {
     free_[level] -= amount;

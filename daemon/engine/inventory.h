@@ -66,6 +66,8 @@ class Inventory {
   // For needs that the levels meet. `user` stands for a pool's warm workers of one handler, which
   // get the devices that they had before if they can. It is zero for all else.
   model::Grants choose(const Needs& needs, const Levels& levels, std::size_t user) const;
+  // For grants that are taken: whether the node still has all of them, and none is overdrawn.
+  bool covers(const model::Grants& grants) const;
   // These pass over what the node no longer has.
   void take(const model::Grants& grants, std::size_t user);
   void give_back(const model::Grants& grants) { give_back(grants, free_); }

@@ -95,16 +95,15 @@ void limit_to_own_attempts(model::Greeting& greeting, const std::vector<TaskPtr>
 // A command lasts as long as its keeper, and a call as long as its server. If that one does not
 // hold the attempt, it never got it.
 void take_up(State& state, Node& node, Task& task, bool is_held) {
-  const std::uint64_t holder = task.spec().is_call() ? node.server_id : node.facts.keeper_id;
   if (is_held) {
     send_to_node(state, task);
     if (task.stop_cause == StopCause::kNone) return;
     state.send(node, model::order::Stop{task.latest_attempt(), task.stop_cause});
-  } else if (task.progress().attempts.back().keeper_id != holder) {
+  } else if (task.progress().attempts.back().keeper_id != holder_on(node, task)) {
     end_lost_attempt(state, task, interruption(node, "was restarted"));
-  } else if (task.stop_cause != StopCause::kNone || station_of(*task.pool(), node) == nullptr) {
-    end_lost_attempt(state, task, interruption(node, "no longer serves its pool"));
-  } else if (task.at_node) {
+  } else if (task.stop_cause != StopCause::kNone) {
+    end_lost_attempt(state, task, interruption(node, "never got it"));
+  } else {
     launch_attempt(state, task);
   }
 }
@@ -129,6 +128,7 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   take_offer(state, node, std::move(greeting.offer));
   on_heartbeat(state, node, greeting.is_leaving);
   store_node(state, node);
+  review_fleet(state);  // What follows goes by the pools' sizes and lanes.
 
   for (auto& [name, pool] : state.pools) {
     const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool() == &pool; };
@@ -136,7 +136,8 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
     state.send(node, model::order::Configure{pool.profile});
   }
   for (const TaskPtr& task : tasks) {
-    take_up(state, node, *task, task->at_node && greeting.held.erase(task->latest_attempt()) > 0);
+    // The others are launched, or put back, once their start is stored.
+    if (task->at_node) take_up(state, node, *task, greeting.held.erase(task->latest_attempt()) > 0);
   }
   for (const model::AttemptId id : greeting.held) release_when_stored(state, node, id);
   if (!greeting.held.empty()) node.cleared_after = state.journal.latest();

@@ -288,6 +288,34 @@ def test_only_the_first_end_counts_while_its_output_is_being_read(server, join):
     assert server.wait(made) and server.logs(made) == "first"
 
 
+FULL_OFFER = {"slots": 2, "labels": {"side": "left"}, "handlers": ["py"],
+              "resources": [{"name": "gpus", "total": 1, "devices": ["0"]}, {"name": "seats", "total": 2}]}
+
+
+@pytest.mark.parametrize("change", [
+    {"pools": ["other"]}, {"labels": {}}, {"handlers": []}, {"resources": []},
+    {"resources": [{"name": "gpus", "total": 1, "devices": ["1"]}, {"name": "seats", "total": 2}]}])
+def test_a_start_that_a_reloaded_node_never_got_and_cannot_take_costs_no_attempt(server, join, change):
+    node = join(greeting(FULL_OFFER))
+    made = server.submit("--handler", "py", "--require", "side=left", "--gpus", 1, "--resource", "seats=1")
+    assert node.next("start").grants[0].devices == ["0"]
+    node = join(greeting({**FULL_OFFER, **change}))
+    node.report()
+    if change.get("resources"):
+        assert node.next("start").grants[0].devices == ["1"] and server.show(made)["attempt"] == 1
+    else:
+        assert (server.state_of(made), server.show(made)["attempts"]) == ("QUEUED", [])
+
+
+@pytest.mark.parametrize("change", [{"slots": 1}, {"resources": [{"name": "seats", "total": 1}]}])
+def test_a_reloaded_node_is_not_sent_more_than_it_now_has_room_for(server, join, change):
+    node = join(greeting(FULL_OFFER))
+    tasks = [server.shell("true", "--resource", "seats=1") for _ in range(2)]
+    held, _ = (node.next("start").id for _ in tasks)
+    join(greeting({**FULL_OFFER, **change}, held=[held])).report()
+    assert [server.state_of(made) for made in tasks] == ["RUNNING", "QUEUED"]
+
+
 def test_a_heartbeat_is_a_use_of_the_token(server, join):
     def last_use():
         return server.json("token", "list")["last_use_time"]

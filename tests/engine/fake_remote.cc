@@ -1,5 +1,6 @@
 #include "engine/fake_remote.h"
 
+#include "engine/invariants.h"
 #include "engine/remote_nodes.h"
 #include "model/refusal.h"
 
@@ -38,6 +39,11 @@ void FakeRemote::hang_up(engine::State* state) {
   reports_.clear();
 }
 
+void FakeRemote::reload(v1::Node offer) {
+  hang_up();
+  offer_ = std::move(offer);
+}
+
 void FakeRemote::restart_server() {
   hang_up();
   ++server_id_;
@@ -73,6 +79,8 @@ void FakeRemote::start(const model::Assignment& assignment, model::Time now) {
   const model::AttemptId id = assignment.id;
   if (ends_.contains(id)) return reports_.push_back({id.number, ends_[id]});
   if (running.contains(id)) return;
+  expect(std::ranges::count(offer_.pools(), assignment.pool->name) > 0,
+         "{} was given a task of a pool that it does not serve", offer_.name());
   const bool is_too_late = assignment.may_be_retried && now >= lease_end_;
   if (!is_too_late && on_begin_) on_begin_(assignment);
   running[id] = {.pool = assignment.pool->name, .grants = assignment.grants};

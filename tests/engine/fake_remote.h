@@ -25,6 +25,8 @@ class FakeRemote {
   void heartbeat(engine::State& state);
   // What was on its way is lost. With a state, the server notices.
   void hang_up(engine::State* state = nullptr);
+  // Takes effect when it next joins.
+  void reload(v1::Node offer);
   void restart_server();
   void reboot();
 
@@ -40,7 +42,7 @@ class FakeRemote {
  private:
   void start(const model::Assignment& assignment, model::Time now);
 
-  const v1::Node offer_;
+  v1::Node offer_;
   const std::function<void(const model::Assignment&)> on_begin_;
   std::uint64_t keeper_id_;
   std::uint64_t server_id_;

@@ -139,6 +139,29 @@ TEST_F(Rules, AStartOnANodeThatIsLostMeanwhileEndsAfterACrashToo) {
   EXPECT_EQ(world_.find(task)->progress().reason, "interrupted because node far was lost");
 }
 
+TEST_F(Rules, AStartThatIsBeingStoredAsItsNodeDropsThePoolGoesBackToTheQueue) {
+  FakeRemote& node = add_only_node();
+  const TaskId task = submit();
+  ASSERT_EQ(world_.find(task)->state, v1::TASK_STATE_RUNNING);
+  v1::Node offer = node.offer();
+  offer.set_pools(0, "other");
+  node.reload(offer);
+  node.join(*world_.state);
+  world_.settle();
+  EXPECT_EQ(world_.find(task)->state, v1::TASK_STATE_QUEUED);
+  EXPECT_TRUE(world_.find(task)->progress().attempts.empty());
+}
+
+TEST_F(Rules, ACallThatIsBeingStoredAsItsNodeRestartsRunsAsItsFirstAttempt) {
+  FakeRemote& node = add_only_node();
+  const TaskId task = submit({}, 1, "sleep");
+  ASSERT_EQ(world_.find(task)->state, v1::TASK_STATE_RUNNING);
+  node.restart_server();
+  node.join(*world_.state);
+  world_.settle();
+  EXPECT_TRUE(node.running.contains({task, 1}));
+}
+
 TEST_F(Rules, ANodeIsLostOnlyOnceItsLeaseAndTheKillAreOver) {
   add_only_node();
   const TaskId task = submit();

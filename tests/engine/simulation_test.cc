@@ -6,6 +6,7 @@
 
 #include "common/posix.h"
 #include "engine/admission.h"
+#include "engine/attempts.h"
 #include "engine/commits.h"
 #include "engine/explain.h"
 #include "engine/fleet.h"
@@ -283,7 +284,7 @@ class Simulation {
   void work_on_a_node() {
     if (scene_ != Scene::kFleet) return;
     FakeRemote& remote = any_remote();
-    if (!remote.is_connected() && one_in(6)) remote.join(state());
+    if (!remote.is_connected() && one_in(6)) join(remote);
     if (one_in(3)) remote.heartbeat(state());
     for (unsigned left = below(8); left > 0 && remote.obey_an_order(world_.now);) --left;
     if (one_in(3)) end_an_attempt_on(remote);
@@ -293,17 +294,32 @@ class Simulation {
   void trouble_a_node() {
     if (scene_ != Scene::kFleet) return;
     FakeRemote& remote = any_remote();
-    switch (below(7)) {
+    switch (below(8)) {
       case 0: return remote.hang_up();
       case 1: return remote.hang_up(&state());
       case 2: return remote.restart_server();
       case 3: return remote.reboot();
       case 4: return world_.pass(1100ms);
       case 5: return set_drained(one_in(3) ? "server" : remote.offer().name(), one_in(3));
+      case 6: return serve_pools(remote, 1 + below(kPools.size()));
       default:
         for (FakeRemote& other : world_.remotes) other.heartbeat(state());
         world_.pass(1100ms);
     }
+  }
+
+  // Attempts that the node never got may go back to a queue that is full.
+  void join(FakeRemote& remote) {
+    invariants_.allow_excess();
+    remote.join(state());
+  }
+
+  void serve_pools(FakeRemote& remote, std::size_t count) {
+    if (std::cmp_equal(remote.offer().pools_size(), count)) return;
+    v1::Node offer = remote.offer();
+    offer.mutable_pools()->Assign(kPools.begin(), kPools.begin() + count);
+    remote.reload(offer);
+    join(remote);
   }
 
   void set_drained(const std::string& name, bool is_drained) {
@@ -313,8 +329,14 @@ class Simulation {
   void begin_commit() { world_.begin_commit(); }
 
   void end_commit() {
-    const auto is_cut_off = [](const auto& entry) { return !entry.second.link; };
-    if (std::ranges::any_of(state().nodes, is_cut_off)) invariants_.allow_excess();
+    const auto is_unfit = [&](const auto& start) {
+      const engine::Task& task = *start.task;
+      if (task.state != v1::TASK_STATE_RUNNING) return false;
+      const engine::Node& node = node_of(state(), task);
+      return node.is_remote && (!node.link || station_of(*task.pool(), node) == nullptr ||
+                                task.progress().attempts.back().keeper_id != holder_on(node, task));
+    };
+    if (std::ranges::any_of(state().after_commit.starts, is_unfit)) invariants_.allow_excess();
     world_.end_commit(one_in(40)   ? CommitOutcome::kRefused
                       : one_in(40) ? CommitOutcome::kUnknown
                                    : CommitOutcome::kCommitted);
@@ -401,7 +423,8 @@ class Simulation {
       end_an_attempt();
       set_drained("server", false);
       for (FakeRemote& remote : world_.remotes) {
-        remote.is_connected() ? remote.heartbeat(state()) : remote.join(state());
+        serve_pools(remote, kPools.size());
+        remote.is_connected() ? remote.heartbeat(state()) : join(remote);
         set_drained(remote.offer().name(), false);
         end_an_attempt_on(remote);
       }

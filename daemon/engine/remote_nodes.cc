@@ -108,6 +108,21 @@ void take_up(State& state, Node& node, Task& task, bool is_held) {
   }
 }
 
+// Makes up for any Shrink that the node has missed. A server that has just started has no workers
+// yet, and leaves the node as many as a pool would keep.
+void limit_warm_workers(State& state, Node& node) {
+  for (const std::string& name : node.offer.pools()) {
+    std::size_t kept = 0;
+    if (const auto found = state.pools.find(name); found != state.pools.end()) {
+      const Pool& pool = found->second;
+      const PoolConfig& config = pool.scheduler.config();
+      const bool keeps_core = pool.state == v1::POOL_STATE_RUNNING && !config.allow_core_timeout;
+      kept = std::max(pool.scheduler.workers(), keeps_core ? config.core : 0);
+    }
+    state.send(node, model::order::Shrink{name, kept});
+  }
+}
+
 }  // namespace
 
 void join(State& state, model::Greeting greeting, const LinkPtr& link) {
@@ -135,6 +150,7 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
     if (station_of(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
     state.send(node, model::order::Configure{pool.profile});
   }
+  limit_warm_workers(state, node);
   for (const TaskPtr& task : tasks) {
     // The others are launched, or put back, once their start is stored.
     if (task->at_node) take_up(state, node, *task, greeting.held.erase(task->latest_attempt()) > 0);

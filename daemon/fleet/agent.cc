@@ -73,6 +73,17 @@ Agent::Agent(Executor& executor, node::Node& node, config::Settings settings,
   });
 }
 
+void Agent::reload(config::Settings settings) {
+  for (const std::string& pool : profiles_.settings()->join.pools) {
+    if (profiles_.find(pool)) dropped_pools_.insert(pool);
+  }
+  for (const std::string& pool : settings.join.pools) dropped_pools_.erase(pool);
+  profiles_.reload(std::move(settings));
+  for (const std::string& pool : dropped_pools_)
+    orders_.emplace_back(model::order::Shrink{pool, 0});
+  flush();
+}
+
 void Agent::greet(wire::Greeting& greeting) {
   unsent_.clear();
   reads_.clear();
@@ -306,6 +317,10 @@ void Agent::note_end(Attempts::value_type& entry, model::report::Ended& ended) {
   write_end(id, ended, *attempt.end->mutable_ended());
   if (!released_.contains(id)) reads_.on_end(id, output_of(attempt.end->ended()));
   if (attempt.is_wanted) unsent_.push_back(attempt.end);
+  // Its worker was busy when the pool's others were dismissed.
+  if (attempt.is_call() && dropped_pools_.contains(attempt.spec->pool())) {
+    orders_.emplace_back(model::order::Shrink{attempt.spec->pool(), 0});
+  }
 }
 
 // If the server does not hear of it, its next Start finds the attempt not held.

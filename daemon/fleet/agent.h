@@ -30,7 +30,7 @@ class Agent {
   void take_reports(wire::Reports& batch);
 
   // The node must have been prepared for these settings. A new stream must follow.
-  void reload(config::Settings settings) { profiles_.reload(std::move(settings)); }
+  void reload(config::Settings settings);
   const config::Settings& settings() const { return *profiles_.settings(); }
   // Stops all that runs, and all that it is told to start from now on.
   void interrupt();
@@ -86,7 +86,8 @@ class Agent {
   Attempts held_;
   Attempts released_;  // Still being killed, or having their files removed.
   std::vector<model::AttemptId> deferred_;
-  std::vector<model::Order> orders_;  // For the machine.
+  std::set<std::string> dropped_pools_;  // No longer served, so no Shrink will come for them.
+  std::vector<model::Order> orders_;     // For the machine.
   std::deque<std::shared_ptr<wire::Report>> unsent_;
   bool is_interrupting_ = false;
   std::atomic<bool> is_collection_due_{false};

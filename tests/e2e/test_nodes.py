@@ -506,6 +506,34 @@ def test_a_reload_changes_the_offer_and_a_bad_file_changes_nothing(server, with_
     assert server.wait(task)["attempt"] == 1
 
 
+def test_a_node_that_stops_serving_a_pool_finishes_its_calls_and_dismisses_their_workers(server, with_worker, gate):
+    node = with_worker()
+    busy = server.submit("--handler", "py", "--payload", f"os.system('echo began; {gate.wait}') or os.getpid()")
+    eventually(lambda: server.ctl("logs", busy).err)
+    idle = int(call(server, "os.getpid()").out)
+    node.configure('pool = "other"\n' + HANDLER)
+    node.reload()
+    eventually(lambda: not is_alive(idle))
+    gate.open()
+    assert server.wait(busy)["attempt"] == 1
+    eventually(lambda: not is_alive(pid_of(server, busy)))
+
+
+@pytest.mark.parametrize("verb", [("pool", "delete", "brief"), ("shutdown", "--pool", "brief")])
+def test_workers_that_were_retired_while_the_link_was_down_exit_when_it_is_back(server, with_worker, verb):
+    server.ctl("pool", "create", "brief")
+    node = with_worker(config='pool = ["default", "brief"]\n' + HANDLER, link=server.proxy())
+    kept, retired = (int(call(server, "os.getpid()", "--pool", pool).out) for pool in ("default", "brief"))
+    node.link.cut()
+    node.link.reset()
+    node.await_status("UNREACHABLE")
+    server.ctl(*verb)
+    node.link.heal()
+    eventually(lambda: not is_alive(retired))
+    server.kill_server()
+    assert int(call(server, "os.getpid()").out) == kept
+
+
 def test_a_reload_takes_up_a_new_program_and_loses_nothing(server, with_worker, new_gate, folder):
     def install(name):
         shutil.copy(BIN / name, folder / "bin/next")

@@ -12,6 +12,13 @@ inline constexpr const char* kCpus = "cpus";
 inline constexpr const char* kMemory = "mem";  // In bytes.
 inline constexpr const char* kGpus = "gpus";
 
+inline bool is_built_in_resource(std::string_view name) {
+  return name == kCpus || name == kMemory || name == kGpus;
+}
+
+// That one machine's file can name. The built-in ones may be detected beside them.
+inline constexpr std::size_t kMostNamedResources = 32;
+
 // In thousandths, so that sums of fractions are exact.
 using Amount = std::int64_t;
 inline constexpr Amount kWhole = 1000;

@@ -10,7 +10,6 @@
 namespace poold::config {
 namespace {
 
-constexpr std::size_t kMostResources = 32;
 constexpr std::size_t kMostDevices = 256;
 constexpr std::size_t kLongestDeviceId = 128;
 
@@ -78,7 +77,7 @@ std::map<std::string, Value> read_resources(TomlReader& reader, const toml::node
 
 ValueReader into_supplies(TomlReader& reader, NodeSettings& node) {
   return [&](const toml::node& table) {
-    node.resources = read_resources(reader, table, kMostResources, &supply_of);
+    node.resources = read_resources(reader, table, kMostNamedResources, &supply_of);
     node.are_gpus_declared = node.resources.contains(kGpus);
   };
 }

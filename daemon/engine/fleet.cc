@@ -162,6 +162,8 @@ void store_node(State& state, const Node& node) {
              Duration(node.is_remote ? node.last_seen : state.wall_now));
     record.set_keeper_id(node.facts.keeper_id);
     record.set_is_root(node.facts.is_root);
+    record.set_limits_memory(node.facts.limits_memory);
+    record.set_token(node.token);
     record.set_absence(node.absence);
     record.set_lease(node.stored_lease.count());
   }

@@ -45,6 +45,15 @@ bool may_run_command(const Pool& pool, const model::Owner& owner, const Node& no
   return !owner.untrusted || !pool.profile->user.empty() || !node.facts.is_root;
 }
 
+bool can_limit_memory(const Shared& spec, const Node& node) {
+  return !shape_of(spec).has_memory_limit || node.facts.limits_memory;
+}
+
+bool is_runnable_on(const State& state, const Pool& pool, const Shared& spec, const Node& node) {
+  return spec.handler ? has_handler(state, node, *spec.handler)
+                      : may_run_command(pool, spec.owner, node) && can_limit_memory(spec, node);
+}
+
 bool has_all_needs(const Node& node, const Lane& lane) {
   return lane.needs.size() == lane.amounts.size() &&
          node.inventory.lacking(lane.needs, node.inventory.total()) == 0 &&
@@ -175,6 +184,13 @@ std::optional<v1::Error> why_not_runnable(const State& state, const Pool& pool, 
   }
   if (pool.profile->handlers_only) {
     return make_error(v1::ERROR_REASON_NOT_PERMITTED, "pool " + pool.name + " runs handlers only");
+  }
+  if (!can_limit_memory(spec, node)) {
+    return make_error(
+        v1::ERROR_REASON_WRONG_STATE,
+        fmt::format("a memory limit cannot be enforced {}: the daemon needs a delegated "
+                    "cgroup v2 with the memory controller, as its systemd unit gives it",
+                    node.is_remote ? "on node " + node.name() : "here"));
   }
   if (may_run_command(pool, spec.owner, node)) return {};
   const std::string subject = node.is_remote ? "node " + node.name() : "the daemon";

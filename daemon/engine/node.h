@@ -46,6 +46,7 @@ struct Node {
   absl::flat_hash_map<std::string, Station> stations;  // For each pool that it serves.
   LinkPtr link;
   std::uint64_t server_id = 0;
+  std::uint64_t token = 0;  // As in its latest greeting.
   bool is_leaving = false;
   // It came back with attempts that were given up, and is told to kill them after this commit.
   std::optional<Ticket> cleared_after;

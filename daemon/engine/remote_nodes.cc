@@ -92,6 +92,33 @@ void limit_to_own_attempts(model::Greeting& greeting, const std::vector<TaskPtr>
   greeting.is_leaving = true;
 }
 
+// Counts those of the offer's own that the server has not heard of.
+std::size_t new_resource_names(const State& state, const v1::Node& offer) {
+  return std::ranges::count_if(offer.resources(), [&](const v1::Resource& resource) {
+    return !is_built_in_resource(resource.name()) && !state.resource_names.find(resource.name());
+  });
+}
+
+// The server has room for few names, so one token must not use them up.
+void require_room_for_token(const State& state, const model::Greeting& greeting) {
+  const std::size_t added = new_resource_names(state, greeting.offer);
+  const auto found = state.resource_names_by_token.find(greeting.token);
+  const std::size_t before = found != state.resource_names_by_token.end() ? found->second : 0;
+  if (added == 0 || before + added <= kMostNamedResources) return;
+  model::refuse(v1::ERROR_REASON_AT_LIMIT,
+                "the nodes of one token can bring at most {} new names of resources, and this "
+                "would make {}",
+                kMostNamedResources, before + added);
+}
+
+void take_remote_offer(State& state, Node& node, v1::Node offer, std::uint64_t token) {
+  if (const std::size_t added = new_resource_names(state, offer)) {
+    state.resource_names_by_token[token] += added;
+  }
+  node.token = token;
+  take_offer(state, node, std::move(offer));
+}
+
 // A command lasts as long as its keeper, and a call as long as its server. If that one does not
 // hold the attempt, it never got it.
 void take_up(State& state, Node& node, Task& task, bool is_held) {
@@ -128,6 +155,7 @@ void limit_warm_workers(State& state, Node& node) {
 void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   require_name_is_free(state, greeting);
   require_room_for_resources(state, greeting.offer);
+  require_room_for_token(state, greeting);
   link->node = greeting.offer.name();
   Node& node = state.nodes[link->node];
   const std::vector<TaskPtr> tasks = tasks_on(state, node);
@@ -140,7 +168,7 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   node.kill_grace = greeting.kill_grace;
   node.is_leaving = greeting.is_leaving;
   node.absence = v1::NODE_STATE_UNSPECIFIED;
-  take_offer(state, node, std::move(greeting.offer));
+  take_remote_offer(state, node, std::move(greeting.offer), greeting.token);
   on_heartbeat(state, node, greeting.is_leaving);
   store_node(state, node);
   review_fleet(state);  // What follows goes by the pools' sizes and lanes.
@@ -234,12 +262,12 @@ void restore_node(State& state, const std::string& name, const std::string& byte
   node.is_drained = record.is_drained();
   if (is_own) return;
   node.is_remote = true;
-  node.facts = {record.keeper_id(), record.is_root()};
+  node.facts = {record.keeper_id(), record.is_root(), record.limits_memory()};
   node.absence = record.absence();
   const auto& seen = record.offer().last_seen_time();
   node.last_seen = Duration(std::chrono::seconds(seen.seconds())).count() + seen.nanos();
   node.stored_lease = Duration(record.lease());
-  take_offer(state, node, record.offer());
+  take_remote_offer(state, node, record.offer(), record.token());
   extend_lease(
       state, node,
       std::max(state.settings->node_timeout, node.stored_lease - state.settings->kill_grace));

@@ -152,6 +152,7 @@ struct State {
   std::set<std::string> pools_expecting_nodes;
   bool has_fleet_changed = false;
   ResourceNames resource_names;
+  std::map<std::uint64_t, std::size_t> resource_names_by_token;  // How many its nodes have added.
   std::array<double, ResourceNames::kMost> resource_totals{};
 
   // See placement.h.

@@ -95,6 +95,7 @@ void Agent::greet(wire::Greeting& greeting) {
   if (offer.slots() == 0) offer.set_slots(whole_cpus(own.node));
   greeting.set_keeper_id(node_.facts().keeper_id);
   greeting.set_is_root(node_.facts().is_root);
+  greeting.set_limits_memory(node_.facts().limits_memory);
   greeting.set_server_id(server_id_);
   for (auto& [id, attempt] : held_) {
     attempt.is_wanted = false;

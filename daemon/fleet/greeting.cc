@@ -7,7 +7,6 @@ namespace {
 
 constexpr int kMostNames = 4096;  // Of pools, of handlers, and of one resource's devices.
 constexpr int kMostLabels = 64;
-constexpr int kMostResources = 64;
 constexpr int kMostHeld = 200'000;
 constexpr std::size_t kLongestText = 256;
 constexpr std::uint32_t kMostSlots = 65536;
@@ -65,7 +64,10 @@ v1::Node checked_offer(const v1::Node& offered) {
   require_at_most(offered.pools_size(), kMostNames, "pools");
   require_at_most(offered.handlers_size(), kMostNames, "handlers");
   require_at_most(offered.labels_size(), kMostLabels, "labels");
-  require_at_most(offered.resources_size(), kMostResources, "resources");
+  const auto built_in =
+      std::ranges::count_if(offered.resources(), &is_built_in_resource, &v1::Resource::name);
+  require_at_most(offered.resources_size() - static_cast<int>(built_in), kMostNamedResources,
+                  "resources beside cpus, mem and gpus");
   for (const std::string& pool : offered.pools()) check_name(pool, "a pool");
   for (const std::string& handler : offered.handlers()) check_name(handler, "a handler");
   require_distinct(offered.pools(), "pools");
@@ -108,10 +110,11 @@ model::Greeting checked_greeting(const wire::Greeting& greeting) {
   require(greeting.kill_grace() >= 0 && greeting.kill_grace() <= kLongestDuration.count(),
           "has an impossible kill_grace");
   require_at_most(greeting.held_size(), kMostHeld, "attempts");
-  model::Greeting checked{.offer = checked_offer(greeting.offer()),
-                          .facts = {greeting.keeper_id(), greeting.is_root()},
-                          .server_id = greeting.server_id(),
-                          .kill_grace = Duration(greeting.kill_grace())};
+  model::Greeting checked{
+      .offer = checked_offer(greeting.offer()),
+      .facts = {greeting.keeper_id(), greeting.is_root(), greeting.limits_memory()},
+      .server_id = greeting.server_id(),
+      .kill_grace = Duration(greeting.kill_grace())};
   for (const wire::AttemptId& id : greeting.held()) checked.held.insert(id_of(id));
   return checked;
 }

@@ -54,6 +54,7 @@ struct Assignment {
 struct NodeFacts {
   std::uint64_t keeper_id = 0;
   bool is_root = false;
+  bool limits_memory = false;  // It has a cgroup with the memory controller.
 };
 
 // For one pool. It bounds the commit that marks them, and the node's record of those begun.

@@ -18,6 +18,7 @@ struct Greeting {
   // What it has been told to start, and neither declined nor been told to release.
   std::set<AttemptId> held;
   bool is_leaving = false;
+  std::uint64_t token = 0;  // The Caller::owner of the one that it came with. The server sets this.
 };
 
 // An Ended or a Declined counts only if the node is running that attempt of its task.

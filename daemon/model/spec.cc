@@ -20,13 +20,15 @@ Spec::Options options_of(const v1::TaskSpec& message) {
 }
 
 bool has_shape(const v1::TaskSpec& message) {
-  return !message.resources().empty() || !message.require().empty();
+  return !message.resources().empty() || !message.require().empty() ||
+         message.command().memory_limit() > 0;
 }
 
 std::unique_ptr<const Shape> shape_of(const v1::TaskSpec& message) {
   if (!has_shape(message)) return nullptr;
   return std::make_unique<Shape>(Shape{checked_amounts(message.resources()),
-                                       {message.require().begin(), message.require().end()}});
+                                       {message.require().begin(), message.require().end()},
+                                       message.command().memory_limit() > 0});
 }
 
 std::string take_surroundings(v1::TaskSpec& message) {
@@ -70,7 +72,8 @@ std::shared_ptr<const Spec::Shared> take_shared(v1::TaskSpec& message, const Own
   const bool agrees =
       latest && latest->pool == message.pool() && latest->owner == owner &&
       (message.has_call() ? latest->handler == message.call().handler() : !latest->handler) &&
-      latest->options == options && latest->surroundings == surroundings;
+      latest->options == options && latest->surroundings == surroundings &&
+      (shape && latest->shape ? *latest->shape == *shape : !shape && !latest->shape);
   if (!agrees) {
     latest = std::make_shared<Spec::Shared>(Spec::Shared{
         message.pool(), message.has_call() ? std::optional(message.call().handler()) : std::nullopt,

@@ -27,6 +27,7 @@ struct Owner {
 struct Shape {
   Amounts resources;
   std::map<std::string, std::string> labels;
+  bool has_memory_limit = false;
 
   bool operator==(const Shape&) const = default;
 };

@@ -112,11 +112,6 @@ void check_command(const v1::Command& command, const keeper::Welcome& keeper) {
     model::refuse(v1::ERROR_REASON_WRONG_STATE, "linger needs a newer keeper; {}",
                   keeper::kHowToRenewKeeper);
   }
-  if (command.memory_limit() > 0 && !keeper.memory_limits()) {
-    model::refuse(v1::ERROR_REASON_WRONG_STATE,
-                  "a memory limit cannot be enforced here: the daemon needs a delegated cgroup v2 "
-                  "with the memory controller, as its systemd unit gives it");
-  }
 }
 
 void Commands::start(const model::Assignment& assignment) {

@@ -65,7 +65,9 @@ class Machine final : public LocalNode {
   }
 
   const keeper::Welcome& welcome() const override { return keeper_.welcome(); }
-  model::NodeFacts facts() const override { return {welcome().keeper_id(), geteuid() == 0}; }
+  model::NodeFacts facts() const override {
+    return {welcome().keeper_id(), geteuid() == 0, welcome().memory_limits()};
+  }
 
   void listen_to_keeper(KeeperEvents events) override {
     asio::post(io_, [this, events = std::move(events)] {

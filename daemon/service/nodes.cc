@@ -128,12 +128,17 @@ LinkPtr Nodes::join(const Caller& caller, model::Greeting greeting, std::functio
   for (const std::string& pool : greeting.offer.pools()) caller.require_pool(pool);
   auto link = std::make_shared<Link>();
   link->wake = std::move(wake);
+  greeting.token = caller.owner;
   driver_.change([&](State& state) {
     // A token for some pools must not take the place of a node that serves others.
-    if (const auto known = state.nodes.find(greeting.offer.name()); known != state.nodes.end()) {
-      if (known->second.running > 0) {
-        for (const std::string& pool : known->second.offer.pools()) caller.require_pool(pool);
-      }
+    const auto known = state.nodes.find(greeting.offer.name());
+    const auto is_permitted = [&](const std::string& pool) { return caller.may_see(pool); };
+    if (known != state.nodes.end() &&
+        !std::ranges::all_of(known->second.offer.pools(), is_permitted)) {
+      model::refuse(v1::ERROR_REASON_NOT_PERMITTED,
+                    "the name {} belongs to a node of a pool that {} is not for; give this node "
+                    "another with --name, or have that one removed",
+                    known->first, caller.describe());
     }
     engine::join(state, std::move(greeting), link);
   });

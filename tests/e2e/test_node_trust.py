@@ -37,6 +37,10 @@ def greeting(offer=(), **fields):
                          offer={"name": "stand-in", "slots": 1, "pools": ["default"], **dict(offer)})
 
 
+def resources(prefix, count):
+    return [{"name": f"{prefix}{number}", "total": 1} for number in range(count)]
+
+
 class StandIn:
     """Sends no heartbeats of its own, so its server needs a long node_timeout."""
 
@@ -134,6 +138,7 @@ def test_a_greeting_is_checked(server, join):
             (greeting({"handlers": ["\x1b[2J"]}), "a handler"),
             (greeting({"labels": {"key": "x" * 257}}), "a label"),
             (greeting({"labels": {str(number): "" for number in range(65)}}), "65 labels"),
+            (greeting({"resources": resources("r", 33)}), "33 resources"),
             (greeting({"version": "1\n2"}), "a version"),
             (greeting({"resources": [{"name": "cpus", "total": float("nan")}]}), "bad resource"),
             (greeting({"resources": [{"name": "gpus", "total": 9, "devices": ["0"]}]}), "devices")]:
@@ -314,6 +319,50 @@ def test_a_reloaded_node_is_not_sent_more_than_it_now_has_room_for(server, join,
     held, _ = (node.next("start").id for _ in tasks)
     join(greeting({**FULL_OFFER, **change}, held=[held])).report()
     assert [server.state_of(made) for made in tasks] == ["RUNNING", "QUEUED"]
+
+
+def test_one_token_cannot_use_up_the_names_of_resources(server, join):
+    narrow = server.token("narrow", "node", "--pool", "other")
+
+    def offer(name, named):
+        built_in = [{"name": "cpus", "total": 1}, {"name": "mem", "total": 1}, {"name": "gpus", "total": 0}]
+        return join(greeting({"name": name, "pools": ["other"], "resources": named + built_in}), token=narrow)
+
+    offer("first", resources("a", 32)).report()
+    offer("second", resources("a", 32)).report()
+    assert "one token" in offer("third", resources("b", 1)).refusal().message
+    server.stop()
+    server.start()
+    assert "one token" in offer("third", resources("b", 1)).refusal().message
+    server.add_node("honest", config="resources.licences = 1")
+    server.ctl("run", "--resource", "licences=1", "--", "true")
+    server.configure("pools.other = {}\nresources.own = 1")
+    server.ctl("reload")
+
+
+def test_a_token_for_other_pools_cannot_take_the_name_of_a_node_that_is_away(server, join):
+    honest = server.add_node("honest")
+    honest.stop()
+    narrow = server.token("narrow", "node", "--pool", "other")
+    refused = join(greeting({"name": "honest", "pools": ["other"]}), token=narrow).refusal()
+    assert refused.reason == error.ERROR_REASON_NOT_PERMITTED and "--name" in refused.message
+    honest.start()
+
+
+@pytest.mark.parametrize("works", [False, True])
+def test_a_memory_limit_waits_for_a_node_that_can_enforce_it(start_server, works):
+    server = start_server("", "--node-timeout", "1h", works=works)
+    if server.json("health")["memory_limits"]:
+        pytest.skip("this machine can enforce it")
+    server.add_node("plain")
+    done = server.ctl("submit", "--memory-limit", "64MiB", "--", "true")
+    assert "a memory limit cannot be enforced" in done.err
+    server.ctl("run", "--", "true")
+    server.kill_server()
+    assert server.state_of(int(done.out)) == "QUEUED"
+    able = StandIn(server, greeting(limits_memory=True))
+    assert able.next("start").id.task == int(done.out)
+    able.close()
 
 
 def test_a_heartbeat_is_a_use_of_the_token(server, join):

@@ -86,13 +86,15 @@ Client::Client(Options options) : connection_(std::make_unique<Connection>(std::
 
 Client::~Client() = default;
 
-v1::Task Client::submit(v1::SubmitTaskRequest request) {
+v1::Task Client::submit(v1::SubmitTaskRequest request, std::string* warning) {
   require_support(*connection_, request.spec());
   if (request.spec().request_id().empty()) request.mutable_spec()->set_request_id(new_request_id());
-  return std::move(*repeatable(*connection_, &Tasks::SubmitTask, request).mutable_task());
+  v1::SubmitTaskResponse response = repeatable(*connection_, &Tasks::SubmitTask, request);
+  if (warning != nullptr) *warning = response.warning();
+  return std::move(*response.mutable_task());
 }
 
-std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room) {
+std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room, std::string* warning) {
   require_support(*connection_, spec);
   if (spec.request_id().empty()) spec.set_request_id(new_request_id());
   v1::SubmitTasksRequest request;
@@ -106,6 +108,7 @@ std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room) {
   });
   const v1::Receipt& receipt = response.receipts().at(0);
   if (receipt.has_error()) throw Error(receipt.error());
+  if (warning != nullptr) *warning = receipt.warning();
   return receipt.id();
 }
 

@@ -69,10 +69,12 @@ class Client {
   explicit Client(Options options = Options::from_environment());
   ~Client();
 
-  // These two give the spec a request id if it has none.
-  v1::Task submit(v1::SubmitTaskRequest request);
+  // These two give the spec a request id if it has none. `warning` gets the daemon's, or is
+  // emptied.
+  v1::Task submit(v1::SubmitTaskRequest request, std::string* warning = nullptr);
   // Returns as soon as the task has an id, even under caller_runs.
-  std::uint64_t start(v1::TaskSpec spec, bool wait_for_room = false);
+  std::uint64_t start(v1::TaskSpec spec, bool wait_for_room = false,
+                      std::string* warning = nullptr);
 
   v1::Task get(std::uint64_t id);
   // Goes through the pages until `visit` returns false.

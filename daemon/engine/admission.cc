@@ -3,6 +3,7 @@
 #include "engine/attempts.h"
 #include "engine/dependencies.h"
 #include "engine/earmarks.h"
+#include "engine/explain.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
 #include "engine/lifecycle.h"
@@ -305,6 +306,7 @@ class Candidate {
     Receipt receipt = blank_receipt();
     receipt.id = submission_->last_id = made.id;
     receipt.is_repeat = &made != &task();
+    receipt.lack_of_node = lack_of_node(state_, made);
     receipt.result_follows = draft_.wait_for_result || holds_the_call;
     if (!receipt.result_follows &&
         submission_->mailbox->interest() == Mailbox::Interest::kOutcome) {

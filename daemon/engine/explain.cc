@@ -119,29 +119,37 @@ std::optional<Cause> short_resource(State& state, const Task& task, const Node& 
   return {};
 }
 
+// Of a node from taking a task.
+enum class Distance { kNone, kFull, kShortOfResources, kClosed, kUnable, kAbsent };
+
 // Tells of the node that comes nearest to taking the task.
 std::optional<Cause> no_node(State& state, const Task& task) {
   const Pool& pool = *task.pool();
-  int nearness = 0;
+  std::pair least(Distance::kAbsent, Gap());
   std::optional<Cause> nearest =
       cause(v1::OBSTACLE_NODE, "waits for a node, as none serves pool {}", pool.name);
-  const auto consider = [&](int its_nearness, const auto& find_cause) {
-    if (its_nearness <= nearness) return;
-    nearness = its_nearness;
+  const auto consider = [&](Distance distance, Gap gap, const auto& find_cause) {
+    if (std::pair(distance, gap) >= least) return;
+    least = {distance, gap};
     nearest = find_cause();
   };
   for_each_node_of(state, pool, [&](const Node& node) {
     if (!would_take(state, pool, node, *task.lane)) {
-      return consider(1 + can_run(state, pool, node, *task.lane), [&] {
+      const bool is_able = can_run(state, pool, node, *task.lane);
+      const Gap gap = gap_of(state, pool, node, *task.lane);
+      return consider(is_able ? Distance::kClosed : Distance::kUnable, gap, [&] {
         return cause(v1::OBSTACLE_NODE, "waits for a node that can run it; {}",
                      why_not_taken(state, task, node));
       });
     }
-    std::optional<Cause> shortage = short_resource(state, task, node);
-    if (shortage || has_slot_for(pool, node))
-      return consider(shortage ? 3 : 5, [&] { return shortage; });
+    if (std::optional<Cause> shortage = short_resource(state, task, node)) {
+      Inventory::Levels free = node.inventory.free();
+      const Gap gap{.resources = node.inventory.set_aside(task.lane->needs, free)};
+      return consider(Distance::kShortOfResources, gap, [&] { return shortage; });
+    }
+    if (has_slot_for(pool, node)) return consider(Distance::kNone, {}, [] { return std::nullopt; });
     // A pool that is as large as its fleet is better said to lack a worker.
-    consider(4, [&]() -> std::optional<Cause> {
+    consider(Distance::kFull, {}, [&]() -> std::optional<Cause> {
       if (!pool.scheduler.has_slot_for_queue()) return {};
       return Cause{v1::OBSTACLE_NODE, "waits for a free slot on a node that can run it"};
     });
@@ -180,6 +188,24 @@ v1::ExplainTaskResponse explain(State& state, const Task& task) {
   response.set_obstacle(found.obstacle);
   response.set_explanation(as_message(fmt::format("task {} {}", task.id, found.text)));
   return response;
+}
+
+std::shared_ptr<const std::string> lack_of_node(State& state, const Task& task) {
+  const Pool* pool = task.pool();
+  if (pool == nullptr || !pool->has_fleet || task.state == v1::TASK_STATE_RUNNING) return nullptr;
+  Lane& lane = *task.lane;
+  if (!lane.lack_of_node) {
+    const auto is_able = [&](const Node& node) {
+      return node.is_open() && station_of(*pool, node) != nullptr &&
+             can_run(state, *pool, node, lane);
+    };
+    const bool has_node =
+        is_able(state.local) ||
+        std::ranges::any_of(state.nodes, [&](const auto& entry) { return is_able(entry.second); });
+    const std::optional<Cause> found = has_node ? std::nullopt : no_node(state, task);
+    lane.lack_of_node = std::make_shared<std::string>(found ? as_message(found->text) : "");
+  }
+  return lane.lack_of_node->empty() ? nullptr : lane.lack_of_node;
 }
 
 bool is_ahead_of(const Task& other, const Task& task) {

@@ -90,7 +90,8 @@ struct Lane {
   Needs needs;      // Those that any node has heard of.
   std::size_t warm_user = 0;
   bool runs_locally = false;
-  std::shared_ptr<const v1::Error> refusal;  // Why no such task is admitted.
+  std::shared_ptr<const v1::Error> refusal;         // Why no such task is admitted.
+  std::shared_ptr<const std::string> lack_of_node;  // See explain.h. Null until it is asked for.
 };
 
 inline Pool* Task::pool() const { return lane != nullptr ? lane->pool : nullptr; }

@@ -104,6 +104,7 @@ void refresh(const State& state, const Pool& pool, Lane& lane) {
       spec.options.timeout.value_or(to_duration(pool.config().timeout())) > Duration::zero();
   lane.warm_user = spec.handler ? std::hash<std::string>()(pool.name + "/" + *spec.handler) : 0;
   lane.checked_at = 0;
+  lane.lack_of_node = nullptr;
   std::optional<v1::Error> refusal = refusal_of(state, pool, lane);
   lane.refusal = refusal ? std::make_shared<v1::Error>(std::move(*refusal)) : nullptr;
 
@@ -222,10 +223,15 @@ std::string missing_from(const State& state, const Node& node, const Lane& lane)
 
 bool can_run(const State& state, const Pool& pool, const Node& node, const Lane& lane) {
   if (!node.is_remote) return lane.runs_locally;
-  const Shared& spec = *lane.spec;
-  const bool is_runnable = spec.handler ? has_handler(state, node, *spec.handler)
-                                        : may_run_command(pool, spec.owner, node);
-  return is_runnable && has_all_needs(node, lane);
+  return is_runnable_on(state, pool, *lane.spec, node) && has_all_needs(node, lane);
+}
+
+Gap gap_of(const State& state, const Pool& pool, const Node& node, const Lane& lane) {
+  const auto is_missing = [&](const auto& label) { return !has_label(node, label); };
+  Inventory::Levels all = node.inventory.total();
+  return {!is_runnable_on(state, pool, *lane.spec, node),
+          std::ranges::count_if(shape_of(*lane.spec).labels, is_missing),
+          node.inventory.set_aside(lane.needs, all)};
 }
 
 }  // namespace poold::engine

@@ -22,4 +22,15 @@ std::string missing_from(const State& state, const Node& node, const Lane& lane)
 // Both together, for a node that serves the pool.
 bool can_run(const State& state, const Pool& pool, const Node& node, const Lane& lane);
 
+// How far an idle node is from being able to run a lane's tasks. The lesser is nearer.
+struct Gap {
+  bool is_unfit = false;  // See why_not_runnable().
+  std::ptrdiff_t labels = 0;
+  double resources = 0;  // The fractions that it lacks, added up.
+
+  auto operator<=>(const Gap&) const = default;
+};
+
+Gap gap_of(const State& state, const Pool& pool, const Node& node, const Lane& lane);
+
 }  // namespace poold::engine

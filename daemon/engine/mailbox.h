@@ -32,7 +32,8 @@ struct Receipt {
   bool is_repeat = false;  // An earlier submission made the task.
   bool result_follows = false;
   std::shared_ptr<const v1::Error> error;
-  Snapshot task;  // Only for Interest::kOutcome.
+  Snapshot task;                                    // Only for Interest::kOutcome.
+  std::shared_ptr<const std::string> lack_of_node;  // See explain.h.
 };
 
 // Where the engine leaves news for one open call. Part of the engine's state.

@@ -34,6 +34,10 @@ void take_options(const auto& request, service::Submission& submission) {
   submission.wait_for_result = request.wait_for_result();
 }
 
+std::string warning_in(const engine::Receipt& receipt) {
+  return fmt::format("task {} {}", receipt.id, *receipt.lack_of_node);
+}
+
 // Until the result ends, the submission may wait for room.
 Co<Cleanup> hand_in(Call& call, const SubmissionPtr& submission) {
   service::Submissions& submissions = call.service.submissions();
@@ -56,6 +60,7 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
   request.clear_spec();
   const Cleanup waiting = co_await hand_in(call, submission);
 
+  v1::SubmitTaskResponse response;
   Snapshot task;
   for (;;) {
     Mailbox::News news;
@@ -63,13 +68,13 @@ Co<v1::SubmitTaskResponse> submit_task(Call& call, v1::SubmitTaskRequest& reques
     for (const engine::Receipt& receipt : news.receipts) {
       if (receipt.error) throw model::Refusal(*receipt.error);
       task = receipt.task;
+      if (task && receipt.lack_of_node) response.set_warning(warning_in(receipt));
     }
     if (!news.ended.empty()) task = news.ended.front();
     if (task) break;
     if (may_be_instant) call.services.loop.expect_post();
     co_await call.next_event();
   }
-  v1::SubmitTaskResponse response;
   service::describe(task, *call.caller, service::Detail::kWithResult, *response.mutable_task());
   co_return response;
 }
@@ -199,6 +204,7 @@ class SubmitStream {
     v1::Receipt& view = *response.add_receipts();
     view.set_index(receipt.index);
     receipt.error ? view.mutable_error()->CopyFrom(*receipt.error) : view.set_id(receipt.id);
+    if (receipt.lack_of_node) view.set_warning(warning_in(receipt));
     ++receipts_;
     if (receipt.result_follows) ++results_owed_;
   }

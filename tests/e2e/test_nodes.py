@@ -534,6 +534,29 @@ def test_workers_that_were_retired_while_the_link_was_down_exit_when_it_is_back(
     assert int(call(server, "os.getpid()").out) == kept
 
 
+def test_why_names_the_node_that_comes_nearest(start_server):
+    server = start_server("resources.gpus = 4", "--name", "head", works=True)
+    for name, side, gpus in (("none", "left", 0), ("two", "left", 2), ("one", "left", 1), ("right", "right", 8)):
+        server.add_node(name, "--node-label", f"side={side}", config=f"resources.gpus = {gpus}")
+    task = server.shell("true", "--require", "side=left", "--gpus", 3)
+    assert "node two has 2 gpus, and the task asks for 3" in server.ctl("why", task).out
+
+
+def test_run_and_submit_say_when_no_node_could_run_the_task(server, gate):
+    assert "none serves pool default" in server.ctl("submit", "--", "true").err
+    server.add_node("one", "--slots", 1, "--node-label", "side=left")
+    server.running(f"echo; {gate.wait}")
+    assert server.ctl("submit", "--require", "side=left", "--", "true").err == ""
+    done = server.ctl("submit", "--delay", "1h", "--resource", "typo=1", "--", "true")
+    assert done.err == (f"poolctl: task {int(done.out)} waits for a node that can run it; "
+                        "node one has no resource named 'typo'\n")
+    waiting = server.background("run", "--require", "side=lfet", "--", "echo", "ran")
+    assert waiting.stderr.readline().endswith(b"node one has no label side=lfet\n")
+    server.add_node("two", "--node-label", "side=lfet")
+    assert waiting.communicate(timeout=PATIENCE) == (b"ran\n", b"")
+    assert server.ctl("run", "--require", "side=lfet", "--", "true").err == ""
+
+
 def test_a_reload_takes_up_a_new_program_and_loses_nothing(server, with_worker, new_gate, folder):
     def install(name):
         shutil.copy(BIN / name, folder / "bin/next")

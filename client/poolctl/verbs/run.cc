@@ -62,8 +62,10 @@ int run(Session& session, const TaskOptions& options) {
   std::promise<std::uint64_t> accepted;
   cancel_on_interrupt(session, accepted.get_future().share());
   v1::ReadOutputRequest request;
-  request.set_id(session.daemon().start(options.spec(session), options.waits_for_room()));
+  std::string warning;
+  request.set_id(session.daemon().start(options.spec(session), options.waits_for_room(), &warning));
   accepted.set_value(request.id());
+  if (!warning.empty()) warn("{}", warning);
 
   request.set_attempt(1);
   request.set_follow(true);

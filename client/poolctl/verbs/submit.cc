@@ -16,8 +16,10 @@ void add_submit(Syntax& program) {
     v1::SubmitTaskRequest request;
     *request.mutable_spec() = options.spec(session);
     request.set_wait_for_room(options.waits_for_room());
-    const v1::Task task = session.daemon().submit(std::move(request));
+    std::string warning;
+    const v1::Task task = session.daemon().submit(std::move(request), &warning);
     session.json ? print_json(task) : fmt::print("{}\n", task.id());
+    if (!warning.empty()) warn("{}", warning);
     if (task.state() == v1::TASK_STATE_DISCARDED || task.state() == v1::TASK_STATE_CANCELLED) {
       warn("task {} will not run: {}", task.id(), task.reason());
     }

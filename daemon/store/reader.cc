@@ -24,6 +24,12 @@ TaskRow task_in(const Query& row) {
           std::string(row.bytes(5))};
 }
 
+std::optional<TaskRow> read_task(Connection& database, TaskId id) {
+  Query row = database.query(
+      "SELECT id, state, owner, submit_time, spec, progress FROM tasks WHERE id = ?", id);
+  return row.next() ? std::optional(task_in(row)) : std::nullopt;
+}
+
 bool is_unfinished(std::int64_t state) { return state <= v1::TASK_STATE_RUNNING; }
 
 // Reads the first of these tasks that are still unfinished, a page at most.
@@ -122,11 +128,19 @@ Reader::Reader(std::filesystem::path file) : file_(std::move(file)) {
   for (int i = 0; i < kFirstConnections; ++i) add_connection(idle_, file_);
 }
 
-std::optional<TaskRow> Reader::task(TaskId id) {
+std::optional<TaskRow> Reader::task(TaskId id) { return read_task(*Loan(*this), id); }
+
+std::vector<std::optional<TaskRow>> Reader::tasks(std::span<const TaskId> ids) {
   Loan database(*this);
-  Query row = database->query(
-      "SELECT id, state, owner, submit_time, spec, progress FROM tasks WHERE id = ?", id);
-  return row.next() ? std::optional(task_in(row)) : std::nullopt;
+  std::vector<std::optional<TaskRow>> rows;
+  std::size_t bytes = 0;
+  database->transaction([&] {
+    for (auto id = ids.begin(); id != ids.end() && bytes < kBytesPerRead; ++id) {
+      const std::optional<TaskRow>& row = rows.emplace_back(read_task(*database, *id));
+      if (row) bytes += row->spec.size() + row->progress.size();
+    }
+  });
+  return rows;
 }
 
 std::vector<TaskRow> Reader::unfinished(TaskId after) {

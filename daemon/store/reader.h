@@ -3,8 +3,8 @@
 #include <list>
 #include <mutex>
 
-#include "store/rows.h"
 #include "store/sqlite.h"
+#include "store/store.h"
 
 namespace poold::store {
 
@@ -15,6 +15,7 @@ class Reader {
   explicit Reader(std::filesystem::path file);
 
   std::optional<TaskRow> task(TaskId id);
+  std::vector<std::optional<TaskRow>> tasks(std::span<const TaskId> ids);
   std::vector<TaskRow> unfinished(TaskId after);
   TaskId task_for_request(std::uint64_t owner, const std::string& request_id);
   TaskId latest_retry_of(TaskId id);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -85,11 +86,15 @@ struct Expired {
 
 using StateCounts = std::array<std::uint64_t, v1::TaskState_ARRAYSIZE>;
 
+// Leaps over ids that cannot match. It gives the first that may, from this one on, or else zero.
+using Skip = std::function<TaskId(TaskId)>;
+
 // A stretch of ids that starts just past `after`.
 struct Range {
   TaskId after = 0;  // Zero starts at the first in either direction.
   bool falling = false;
   std::size_t limit = 0;
+  Skip skip{};  // It goes in the same direction, and may be empty.
 
   // Sorts `ids` in this direction and keeps the first `limit`.
   void cut(std::vector<TaskId>& ids) const {

@@ -56,6 +56,11 @@ Position seek_any(Condition& condition, Position target) {
   return first;
 }
 
+Position skip_ahead(const Range& range, Position target) {
+  const auto id = static_cast<Position>(range.skip(std::abs(target)));
+  return id == 0 ? kEnd : range.falling ? -id : id;
+}
+
 // One seek for each, where DISTINCT would read the whole index.
 std::vector<std::string> pools_with_tasks(Indexes& indexes) {
   std::vector<std::string> pools;
@@ -98,11 +103,12 @@ std::vector<TaskId> search(Indexes& indexes, const v1::TaskFilter& filter, Range
       std::vector<Condition> conditions = conditions_of(indexes, filter, range.falling);
       for (int step = 0; step < indexes.pace.steps_per_snapshot && !is_done(); ++step) {
         const Position proposed = target;
+        if (range.skip) target = skip_ahead(range, target);
         for (Condition& condition : conditions) {
           if (target != kEnd) target = seek_any(condition, target);
         }
-        const bool all_agree = target == proposed || (conditions.size() == 1 && target != kEnd);
-        if (all_agree) ids.push_back(std::abs(target++));
+        const bool is_alone = conditions.size() == 1 && !range.skip;
+        if (target == proposed || (is_alone && target != kEnd)) ids.push_back(std::abs(target++));
       }
     });
   }

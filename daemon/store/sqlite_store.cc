@@ -2,6 +2,7 @@
 
 #include "store/reader.h"
 #include "store/schema.h"
+#include "store/sqlite_copy.h"
 #include "store/writer.h"
 
 namespace poold::store {
@@ -19,8 +20,14 @@ class SqliteStore final : public Store {
   }
   void erase(std::span<const Expired> tasks) override { writer_.erase(tasks); }
   bool shrink() override { return writer_.shrink(); }
+  std::unique_ptr<Copy> begin_copy(const std::filesystem::path& folder) override {
+    return begin_copy_of(writer_.connection(), folder);
+  }
 
   std::optional<TaskRow> task(TaskId id) override { return reader_.task(id); }
+  std::vector<std::optional<TaskRow>> tasks(std::span<const TaskId> ids) override {
+    return reader_.tasks(ids);
+  }
   std::vector<TaskRow> unfinished(TaskId after) override { return reader_.unfinished(after); }
   TaskId task_for_request(std::uint64_t owner, const std::string& request_id) override {
     return may_have_request(owner, request_id) ? reader_.task_for_request(owner, request_id) : 0;

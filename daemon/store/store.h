@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
+#include <memory>
 #include <span>
 #include <string_view>
 
@@ -12,6 +14,19 @@ class Archive;
 }
 
 namespace poold::store {
+
+// A copy of a store in the making. For the writer thread, which must also destroy it.
+class Copy {
+ public:
+  virtual ~Copy() = default;
+
+  // Takes a few milliseconds, and returns whether there is more to do. Commits may come between
+  // the steps: the copy holds the store as it is at the last.
+  virtual bool step() = 0;
+};
+
+// The most that Store::tasks() reads beyond one task.
+inline constexpr std::size_t kBytesPerRead = 4 << 20;
 
 // Where tasks, pools and tokens outlast the server. Whatever may block may also throw StoreError,
 // except commit().
@@ -39,9 +54,18 @@ class Store {
   // for quiet moments: a busy store reuses its free space.
   virtual bool shrink() = 0;
 
+  // Makes a state folder with a copy of the store. Null if that is a job for the database's tools.
+  virtual std::unique_ptr<Copy> begin_copy(const std::filesystem::path& /*folder*/) {
+    return nullptr;
+  }
+
   // ---- For any thread. These block, but neither on the writer nor on each other. ----
 
   virtual std::optional<TaskRow> task(TaskId id) = 0;
+  // What task() gives for the first ids, of which there must be one: for as many as fit a read.
+  virtual std::vector<std::optional<TaskRow>> tasks(std::span<const TaskId> ids) {
+    return {task(ids.front())};
+  }
 
   // The next page of waiting, queued and running tasks, by rising id. Empty at the end.
   virtual std::vector<TaskRow> unfinished(TaskId after) = 0;
@@ -52,8 +76,8 @@ class Store {
 
   virtual std::vector<TaskId> cancelled_by(TaskId id) = 0;
 
-  // The tasks in the range that match the filter as they are stored. Fewer than the range's limit
-  // means that there are no more.
+  // The tasks in the range that have the filter's pool, state and labels as they are stored. Fewer
+  // than the range's limit means that there are no more.
   virtual std::vector<TaskId> candidates(const v1::TaskFilter& filter, Range range) = 0;
 
   virtual std::map<std::string, std::string> records(RecordKind kind) = 0;

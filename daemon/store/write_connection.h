@@ -28,6 +28,7 @@ class WriteConnection {
 
   // For queries, and for the statements of a write().
   Connection* operator->() { return &database_; }
+  Connection& operator*() { return database_; }
 
   // Runs `body` in a transaction, and returns once that is synced. It may run `body` twice.
   void write(Purpose purpose, const std::function<void()>& body);

@@ -19,6 +19,8 @@ class Writer {
   std::vector<Expired> expired(const Bounds& bounds, const std::function<bool(TaskId)>& is_in_use);
   void erase(std::span<const Expired> tasks);
   bool shrink();
+  // For reading between its writes.
+  Connection& connection() { return *database_; }
 
  private:
   using Erased = Summary::Erased;

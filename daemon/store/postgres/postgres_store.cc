@@ -23,6 +23,9 @@ class PostgresStore final : public Store {
   bool shrink() override { return false; }  // That is autovacuum's job.
 
   std::optional<TaskRow> task(TaskId id) override { return reader_.task(id); }
+  std::vector<std::optional<TaskRow>> tasks(std::span<const TaskId> ids) override {
+    return reader_.tasks(ids);
+  }
   std::vector<TaskRow> unfinished(TaskId after) override { return reader_.unfinished(after); }
   TaskId task_for_request(std::uint64_t owner, const std::string& request_id) override {
     return may_have_request(owner, request_id) ? reader_.task_for_request(owner, request_id) : 0;

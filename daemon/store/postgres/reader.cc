@@ -86,6 +86,24 @@ std::optional<TaskRow> Reader::task(TaskId id) {
   return rows.empty() ? std::nullopt : std::optional(task_in(rows.front()));
 }
 
+std::vector<std::optional<TaskRow>> Reader::tasks(std::span<const TaskId> ids) {
+  std::vector<std::optional<TaskRow>> rows;
+  // OFFSET 0 keeps it a look-up for each id; see statements.cc.
+  for (const Row row :
+       Loan(connections_)
+           ->query("SELECT id, state, owner, submit_time, spec, progress FROM ("
+                   "SELECT place, found.*, sum(length(spec) + length(progress)) OVER "
+                   "(ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) bytes_before "
+                   "FROM unnest($1) WITH ORDINALITY asked(id, place) "
+                   "LEFT JOIN LATERAL (SELECT * FROM tasks WHERE id = asked.id OFFSET 0) found ON "
+                   "true) page "
+                   "WHERE coalesce(bytes_before, 0) < $2 ORDER BY place",
+                   Integers(ids), kBytesPerRead)) {
+    rows.push_back(row.is_null(0) ? std::nullopt : std::optional(task_in(row)));
+  }
+  return rows;
+}
+
 std::vector<TaskRow> Reader::unfinished(TaskId after) {
   Loan database(connections_);
   PostgresIndexes indexes(*database);

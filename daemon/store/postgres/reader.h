@@ -1,7 +1,7 @@
 #pragma once
 
 #include "store/postgres/connection_pool.h"
-#include "store/rows.h"
+#include "store/store.h"
 
 namespace poold::store::postgres {
 
@@ -11,6 +11,7 @@ class Reader {
   explicit Reader(ConnectionPool& connections) : connections_(connections) {}
 
   std::optional<TaskRow> task(TaskId id);
+  std::vector<std::optional<TaskRow>> tasks(std::span<const TaskId> ids);
   std::vector<TaskRow> unfinished(TaskId after);
   TaskId task_for_request(std::uint64_t owner, const std::string& request_id);
   TaskId latest_retry_of(TaskId id);

@@ -46,6 +46,23 @@ void review_history(State& state) {
   trim_history(state, state.wall_now - state.settings->retention.max_age.count());
 }
 
+std::size_t evict_early(State& state, std::span<const TaskId> ids) {
+  History& history = state.history;
+  auto& entries = history.entries;
+  const auto leaving =
+      std::stable_partition(entries.begin(), entries.end(), [&](const auto& entry) {
+        return !std::ranges::binary_search(ids, entry.id) || history.pins.contains(entry.id);
+      });
+  for (auto entry = leaving; entry != entries.end(); ++entry) {
+    history.bytes -= entry->bytes;
+    history.file_bytes -= entry->file_bytes;
+    evict(state, *entry);
+  }
+  const std::size_t count = entries.end() - leaving;
+  entries.erase(leaving, entries.end());
+  return count;
+}
+
 void forget(State& state, Task& task) {
   release_claim(state, task);
   state.table_for(task).erase(TaskId{task.id});  // A copy, as this can free the task.

@@ -11,6 +11,9 @@ namespace poold::engine {
 void remember(State& state, Task& task);
 // Also applies the age limit, and looks again at tasks that were pinned. Call it now and then.
 void review_history(State& state);
+// Takes these tasks, whose ids must rise, out of the history unless they are pinned. Returns how
+// many.
+std::size_t evict_early(State& state, std::span<const TaskId> ids);
 // Takes an ended task out of memory.
 void forget(State& state, Task& task);
 // The store answers for the task's claim from now on, or nobody does.

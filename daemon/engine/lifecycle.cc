@@ -102,6 +102,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   progress.is_held = false;
   set_state(state, task, final_state);
   if (task.withdrawn) --task.pool()->tasks_in[final_state];
+  if (!task.withdrawn) tally_end(state, task);
   // While the node has work in hand, ends come thick and fast, and can share a commit.
   if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);

@@ -15,6 +15,12 @@ Task* ReadyQueue::first_to_evict() const {
   return nullptr;
 }
 
+Time ReadyQueue::earliest_arrival() const {
+  Time earliest = Time::max();
+  for (const auto& [priority, list] : lists_) earliest = std::min(earliest, list.first->queued_at);
+  return earliest;
+}
+
 void ReadyQueue::push_back(Task& task) {
   List& list = lists_[task.priority];
   task.previous = std::exchange(list.last, &task);

@@ -18,6 +18,8 @@ class ReadyQueue {
   Task* after(const Task& task) const;
   // The oldest evictable task of the lowest priority that has one.
   Task* first_to_evict() const;
+  // The earliest `queued_at`, or the latest time there is.
+  Time earliest_arrival() const;
 
   // Behind the others of its priority.
   void push_back(Task& task);

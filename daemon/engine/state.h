@@ -15,6 +15,7 @@
 #include "engine/pool.h"
 #include "engine/schedule.h"
 #include "engine/sweep.h"
+#include "engine/tally.h"
 
 // The engine is this state, and the functions of this folder that change it. They do no I/O, read
 // no clock, take no lock and make no thread. Whoever drives them sets `now`, calls some, calls
@@ -28,6 +29,7 @@ struct Effects {
   std::vector<WaiterPtr> to_wake;
   std::vector<TaskPtr> to_free;
   std::vector<model::AttemptId> output_to_remove;  // The last attempt of each task.
+  std::vector<std::string> warnings;               // For the log.
   bool exit = false;                               // `shutdown --exit` is done.
 };
 
@@ -167,6 +169,7 @@ struct State {
   absl::flat_hash_map<TaskId, Task*> running;
   History history;
   Claims claims;
+  Tally tally;
   absl::node_hash_map<UniqueText, Task*> unique_tasks;
   std::uint64_t key_count = 0;
   std::uint64_t shape_count = 0;

@@ -44,6 +44,19 @@ Task* TaskQueue::first_aside_to_evict() const {
   return tasks.lower_bound(best_rank(tasks.rbegin()->first.priority))->second.task;
 }
 
+Time TaskQueue::earliest_arrival() const {
+  Time earliest = Time::max();
+  for (const Lane* lane : lanes_) earliest = std::min(earliest, lane->queue.earliest_arrival());
+  // The first of each priority is its oldest.
+  for (const Asides& asides : aside_) {
+    for (auto first = asides.begin(); first != asides.end();
+         first = asides.upper_bound({first->first.priority, Time::max(), 0})) {
+      earliest = std::min(earliest, first->first.queued_at);
+    }
+  }
+  return earliest;
+}
+
 void TaskQueue::push(Task& task) {
   Lane& lane = *task.lane;
   lane.queue.push_back(task);

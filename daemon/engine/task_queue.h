@@ -22,6 +22,8 @@ class TaskQueue {
   Task* first() const;
   // The oldest evictable task of the lowest priority that has one.
   Task* first_to_evict() const;
+  // The earliest `queued_at`, or the latest time there is.
+  Time earliest_arrival() const;
 
   void push(Task& task);
   // For a task that has been at the front before.

@@ -1,6 +1,7 @@
 #include "service/driver.h"
 
 #include <pthread.h>
+#include <spdlog/spdlog.h>
 
 #include "engine/sizing.h"
 #include "engine/step.h"
@@ -103,6 +104,7 @@ Driver::Aftermath Driver::settle() {
   aftermath.to_wake.swap(effects.to_wake);
   aftermath.to_free.swap(effects.to_free);
   aftermath.output_to_remove.swap(effects.output_to_remove);
+  aftermath.warnings.swap(effects.warnings);
   aftermath.exit = std::exchange(effects.exit, false);
   return aftermath;
 }
@@ -115,6 +117,7 @@ void Driver::carry_out(const Aftermath& aftermath) {
   for (const model::AttemptId last : aftermath.output_to_remove) {
     in_background([this, last] { node_.remove_output(last); });
   }
+  for (const std::string& warning : aftermath.warnings) spdlog::warn("{}", warning);
   if (aftermath.exit) on_exit_();
   // The aftermath's end frees these.
   for (const engine::TaskPtr& task : aftermath.to_free) task->prefetch();
@@ -146,6 +149,7 @@ std::optional<engine::Commit> Driver::next_commit(Time until) {
     const Time now = Clock::now();
     const std::optional<Time> due = state_.journal.due_time(now);
     if (due && (*due <= now || has_stopped_waiting_)) break;
+    if (std::exchange(is_committer_called_, false)) return std::nullopt;
     if (now >= until || has_stopped_waiting_) return std::nullopt;
     const Time deadline = committer_wakes_at_ = std::min(due.value_or(until), until);
     commit_moved_up_.wait_until(mutex_, deadline);
@@ -157,6 +161,14 @@ std::optional<engine::Commit> Driver::next_commit(Time until) {
     step_moved_up_.notify_one();
   }
   return state_.journal.begin();
+}
+
+void Driver::call_committer() {
+  {
+    const MutexLock lock(mutex_);
+    is_committer_called_ = true;
+  }
+  commit_moved_up_.notify_one();
 }
 
 void Driver::stop_waiting() {

@@ -55,9 +55,11 @@ class Driver {
   }
 
   // For the store's thread. Waits until a commit is due, and begins it. Returns nothing at
-  // `until`, or once stop_waiting() has been called and nothing is left to commit.
+  // `until`, after call_committer(), or once stop_waiting() has been called and nothing is left to
+  // commit.
   std::optional<engine::Commit> next_commit(model::Time until);
   void stop_waiting();
+  void call_committer();
 
   // For blocking work that nobody waits for.
   void in_background(std::function<void()> work) { janitor_.execute(std::move(work)); }
@@ -68,6 +70,7 @@ class Driver {
     std::vector<engine::WaiterPtr> to_wake;
     std::vector<engine::TaskPtr> to_free;
     std::vector<model::AttemptId> output_to_remove;
+    std::vector<std::string> warnings;
     bool has_orders = false;
     bool wakes_timers = false;
     bool wakes_committer = false;
@@ -94,6 +97,7 @@ class Driver {
   model::Time next_step_ ABSL_GUARDED_BY(mutex_) = model::Time::max();
   model::Time committer_wakes_at_ ABSL_GUARDED_BY(mutex_) = model::Time::min();
   bool has_stopped_waiting_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_committer_called_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_ending_ ABSL_GUARDED_BY(mutex_) = false;
   std::condition_variable_any step_moved_up_;
   std::condition_variable_any commit_moved_up_;

@@ -21,7 +21,7 @@ poold_test(pool_tests LABEL core USES poold_pool
 poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
 poold_test(core_tests LABEL core USES poold_service
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc
-          service/race_test.cc)
+          service/race_test.cc service/task_index_test.cc)
 poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)
 poold_test(node_tests LABEL core USES poold_node SOURCES node/grants_test.cc)
 poold_test(engine_tests LABEL core USES poold_service

@@ -5,7 +5,7 @@ poold_proto_library(poold_standard_messages ROOT "${CMAKE_CURRENT_SOURCE_DIR}/st
 
 poold_library(poold_rpc
   SOURCES call.cc daemon_rpcs.cc output_rpc.cc pool_rpcs.cc server.cc standard_rpcs.cc submit_rpcs.cc
-          local_peers.cc node_rpcs.cc task_rpcs.cc timers.cc tokens.cc
+          local_peers.cc history_rpcs.cc node_rpcs.cc task_rpcs.cc timers.cc tokens.cc
           certificate.cc certificate_watcher.cc listeners.cc loop.cc message_pieces.cc receive_budget.cc
           request_reader.cc request_size.cc tls_credentials.cc transport.cc
           dialer.cc join_rpc.cc loop_executor.cc standby_server.cc

@@ -23,6 +23,7 @@ using Routes = std::map<std::string, Route, std::less<>>;
 
 void add_submit_routes(Routes& routes);
 void add_task_routes(Routes& routes);
+void add_history_routes(Routes& routes);
 void add_output_route(Routes& routes);
 void add_pool_routes(Routes& routes);
 void add_node_routes(Routes& routes);

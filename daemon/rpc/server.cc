@@ -19,8 +19,9 @@ constexpr std::uint64_t kMostBriefCallsOfUser = 1000;
 Routes all_routes() {
   Routes routes;
   for (const auto add :
-       {&add_submit_routes, &add_task_routes, &add_output_route, &add_pool_routes, &add_node_routes,
-        &add_schedule_routes, &add_daemon_routes, &add_standard_routes, &add_join_route}) {
+       {&add_submit_routes, &add_task_routes, &add_history_routes, &add_output_route,
+        &add_pool_routes, &add_node_routes, &add_schedule_routes, &add_daemon_routes,
+        &add_standard_routes, &add_join_route}) {
     add(routes);
   }
   return routes;

@@ -70,8 +70,11 @@ Co<> send_ends(Call& call, std::size_t owed, std::deque<TaskId> unwatched) {
 
 // Returns how many there are, having sent their ids.
 Co<std::size_t> watch_matching(Call& call, const v1::TaskFilter& filter) {
-  const std::vector<TaskId> ids = co_await call.outcome_of(
-      call.service.tasks().watch_matching(*call.caller, filter, call.mailbox()));
+  service::Tasks& tasks = call.service.tasks();
+  service::Selector selects =
+      co_await call.blocking([&] { return tasks.selector(*call.caller, filter); });
+  const service::SweepPtr sweep = tasks.watch_matching(std::move(selects), call.mailbox());
+  const std::vector<TaskId> ids = co_await call.outcome_of(sweep);
   v1::WaitTasksResponse response;
   response.set_selected_count(ids.size());
   auto next = ids.begin();

@@ -16,11 +16,14 @@ constexpr auto kLongestShrinkAtStop = std::chrono::milliseconds(500);
 
 }  // namespace
 
-Committer::Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term)
+Committer::Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term,
+                     TaskIndex& index)
     : driver_(driver),
       store_(store),
       term_(term),
-      retention_(driver, store, node),
+      index_(index),
+      retention_(driver, store, node, index),
+      chores_(driver),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Committer::stop() {
@@ -41,6 +44,7 @@ void Committer::run(const std::stop_token& stop) {
     std::optional<engine::Commit> commit = driver_.next_commit(next_pruning);
     if (commit) write(*commit, stop);
     next_pruning = retention_.prune_some(commit && trouble_.empty() ? commit->tasks.size() : 0);
+    if (chores_.take_step()) next_pruning = {};
   }
   driver_.stop_waiting();
   if (auto last = driver_.next_commit({})) write(*last, stop);
@@ -69,12 +73,25 @@ store::CommitResult Committer::try_commit(const store::Changes& changes,
   }
 }
 
+void Committer::add_to_index(const engine::Commit& commit) {
+  std::vector<TaskIndex::Entry> entries;
+  entries.reserve(commit.tasks.size());
+  for (std::size_t i = 0; i < commit.tasks.size(); ++i) {
+    const store::TaskChange& change = commit.changes.tasks[i];
+    if (!change.is_new && !change.is_edited && change.end_time == 0) continue;
+    entries.push_back({change.row.id, &commit.tasks[i]->spec_as_of(commit.revisions[i].get()),
+                       change.end_time != 0 ? change.end_time : change.row.submit_time});
+  }
+  index_.add(entries);
+}
+
 void Committer::write(engine::Commit& commit, const std::stop_token& stop) {
   commit.complete();
   for (;; std::this_thread::sleep_for(kPauseWhileUnknown)) {
     const model::Time start = model::Clock::now();
     const store::CommitResult result = try_commit(commit.changes, stop);
     const Duration took = model::Clock::now() - start;
+    if (result.outcome == Outcome::kCommitted) add_to_index(commit);
     const std::string trouble = driver_.ask([&](engine::State& state) {
       engine::on_commit_result(state, commit, result);
       return state.journal.trouble();

@@ -4,30 +4,38 @@
 #include <thread>
 
 #include "model/histogram.h"
+#include "service/chores.h"
 #include "service/retention.h"
 #include "service/term.h"
 
 namespace poold::service {
 
-// The `store` thread: takes the engine's commits to the store, and prunes between them.
+// The `store` thread: takes the engine's commits to the store, and between them prunes and does
+// chores.
 class Committer {
  public:
-  Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term);
+  Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term,
+            TaskIndex& index);
   ~Committer() { stop(); }
 
   // Commits what is left, and gives free space back. For one thread.
   void stop();
   model::Histogram latency() const;
+  Retention& retention() { return retention_; }
+  Chores& chores() { return chores_; }
 
  private:
   void run(const std::stop_token& stop);
   void write(engine::Commit& commit, const std::stop_token& stop);
   store::CommitResult try_commit(const store::Changes& changes, const std::stop_token& stop);
+  void add_to_index(const engine::Commit& commit);
 
   Driver& driver_;
   store::Store& store_;
   const Term* const term_;
-  Retention retention_;  // The thread's.
+  TaskIndex& index_;
+  Retention retention_;
+  Chores chores_;
   std::string trouble_;  // The thread's.
   mutable Mutex mutex_;
   model::Histogram latency_ ABSL_GUARDED_BY(mutex_);

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "engine/history.h"
+#include "model/refusal.h"
 #include "output/reader.h"
 
 namespace poold::service {
@@ -43,6 +44,7 @@ model::Time Retention::prune_some(std::size_t tasks_just_written) {
 }
 
 std::size_t Retention::prune_slice(const config::Settings& settings) {
+  if (*is_held_) return 0;
   const config::Retention& bounds = settings.retention;
   const std::vector<store::Expired> tasks = store_.expired(
       {wall_clock_now() - bounds.max_age.count(), bounds.max_tasks, bounds.max_bytes},
@@ -50,15 +52,41 @@ std::size_t Retention::prune_slice(const config::Settings& settings) {
         return !driver_.read(
             [id](engine::State& state) { return engine::allow_pruning(state, id); });
       });
-  if (tasks.empty()) return 0;
+  erase(tasks);
+  return tasks.size();
+}
+
+std::size_t Retention::remove(std::vector<store::Expired> tasks) {
+  if (*is_held_ && !tasks.empty()) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "a backup is under way; clean once it has ended");
+  }
+  driver_.inspect([&](engine::State& state) {
+    // A task stays in memory until its end is stored.
+    std::erase_if(tasks, [&](const store::Expired& task) {
+      return state.find(task.id) != nullptr || !engine::allow_pruning(state, task.id);
+    });
+  });
+  erase(tasks);
+  return tasks.size();
+}
+
+Cleanup Retention::hold_for_backup() {
+  if (is_held_->exchange(true)) {
+    model::refuse(v1::ERROR_REASON_WRONG_STATE, "another backup is under way");
+  }
+  return Cleanup([is_held = is_held_] { *is_held = false; });
+}
+
+void Retention::erase(std::span<const store::Expired> tasks) {
+  if (tasks.empty()) return;
   // The files go first, so that a crash leaves none without a row.
   for (const auto& [id, attempts] : tasks) {
     node_.remove_output({id, static_cast<std::uint32_t>(attempts)});
   }
   store_.erase(tasks);
+  index_.remove(tasks);
   driver_.inspect([](engine::State& state) { state.history.being_pruned.clear(); });
   can_shrink_ = true;
-  return tasks.size();
 }
 
 bool Retention::shrink() {

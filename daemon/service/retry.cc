@@ -41,9 +41,10 @@ void Retry::select(const v1::RetryTasksRequest& request) {
        request.filter().states().empty() && state <= v1::TaskState_MAX; ++state) {
     filter.add_states(static_cast<v1::TaskState>(state));
   }
+  Matcher matcher = parts_.tasks.matcher(caller_, filter);
   store::Range range{.limit = kTasksPerSlice};
   do {
-    range.after = parts_.tasks.scan(caller_, filter, range, [&](const Snapshot& task) {
+    range.after = parts_.tasks.scan(matcher, range, [&](const Snapshot& task) {
       if (!is_final(task.state()) ||
           !caller_.controls(task.spec().owner().id, task.spec().pool())) {
         return true;

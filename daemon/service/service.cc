@@ -97,7 +97,8 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
   });
   serve_hooks(*driver_, store, node);
   driver_->change([](State&) {});
-  committer_ = std::make_unique<Committer>(*driver_, store, node, term);
+  Backup::remove_draft(this->settings()->state_dir);
+  committer_ = std::make_unique<Committer>(*driver_, store, node, term, tasks_.index());
 }
 
 Service::~Service() {
@@ -105,6 +106,14 @@ Service::~Service() {
   std::promise<void> background_is_done;
   driver_->in_background([&] { background_is_done.set_value(); });
   background_is_done.get_future().wait();
+}
+
+Cleaning::Parts Service::cleaning_parts() {
+  return {*driver_, tasks_, committer_->retention(), committer_->chores()};
+}
+
+Backup::Parts Service::backup_parts() {
+  return {*driver_, store_, committer_->retention(), committer_->chores()};
 }
 
 std::shared_ptr<const config::Settings> Service::settings() const {
@@ -188,6 +197,7 @@ void Service::begin_serving() {
     remove_orphaned_output(settings()->state_dir,
                            [this](TaskId id) { return static_cast<bool>(tasks_.find(id)); });
   });
+  driver_->in_background([this] { tasks_.load_index(); });
 }
 
 std::size_t Service::drain_worker_calls() {

@@ -5,6 +5,8 @@
 
 #include "common/mutex.h"
 #include "poold/v1/daemon_service.pb.h"
+#include "service/backup.h"
+#include "service/cleaning.h"
 #include "service/edits.h"
 #include "service/nodes.h"
 #include "service/pools.h"
@@ -47,6 +49,8 @@ class Service {
   Submissions& submissions() { return submissions_; }
   Edits edits() { return {*driver_, tasks_}; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
+  Cleaning::Parts cleaning_parts();
+  Backup::Parts backup_parts();
 
   std::shared_ptr<const config::Settings> settings() const;
   // Holds the output of durable tasks' ended attempts. Null if the state folder does.

@@ -1,14 +1,17 @@
 #include "service/tasks.h"
 
+#include <spdlog/spdlog.h>
+
 #include <thread>
 
 #include "engine/explain.h"
 #include "engine/history.h"
 #include "engine/lifecycle.h"
 #include "engine/sweeps.h"
-#include "model/filter.h"
 #include "model/refusal.h"
 #include "service/driver.h"
+#include "service/queue_order.h"
+#include "store/search.h"
 
 namespace poold::service {
 namespace {
@@ -22,8 +25,37 @@ constexpr std::size_t kPageBytes = 1 << 20;
 // One scan looks at no more than this, however little matches.
 constexpr std::size_t kTasksPerScan = 20'000;
 constexpr std::size_t kBytesPerScan = 64 << 20;
+// A fraction of a millisecond under the lock.
+constexpr std::size_t kTasksPerFind = 256;
 
 std::size_t bytes_of(const Snapshot& task) { return task.spec().size() + task.progress().bytes(); }
+
+// A task leaves memory only once its end is stored. So a row that is not final belongs to a task
+// that did not exist when memory was asked.
+Snapshot ended_task_in(const std::optional<store::TaskRow>& row) {
+  v1::TaskSpec spec;
+  return row && is_final(row->state) ? Snapshot(*engine::task_from_row(*row, spec)) : Snapshot();
+}
+
+store::Range range_of(const v1::ListTasksRequest& request) try {
+  const std::string& token = request.page_token();
+  return {token.empty() ? 0 : parse_number(token), request.newest_first(),
+          page_size(request.page_size())};
+} catch (const std::invalid_argument&) {
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "the page token is not one that ListTasks gave out");
+}
+
+v1::TaskFilter filter_of(const v1::ListTasksRequest& request) {
+  v1::TaskFilter filter = request.filter();
+  if (!request.queue_order()) return filter;
+  const auto has_ended = [](int state) { return state >= v1::TASK_STATE_SUCCEEDED; };
+  if (request.newest_first() || std::ranges::any_of(filter.states(), has_ended)) {
+    refuse(v1::ERROR_REASON_INVALID_REQUEST,
+           "the queue's order is for running, queued and waiting tasks, from the first on");
+  }
+  if (filter.states().empty()) filter.add_states(v1::TASK_STATE_QUEUED);
+  return filter;
+}
 
 void sort_and_deduplicate(std::vector<TaskId>& ids) {
   if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
@@ -39,12 +71,32 @@ Snapshot Tasks::find(TaskId id) {
     engine::Task* task = state.find(id);
     return task != nullptr ? Snapshot(*task) : Snapshot();
   });
-  if (in_memory || is_being_pruned) return in_memory;
-  // A task leaves memory only once its end is stored. So a row that is not final belongs to a task
-  // that did not exist when this was called.
-  const std::optional<store::TaskRow> row = store_.task(id);
-  v1::TaskSpec spec;
-  return row && is_final(row->state) ? Snapshot(*engine::task_from_row(*row, spec)) : Snapshot();
+  return in_memory || is_being_pruned ? in_memory : ended_task_in(store_.task(id));
+}
+
+std::vector<Snapshot> Tasks::find_some(std::span<const TaskId> ids) {
+  std::vector<Snapshot> tasks;
+  std::vector<TaskId> stored;
+  std::vector<std::size_t> places;  // Of the stored ones among `tasks`.
+  driver_.inspect([&](const State& state) {
+    std::size_t bytes = 0;
+    for (const TaskId id : ids.first(std::min(ids.size(), kTasksPerFind))) {
+      if (engine::Task* task = state.find(id)) {
+        if ((bytes += tasks.emplace_back(*task).progress().bytes()) > kPageBytes) break;
+        continue;
+      }
+      if (!state.history.being_pruned.contains(id)) {
+        stored.push_back(id);
+        places.push_back(tasks.size());
+      }
+      tasks.emplace_back();
+    }
+  });
+  if (stored.empty()) return tasks;
+  const std::vector<std::optional<store::TaskRow>> rows = store_.tasks(stored);
+  for (std::size_t i = 0; i < rows.size(); ++i) tasks[places[i]] = ended_task_in(rows[i]);
+  if (rows.size() < stored.size()) tasks.resize(places[rows.size()]);
+  return tasks;
 }
 
 Snapshot Tasks::require(TaskId id) {
@@ -85,23 +137,43 @@ std::vector<TaskId> Tasks::candidates(const v1::TaskFilter& filter, const store:
   return ids;
 }
 
-TaskId Tasks::scan(const Caller& caller, const v1::TaskFilter& filter, store::Range range,
+Matcher Tasks::matcher(const Caller& caller, const v1::TaskFilter& filter) {
+  return {caller, filter, std::bind_front(&Tasks::log_of, this)};
+}
+
+output::Log Tasks::log_of(const Snapshot& task, std::uint32_t attempt) {
+  const model::Outcome& outcome = task.progress().attempts[attempt - 1].outcome;
+  output::Log log{.size = outcome.output_size, .small_log = outcome.small_log};
+  if (log.size == 0 || !log.small_log.empty()) return log;
+  const auto settings = driver_.read([](const State& state) { return state.settings; });
+  log.folder = output::folder_of(settings->state_dir, task.id(), attempt);
+  if (output::Archive* archive = store_.archive(); archive != nullptr && task.live()->durable) {
+    log.archived = archive->segments_of(task.id(), attempt);
+  }
+  return log;
+}
+
+TaskId Tasks::scan(Matcher& matcher, store::Range range,
                    const std::function<bool(const Snapshot&)>& visit) {
-  model::Filter matcher(filter, caller);
+  range.skip = index_.skip_for(matcher.filter(), range.falling);
   std::size_t tasks = 0;
   std::size_t bytes = 0;
   bool wants_more = true;
+  const auto is_over = [&] {
+    return !wants_more || tasks >= kTasksPerScan || bytes > kBytesPerScan;
+  };
   // One more than wanted shows whether there is another page.
   for (++range.limit;; range.limit = kLargestPage) {
-    const std::vector<TaskId> ids = candidates(filter, range);
-    for (const TaskId id : ids) {
-      if (!wants_more || ++tasks > kTasksPerScan || bytes > kBytesPerScan) return range.after;
-      range.after = id;
-      const Snapshot task = find(id);
-      if (!task) continue;
-      bytes += bytes_of(task);
-      if (matcher.matches(task.state(), task.spec()) && caller.may_see(task.spec().pool())) {
-        wants_more = visit(task);
+    const std::vector<TaskId> ids = candidates(matcher.filter(), range);
+    for (std::size_t next = 0; next < ids.size();) {
+      if (is_over()) return range.after;
+      for (const Snapshot& task : find_some(std::span(ids).subspan(next))) {
+        if (is_over()) return range.after;
+        range.after = ids[next++];
+        ++tasks;
+        if (!task) continue;
+        if (matcher.matches(task)) wants_more = visit(task);
+        bytes += bytes_of(task) + matcher.take_cost();
       }
     }
     if (ids.size() < range.limit) return 0;
@@ -109,22 +181,47 @@ TaskId Tasks::scan(const Caller& caller, const v1::TaskFilter& filter, store::Ra
 }
 
 v1::ListTasksResponse Tasks::list(const Caller& caller, const v1::ListTasksRequest& request) {
-  store::Range range{.falling = request.newest_first(), .limit = page_size(request.page_size())};
-  try {
-    if (!request.page_token().empty()) range.after = parse_number(request.page_token());
-  } catch (const std::invalid_argument&) {
-    refuse(v1::ERROR_REASON_INVALID_REQUEST, "the page token is not one that ListTasks gave out");
-  }
+  Matcher matches = matcher(caller, filter_of(request));
   v1::ListTasksResponse page;
   std::size_t bytes = 0;
-  const TaskId last = scan(caller, request.filter(), range, [&](const Snapshot& task) {
+  const auto add = [&](const Snapshot& task) {
     v1::Task& view = *page.add_tasks();
     describe(task, caller, Detail::kListed, view);
     bytes += view.ByteSizeLong();
-    return bytes < kPageBytes && std::cmp_less(page.tasks_size(), range.limit);
-  });
-  if (last != 0) page.set_next_page_token(std::to_string(last));
+    return bytes < kPageBytes && std::cmp_less(page.tasks_size(), page_size(request.page_size()));
+  };
+  if (request.queue_order()) {
+    page.set_next_page_token(scan_in_queue_order(driver_, matches, request.page_token(), add));
+  } else if (const TaskId last = scan(matches, range_of(request), add)) {
+    page.set_next_page_token(std::to_string(last));
+  }
+  if (matches.searches()) *page.mutable_searched() = matches.extent();
   return page;
+}
+
+void Tasks::load_index() try {
+  Matcher any = matcher(Caller::local_admin(), {});
+  const auto add = [this](const Snapshot& task) {
+    const TaskIndex::Entry entry{task.id(), &task.spec(), time_of(task)};
+    if (task.live()->durable) index_.add({&entry, 1});
+    return true;
+  };
+  TaskId after = 0;
+  do {
+    index_.loaded_down_to(after = scan(any, {after, /*falling=*/true, kLargestPage}, add));
+  } while (after != 0);
+} catch (const store::StoreError& error) {
+  spdlog::warn("cannot index the history, so filters will be slower: {}", error.what());
+}
+
+TaskFigures Tasks::figures() {
+  return driver_.ask([](const State& state) {
+    TaskFigures figures{engine::figures_by_handler(state)};
+    for (const auto& [name, pool] : state.pools) {
+      figures.longest_waits[name] = engine::longest_wait(state, pool);
+    }
+    return figures;
+  });
 }
 
 v1::ExplainTaskResponse Tasks::explain(const Caller& caller, TaskId id) {
@@ -181,14 +278,34 @@ void Tasks::watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::
   });
 }
 
+Selector Tasks::selector(const Caller& caller, const v1::TaskFilter& filter) {
+  Matcher conditions = matcher(caller, filter);
+  std::vector<TaskId> found;
+  if (conditions.searches()) {
+    v1::TaskFilter unfinished = filter;
+    *unfinished.mutable_states() = store::unfinished_filter().states();
+    Matcher search = matcher(caller, unfinished);
+    store::Range range{.limit = kLargestPage};
+    do {
+      range.after = scan(search, range, [&](const Snapshot& task) {
+        found.push_back(task.id());
+        return true;
+      });
+    } while (range.after != 0);
+  }
+  return [conditions = std::move(conditions),
+          found = std::move(found)](const engine::Task& task) mutable {
+    return (!conditions.searches() || std::ranges::binary_search(found, task.id)) &&
+           conditions.may_match(task);
+  };
+}
+
 SweepPtr Tasks::select_own(const Caller& caller, const google::protobuf::RepeatedField<TaskId>& ids,
                            const v1::TaskFilter* filter) {
   auto sweep = std::make_shared<engine::Sweep>();
   if (filter != nullptr) {
-    sweep->selects = [caller,
-                      matcher = model::Filter(*filter, caller)](const engine::Task& task) mutable {
-      return matcher.matches(task.state, task.spec()) &&
-             caller.controls(task.spec().owner().id, task.spec().pool());
+    sweep->selects = [caller, matches = selector(caller, *filter)](const engine::Task& task) {
+      return matches(task) && caller.controls(task.spec().owner().id, task.spec().pool());
     };
   } else {
     sweep->only.assign(ids.begin(), ids.end());
@@ -212,15 +329,11 @@ SweepPtr Tasks::cancel(const Caller& caller, const v1::CancelTasksRequest& reque
   return sweep;
 }
 
-SweepPtr Tasks::watch_matching(const Caller& caller, const v1::TaskFilter& filter,
-                               const MailboxPtr& mailbox) {
+SweepPtr Tasks::watch_matching(Selector selects, const MailboxPtr& mailbox) {
   auto sweep = std::make_shared<engine::Sweep>();
   sweep->wake = mailbox->wake;
   sweep->watcher = mailbox;
-  sweep->selects = [caller,
-                    matcher = model::Filter(filter, caller)](const engine::Task& task) mutable {
-    return matcher.matches(task.state, task.spec()) && caller.may_see(task.spec().pool());
-  };
+  sweep->selects = std::move(selects);
   driver_.change([&](State& state) { engine::begin_sweep(state, sweep); });
   return sweep;
 }

@@ -5,9 +5,11 @@
 
 #include "common/cleanup.h"
 #include "engine/sweep.h"
+#include "engine/tally.h"
 #include "node/node.h"
 #include "poold/v1/task_service.pb.h"
-#include "service/views.h"
+#include "service/matcher.h"
+#include "service/task_index.h"
 #include "store/store.h"
 
 namespace poold::service {
@@ -19,6 +21,14 @@ using model::Caller;
 using model::TaskId;
 
 class Driver;
+
+using Selector = std::function<bool(const engine::Task&)>;
+
+// For the metrics.
+struct TaskFigures {
+  engine::FiguresByHandler handlers;
+  std::map<std::string, Duration> longest_waits;  // By pool.
+};
 
 // Finding, following and cancelling tasks, in memory and in the store. Thread-safe. Functions that
 // can refuse throw a Refusal.
@@ -34,10 +44,10 @@ class Tasks {
   Snapshot require_visible(const Caller& caller, TaskId id);
   Snapshot require_own(const Caller& caller, TaskId id);
 
-  // Calls `visit` with the matching tasks that the caller may see, from just past `range.after`,
+  // Calls `visit` with the matching tasks, from just past `range.after`,
   // until it returns false or a fair amount of work is done. `range.limit` is how many it expects
   // to want. Returns where to carry on, or zero at the end.
-  TaskId scan(const Caller& caller, const v1::TaskFilter& filter, store::Range range,
+  TaskId scan(Matcher& matcher, store::Range range,
               const std::function<bool(const Snapshot&)>& visit);
   v1::ListTasksResponse list(const Caller& caller, const v1::ListTasksRequest& request);
 
@@ -48,6 +58,8 @@ class Tasks {
   void watch_some(const MailboxPtr& mailbox, std::deque<TaskId>& ids, std::size_t bytes,
                   const std::function<Snapshot(TaskId)>& find);
 
+  // Says whether an unfinished task matches, under the engine's lock. A search is done beforehand.
+  Selector selector(const Caller& caller, const v1::TaskFilter& filter);
   // A sweep, not yet begun, of the tasks that the caller controls: by the filter, or else the ids.
   SweepPtr select_own(const Caller& caller, const google::protobuf::RepeatedField<TaskId>& ids,
                       const v1::TaskFilter* filter);
@@ -55,11 +67,17 @@ class Tasks {
   SweepPtr cancel(const Caller& caller, const v1::CancelTasksRequest& request,
                   std::function<void()> wake);
 
+  // Adds the stored tasks to the index, newest first. Until then a filter only takes longer.
+  void load_index();
+
   // ---- These never block. ----
 
+  Matcher matcher(const Caller& caller, const v1::TaskFilter& filter);
+  TaskIndex& index() { return index_; }
+  TaskFigures figures();
+
   // Has the mailbox watch the unfinished tasks that match, and wakes it when the sweep is done.
-  SweepPtr watch_matching(const Caller& caller, const v1::TaskFilter& filter,
-                          const MailboxPtr& mailbox);
+  SweepPtr watch_matching(Selector selects, const MailboxPtr& mailbox);
   void watch(const Snapshot& task, const MailboxPtr& mailbox);
   Snapshot refresh(const Snapshot& task);
   // Until the result ends, retention leaves these tasks alone.
@@ -76,6 +94,9 @@ class Tasks {
 
  private:
   Snapshot require(TaskId id);
+  // What find() gives for the first ids: for at least one, and as many as fit a read.
+  std::vector<Snapshot> find_some(std::span<const TaskId> ids);
+  output::Log log_of(const Snapshot& task, std::uint32_t attempt);
   // Zero if the task is no longer queued.
   std::uint64_t position_of(const engine::Task& task);
   std::vector<TaskId> candidates(const v1::TaskFilter& filter, const store::Range& range);
@@ -83,6 +104,7 @@ class Tasks {
   Driver& driver_;
   store::Store& store_;
   node::Node& node_;
+  TaskIndex index_;
 };
 
 // The ids that a sweep has dealt with, once it is done: those from queues, then the rest, rising.

@@ -40,6 +40,8 @@ void describe(const model::Attempt& attempt, v1::Attempt& view) {
   view.set_leftovers_killed(outcome.leftovers_killed);
 }
 
+}  // namespace
+
 std::string reason_of(const Snapshot& task) {
   const model::Progress& progress = task.progress();
   if (task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
@@ -47,8 +49,6 @@ std::string reason_of(const Snapshot& task) {
   }
   return progress.is_held ? "on hold until it is released" : progress.reason;
 }
-
-}  // namespace
 
 void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view) {
   const model::Spec& spec = task.spec();

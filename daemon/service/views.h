@@ -15,6 +15,8 @@ enum class Detail {
   kWhole,  // With the environment, input and payload too.
 };
 
+// Task.reason.
+std::string reason_of(const Snapshot& task);
 void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view);
 // For a task that has ended, and a caller that controls it.
 void describe(const Snapshot& task, bool with_small_output, v1::TaskResult& view);

@@ -16,7 +16,7 @@ ROLES = ["viewer", "submitter", "admin"]
 METHODS = {
     "poold.v1.TaskService": {
         "SubmitTask": "submitter", "SubmitTasks": "submitter", "GetTask": "viewer", "ListTasks": "viewer",
-        "ExplainTask": "viewer",
+        "ExplainTask": "viewer", "GroupTasks": "viewer", "CleanTasks": "submitter",
         "WaitTasks": "viewer", "CancelTasks": "submitter", "RetryTasks": "submitter",
         "EditTasks": "submitter", "ReadOutput": "submitter"},
     "poold.v1.PoolService": {
@@ -30,7 +30,7 @@ METHODS = {
         "ResumeSchedule": "submitter", "RunSchedule": "submitter", "DeleteSchedule": "submitter",
         "PreviewSchedule": "viewer"},
     "poold.v1.DaemonService": {
-        "GetHealth": "viewer", "Reload": "admin", "Restart": "admin", "CreateToken": "admin",
+        "GetHealth": "viewer", "Backup": "admin", "Reload": "admin", "Restart": "admin", "CreateToken": "admin",
         "ListTokens": "admin", "RevokeToken": "admin"},
     "grpc.health.v1.Health": {"Check": "viewer", "Watch": "viewer"},
     "grpc.reflection.v1.ServerReflection": {"ServerReflectionInfo": "viewer"},

@@ -40,3 +40,25 @@ groups:
           severity: warning
         annotations:
           summary: "Node {{ $labels.node }} is lost. Bring it back, or forget it with 'poolctl node remove'."
+      - alert: PooldTasksFailing
+        expr: >
+          sum without (state) (increase(poold_tasks_ended_total{state=~"failed|timed_out"}[15m]))
+          / sum without (state) (increase(poold_tasks_ended_total{state=~"succeeded|failed|timed_out"}[15m])) > 0.1
+          and sum without (state) (increase(poold_tasks_ended_total{state=~"failed|timed_out"}[15m])) >= 5
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the tasks of pool {{ $labels.pool }} are failing. See 'poolctl list --state failed,timed_out --since 1h --group-by reason'."
+      # The scrape job's name must start with "poold". Only a fleet's leader has metrics, so give
+      # all of its servers the same label `fleet`.
+      - alert: PooldDown
+        expr: >
+          up{job=~"poold.*", fleet=""} == 0
+          or max by (job, fleet) (up{job=~"poold.*", fleet!=""}) == 0
+          or absent(up{job=~"poold.*"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "poold{{ with $labels.instance }} at {{ . }}{{ end }}{{ with $labels.fleet }} of fleet {{ . }}{{ end }} has not answered for 2 minutes."

@@ -50,3 +50,49 @@ tests:
           - exp_labels: { severity: critical, job: adrift }
             exp_annotations:
               summary: "Every poold server stands by, so nothing starts. Is the database away?"
+  - interval: 1m
+    input_series:
+      - { series: 'poold_tasks_ended_total{pool="bad",state="succeeded"}', values: "0+6x30" }
+      - { series: 'poold_tasks_ended_total{pool="bad",state="failed"}', values: "0+1x30" }
+      - { series: 'poold_tasks_ended_total{pool="bad",state="timed_out"}', values: "0+1x30" }
+      - { series: 'poold_tasks_ended_total{pool="bad",state="cancelled"}', values: "0+100x30" }
+      - { series: 'poold_tasks_ended_total{pool="busy",state="succeeded"}', values: "0+100x30" }
+      - { series: 'poold_tasks_ended_total{pool="busy",state="failed"}', values: "0+1x30" }
+      - { series: 'poold_tasks_ended_total{pool="quiet",state="succeeded"}', values: "0x30" }
+      - { series: 'poold_tasks_ended_total{pool="quiet",state="failed"}', values: "0x15 1x15" }
+    alert_rule_test:
+      - eval_time: 25m
+        alertname: PooldTasksFailing
+        exp_alerts:
+          - exp_labels: { severity: warning, pool: bad }
+            exp_annotations:
+              summary: "25% of the tasks of pool bad are failing. See 'poolctl list --state failed,timed_out --since 1h --group-by reason'."
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="poold",instance="gone"}', values: "1 0x5" }
+      - { series: 'up{job="poold",instance="restarted"}', values: "1 1 1 0 1 1" }
+      - { series: 'up{job="other",instance="gone"}', values: "0x5" }
+      - { series: 'up{job="poold",instance="leader",fleet="well"}', values: "1x5" }
+      - { series: 'up{job="poold",instance="standby",fleet="well"}', values: "0x5" }
+      - { series: 'up{job="poold",instance="a",fleet="dead"}', values: "0x5" }
+      - { series: 'up{job="poold",instance="b",fleet="dead"}', values: "0x5" }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: PooldDown
+        exp_alerts:
+          - exp_labels: { severity: critical, job: poold, instance: gone }
+            exp_annotations:
+              summary: "poold at gone has not answered for 2 minutes."
+          - exp_labels: { severity: critical, job: poold, fleet: dead }
+            exp_annotations:
+              summary: "poold of fleet dead has not answered for 2 minutes."
+  - interval: 1m
+    input_series:
+      - { series: 'up{job="other",instance="here"}', values: "1x5" }
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: PooldDown
+        exp_alerts:
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: "poold has not answered for 2 minutes."

@@ -124,6 +124,20 @@ void add_shares(Scrape& scrape, const v1::Pool& pool) {
   }
 }
 
+void add_handler(Scrape& scrape, const std::string& handler,
+                 const engine::HandlerFigures& figures) {
+  const ClientMetric::Label name{"handler", handler};
+  for (int state = v1::TASK_STATE_SUCCEEDED; state <= v1::TaskState_MAX; ++state) {
+    scrape.counter("poold_handler_tasks_ended_total", "A handler's tasks by final state.",
+                   {name, {"state", word_for(static_cast<v1::TaskState>(state))}},
+                   figures.ended.at(state));
+  }
+  scrape.gauge("poold_handler_unfinished_tasks", "A handler's tasks that have not ended.", {name},
+               figures.unfinished);
+  scrape.histogram("poold_handler_run_seconds", "The length of each task's last attempt.", {name},
+                   figures.run_time);
+}
+
 void add_node(Scrape& scrape, const v1::Node& node) {
   const ClientMetric::Label name{"node", node.name()};
   scrape.gauge("poold_node_state", "1 for the state that the node is in.",
@@ -159,10 +173,16 @@ void add_nodes(Scrape& scrape, service::Nodes& nodes) {
 
 std::vector<MetricFamily> collect(service::Service& service) {
   Scrape scrape;
+  service::TaskFigures tasks = service.tasks().figures();
   for (const service::PoolFigures& figures : service.pools().figures()) {
     add_pool(scrape, figures);
     add_shares(scrape, figures.pool);
+    const std::string& name = figures.pool.name();
+    scrape.gauge("poold_pool_oldest_queued_seconds", "How long the oldest queued task has waited.",
+                 {{"pool", name}},
+                 std::chrono::duration<double>(tasks.longest_waits[name]).count());
   }
+  for (const auto& [name, figures] : tasks.handlers) add_handler(scrape, name, figures);
   add_nodes(scrape, service.nodes());
   const service::Status status = service.status();
   scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, status.unfinished());

@@ -120,7 +120,7 @@ v1::Task Client::get(std::uint64_t id) {
 
 void Client::list(v1::ListTasksRequest request, const std::function<bool(const v1::Task&)>& visit) {
   do {
-    const v1::ListTasksResponse page = repeatable(*connection_, &Tasks::ListTasks, request);
+    const v1::ListTasksResponse page = call(request);
     if (!std::all_of(page.tasks().begin(), page.tasks().end(), visit)) return;
     request.set_page_token(page.next_page_token());
   } while (!request.page_token().empty());
@@ -150,6 +150,7 @@ void Client::wait(const std::vector<std::uint64_t>& ids,
 void Client::wait_matching(const v1::TaskFilter& filter,
                            const std::function<void(const std::set<std::uint64_t>&)>& on_selected,
                            const std::function<void(const v1::Task&)>& on_end, Deadline deadline) {
+  require_support(*connection_, filter);
   v1::WaitTasksRequest request;
   *request.mutable_filter() = filter;
   std::set<std::uint64_t> owed;
@@ -196,6 +197,17 @@ void Client::read_output(v1::ReadOutputRequest request,
   });
 }
 
+void Client::back_up(const std::function<void(const v1::BackupResponse&)>& on_piece) {
+  call(v1::GetHealthRequest());  // Waits out a restart.
+  connection_->once([&](Connection::Try& attempt) {
+    return read_all(attempt, Daemon(attempt.channel).Backup(&attempt.context, {}),
+                    [&](const auto& piece) {
+                      on_piece(piece);
+                      return true;
+                    });
+  });
+}
+
 void Client::watch_stats(const v1::WatchStatsRequest& request,
                          const std::function<bool(const v1::WatchStatsResponse&)>& on_stats) {
   connection_->persist([&](Connection::Try& attempt) {
@@ -204,10 +216,21 @@ void Client::watch_stats(const v1::WatchStatsRequest& request,
   });
 }
 
+v1::ListTasksResponse Client::call(const v1::ListTasksRequest& request) {
+  require_support(*connection_, request);
+  return repeatable(*connection_, &Tasks::ListTasks, request);
+}
+v1::GroupTasksResponse Client::call(const v1::GroupTasksRequest& request) {
+  return repeatable(*connection_, &Tasks::GroupTasks, request);
+}
+v1::CleanTasksResponse Client::call(const v1::CleanTasksRequest& request) {
+  return repeatable(*connection_, &Tasks::CleanTasks, request);
+}
 v1::ExplainTaskResponse Client::call(const v1::ExplainTaskRequest& request) {
   return repeatable(*connection_, &Tasks::ExplainTask, request);
 }
 v1::CancelTasksResponse Client::call(const v1::CancelTasksRequest& request) {
+  require_support(*connection_, request.filter());
   return repeatable(*connection_, &Tasks::CancelTasks, request);
 }
 v1::EditTasksResponse Client::call(const v1::EditTasksRequest& request) {
@@ -215,6 +238,7 @@ v1::EditTasksResponse Client::call(const v1::EditTasksRequest& request) {
   return repeatable(*connection_, &Tasks::EditTasks, request);
 }
 v1::RetryTasksResponse Client::call(const v1::RetryTasksRequest& request) {
+  require_support(*connection_, request.filter());
   require_support(*connection_, request.edit());
   return at_most_once(*connection_, &Tasks::RetryTasks, request);
 }

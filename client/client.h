@@ -89,10 +89,15 @@ class Client {
                      const std::function<void(const v1::Task&)>& on_end, Deadline deadline = {});
   void read_output(v1::ReadOutputRequest request,
                    const std::function<void(const v1::ReadOutputResponse&)>& on_output);
+  // The pieces make a whole backup only if this returns. It does not carry on across a restart.
+  void back_up(const std::function<void(const v1::BackupResponse&)>& on_piece);
   // Until `on_stats` returns false.
   void watch_stats(const v1::WatchStatsRequest& request,
                    const std::function<bool(const v1::WatchStatsResponse&)>& on_stats);
 
+  v1::ListTasksResponse call(const v1::ListTasksRequest& request);
+  v1::GroupTasksResponse call(const v1::GroupTasksRequest& request);
+  v1::CleanTasksResponse call(const v1::CleanTasksRequest& request);
   v1::ExplainTaskResponse call(const v1::ExplainTaskRequest& request);
   v1::CancelTasksResponse call(const v1::CancelTasksRequest& request);
   v1::EditTasksResponse call(const v1::EditTasksRequest& request);

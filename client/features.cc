@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
-#include "poold/v1/node_service.grpc.pb.h"
+#include "poold/v1/task_service.grpc.pb.h"
 
 namespace poold::client {
 namespace {
@@ -25,22 +25,24 @@ const char* newer_feature_of(const v1::TaskSpec& spec) {
   return nullptr;
 }
 
-// NodeService came in the same release as all these features.
+[[noreturn]] void refuse_as_too_old(const std::string& feature) {
+  v1::Error refusal;
+  refusal.set_reason(v1::ERROR_REASON_UNKNOWN_METHOD);
+  refusal.set_message(absl::StrCat("this daemon is too old for ", feature));
+  throw Error(refusal);
+}
+
+// GroupTasks came in the same release as all these features. It refuses an empty request at once.
 void require_newer_daemon(Connection& connection, const std::string& feature) {
   if (connection.is_known_to_be_newer) return;
-  v1::ListNodesRequest request;
-  request.set_page_size(1);
-  v1::ListNodesResponse response;
+  v1::GroupTasksResponse response;
   try {
     connection.persist([&](Connection::Try& attempt) {
-      return v1::NodeService::Stub(attempt.channel).ListNodes(&attempt.context, request, &response);
+      return v1::TaskService::Stub(attempt.channel).GroupTasks(&attempt.context, {}, &response);
     });
   } catch (const Error& error) {
-    if (error.code() != grpc::UNIMPLEMENTED) throw;
-    v1::Error refusal;
-    refusal.set_reason(v1::ERROR_REASON_UNKNOWN_METHOD);
-    refusal.set_message(absl::StrCat("this daemon is too old for ", feature));
-    throw Error(refusal);
+    if (error.code() == grpc::UNIMPLEMENTED) refuse_as_too_old(feature);
+    if (error.code() != grpc::INVALID_ARGUMENT) throw;
   }
   connection.is_known_to_be_newer = true;
 }
@@ -61,6 +63,19 @@ void require_support(Connection& connection, const v1::PoolConfig& config) {
   if (!fields.empty() && fields.back()->number() > v1::PoolConfig::kEnvFieldNumber) {
     require_newer_daemon(connection, "the setting " + fields.back()->name());
   }
+}
+
+void require_support(Connection& connection, const v1::TaskFilter& filter) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;  // In order of number.
+  v1::TaskFilter::GetReflection()->ListFields(filter, &fields);
+  if (!fields.empty() && fields.back()->number() > v1::TaskFilter::kLabelsFieldNumber) {
+    require_newer_daemon(connection, "the filter " + fields.back()->name());
+  }
+}
+
+void require_support(Connection& connection, const v1::ListTasksRequest& request) {
+  require_support(connection, request.filter());
+  if (request.queue_order()) require_newer_daemon(connection, "the queue's order");
 }
 
 }  // namespace poold::client

@@ -10,5 +10,8 @@ namespace poold::client {
 void require_support(Connection& connection, const v1::TaskSpec& spec);
 void require_support(Connection& connection, const v1::TaskEdit& edit);
 void require_support(Connection& connection, const v1::PoolConfig& config);
+// A condition that is ignored would select more tasks, and at worst all of them.
+void require_support(Connection& connection, const v1::TaskFilter& filter);
+void require_support(Connection& connection, const v1::ListTasksRequest& request);
 
 }  // namespace poold::client

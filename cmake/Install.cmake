@@ -9,7 +9,7 @@ install(DIRECTORY proto/poold DESTINATION share/poold/proto)
 install(DIRECTORY docs examples DESTINATION share/doc/poold PATTERN __pycache__ EXCLUDE)
 install(FILES README.md config/copyright DESTINATION share/doc/poold)
 # The notices of the libraries that are linked statically, or are only headers.
-foreach(library absl asio c-ares cli11 fmt grpc ncurses protobuf re2 utfcpp)
+foreach(library absl archive asio c-ares cli11 fmt grpc ncurses protobuf re2 utfcpp)
   file(REAL_PATH /usr/share/doc/lib${library}-dev/copyright notice)
   install(FILES "${notice}" DESTINATION share/doc/poold/third-party RENAME ${library} OPTIONAL)
 endforeach()

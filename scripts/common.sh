@@ -8,7 +8,7 @@ build_packages=(
   build-essential ccache cmake help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
   libgrpc++-dev libgtest-dev libidn2-dev libjemalloc-dev libmicrohttpd-dev libncurses-dev
   libpq-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
-  libcsv-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
+  libarchive-dev libcsv-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(

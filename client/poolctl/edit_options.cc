@@ -23,8 +23,13 @@ void EditOptions::take_changes_from_filter() {
     if (edit_.has_pool()) throw std::invalid_argument("give --pool or --set-pool, not both");
     edit_.set_pool(filter.pool());
   }
+  if (!filter.name().empty()) {
+    if (edit_.has_name()) throw std::invalid_argument("give --name or --set-name, not both");
+    edit_.set_name(filter.name());
+  }
   edit_.mutable_labels()->insert(filter.labels().begin(), filter.labels().end());
   filter.clear_pool();
+  filter.clear_name();
   filter.clear_labels();
 }
 

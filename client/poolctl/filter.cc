@@ -3,9 +3,20 @@
 #include <absl/strings/str_split.h>
 
 #include "api/values.h"
+#include "poolctl/format.h"
 #include "poolctl/session.h"
+#include "poolctl/start_time.h"
 
 namespace poold::ctl {
+namespace {
+
+// An empty condition would select every task, and mostly comes from a variable that is not set.
+const std::string& condition(const std::string& text) {
+  if (text.empty()) throw std::invalid_argument("it must not be empty");
+  return utf8(text, "it");
+}
+
+}  // namespace
 
 void declare_filter(Syntax& syntax, v1::TaskFilter& filter) {
   syntax.option("--pool", "NAME", "Only tasks of this pool",
@@ -17,6 +28,25 @@ void declare_filter(Syntax& syntax, v1::TaskFilter& filter) {
                 });
   syntax.option("--label", "KEY=VALUE", "Only tasks with this label",
                 [&](const std::string& text) { add_label(*filter.mutable_labels(), text); });
+  syntax.option("--name", "GLOB", "Only tasks whose name fits a pattern such as 'train*'",
+                [&](const std::string& glob) { filter.set_name(condition(glob)); });
+  syntax.option("--owner", "NAME", "Only tasks of this token or user, or of '(admin)'",
+                [&](const std::string& name) {
+                  filter.set_owner(name == kAdminOwner ? "" : condition(name));
+                });
+  syntax.option("--handler", "NAME", "Only calls of this handler",
+                [&](const std::string& name) { filter.set_handler(condition(name)); });
+  syntax.option("--since", "DUR|TIME", "Only tasks that were submitted or ended since then",
+                [&](const std::string& text) { *filter.mutable_since() = parse_past_time(text); });
+  syntax.option("--until", "DUR|TIME",
+                "Only tasks that were neither submitted nor ended since then",
+                [&](const std::string& text) { *filter.mutable_until() = parse_past_time(text); });
+  syntax.option("--search", "TEXT", "Only tasks with this in their name, work, reason or output",
+                [&](const std::string& text) { filter.set_search(condition(text)); });
+}
+
+bool names_tasks(const v1::TaskFilter& filter) {
+  return !filter.labels().empty() || !filter.name().empty() || !filter.search().empty();
 }
 
 void require_pool_of(Session& session, const v1::TaskFilter& filter) {
@@ -36,7 +66,8 @@ void Selection::declare(Syntax& syntax, const std::string& help_for_all) {
 void Selection::check() const {
   if (ids.empty() == (all || filter.ByteSizeLong() > 0)) return;
   throw std::invalid_argument(
-      "name the tasks either by their ids, or with --all, --pool, --state or --label");
+      "name the tasks either by their ids, or with --all or a filter such as --pool, --state or "
+      "--label");
 }
 
 void add_label(google::protobuf::Map<std::string, std::string>& labels, const std::string& text) {

@@ -8,8 +8,11 @@
 
 namespace poold::ctl {
 
-// Adds --pool, --state and --label.
+// Adds --pool, --state, --label, --name, --owner, --handler, --since, --until and --search.
 void declare_filter(Syntax& syntax, v1::TaskFilter& filter);
+
+// Whether it picks out tasks for what they are, and not only for their pool, state or time.
+bool names_tasks(const v1::TaskFilter& filter);
 
 // For a filter that matched nothing: throws client::Error if that is because of a mistyped pool.
 void require_pool_of(Session& session, const v1::TaskFilter& filter);

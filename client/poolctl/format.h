@@ -35,6 +35,12 @@ std::string shell_word(const std::string& word);
 std::string describe_work(const v1::TaskSpec& spec);
 // The same, after its name in brackets if it has one.
 std::string describe_named_work(const v1::TaskSpec& spec);
+// What people call the owner of the admin socket's tasks, whose name is empty. No other name has
+// brackets.
+inline constexpr std::string_view kAdminOwner = "(admin)";
+inline std::string describe_owner(const std::string& owner) {
+  return owner.empty() ? std::string(kAdminOwner) : owner;
+}
 // "failed: exited with code 1", or the reason alone where it starts with the state.
 std::string describe_end(v1::TaskState state, const std::string& reason);
 // Of the latest attempt, so far. Empty if there is none.

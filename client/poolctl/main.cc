@@ -22,10 +22,10 @@ void declare_verbs(Syntax& program, std::string_view first_word) {
   // Declaring all the verbs would add a twentieth to the time of the one that scripts run in loops.
   if (first_word == "submit") return add_submit(program);
   for (const auto add :
-       {add_submit, add_run,      add_batch,  add_wait,    add_show,   add_why,
-        add_list,   add_logs,     add_cancel, add_edit,    add_hold,   add_release,
-        add_retry,  add_schedule, add_stats,  add_top,     add_health, add_pool,
-        add_node,   add_shutdown, add_reload, add_restart, add_token,  add_context}) {
+       {add_submit, add_run,     add_batch,  add_wait,   add_show,    add_why,   add_list,
+        add_logs,   add_cancel,  add_edit,   add_hold,   add_release, add_retry, add_schedule,
+        add_clean,  add_stats,   add_top,    add_health, add_pool,    add_node,  add_shutdown,
+        add_reload, add_restart, add_backup, add_token,  add_context}) {
     add(program);
   }
 }

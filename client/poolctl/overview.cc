@@ -56,7 +56,7 @@ Table owner_table(const v1::GetStatsResponse& stats) {
     const auto& owners = pool.stats().owners();
     if (!pool.config().fair_share() && std::ranges::none_of(owners, has_name)) continue;
     for (const v1::OwnerShare& owner : owners) {
-      table.add({pool.name(), has_name(owner) ? owner.owner() : "(admin)",
+      table.add({pool.name(), describe_owner(owner.owner()),
                  fmt::format("{:.0f}%", 100 * owner.share()), std::to_string(owner.running_count()),
                  std::to_string(owner.unfinished_count()), describe_amounts(owner.resources())});
     }

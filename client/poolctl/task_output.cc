@@ -36,11 +36,13 @@ class GapNotices {
 
 }  // namespace
 
-Relayed relay_output(Session& session, const v1::ReadOutputRequest& request) {
+Relayed relay_output(Session& session, const v1::ReadOutputRequest& request,
+                     std::function<void()> before) {
   Relayed relayed;
   GapNotices gaps;
   std::uint32_t attempt = request.attempt();
   session.daemon().read_output(request, [&](const v1::ReadOutputResponse& response) {
+    if (before) std::exchange(before, nullptr)();
     relayed.missed_output |= response.missing_bytes() > 0;
     if (response.has_result()) relayed.result = response.result();
     if (session.json) {

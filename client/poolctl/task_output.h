@@ -11,7 +11,9 @@ struct Relayed {
 };
 
 // Also writes a handler's result. With --json, prints the messages instead.
-Relayed relay_output(Session& session, const v1::ReadOutputRequest& request);
+// `before` is called ahead of the first message, if there is one.
+Relayed relay_output(Session& session, const v1::ReadOutputRequest& request,
+                     std::function<void()> before = nullptr);
 
 // Leaves standard output to be flushed. Both functions throw OutputError.
 void write_chunks(const google::protobuf::RepeatedPtrField<v1::OutputChunk>& chunks);

@@ -23,6 +23,7 @@ void add_release(Syntax& program);
 
 void add_retry(Syntax& program);
 void add_schedule(Syntax& program);
+void add_clean(Syntax& program);
 void add_stats(Syntax& program);
 void add_top(Syntax& program);
 void add_health(Syntax& program);
@@ -31,6 +32,7 @@ void add_node(Syntax& program);
 void add_shutdown(Syntax& program);
 void add_reload(Syntax& program);
 void add_restart(Syntax& program);
+void add_backup(Syntax& program);
 void add_token(Syntax& program);
 void add_context(Syntax& program);
 

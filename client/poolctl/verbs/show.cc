@@ -1,3 +1,5 @@
+#include <absl/strings/escaping.h>
+
 #include <set>
 
 #include "api/resources.h"
@@ -43,6 +45,18 @@ std::string describe_attempt(const v1::Attempt& attempt) {
   return attempt.reason().empty() ? text : text + "; " + attempt.reason();
 }
 
+// Text as it is, and other bytes in hexadecimal. Only --json gives a long one whole.
+std::string describe_bytes(const std::string& bytes) {
+  constexpr std::size_t kMostCharacters = 1000;
+  constexpr std::size_t kMostBytes = 32;
+  if (is_utf8(bytes) && bytes.find('\0') == std::string::npos) {
+    const std::string text = shortened(bytes, kMostCharacters);
+    return text == bytes ? text : fmt::format("{} ({})", text, format_size(bytes.size()));
+  }
+  return fmt::format("{}{} ({}, not text)", absl::BytesToHexString(bytes.substr(0, kMostBytes)),
+                     bytes.size() > kMostBytes ? "..." : "", format_size(bytes.size()));
+}
+
 void print(const v1::Task& task) {
   using std::to_string;
   const v1::TaskSpec& spec = task.spec();
@@ -60,6 +74,8 @@ void print(const v1::Task& task) {
   add("pool", task.pool());
   add("node", task.node());
   add("work", describe_work(spec));
+  add("payload", describe_bytes(spec.call().payload()));
+  add("input", describe_bytes(spec.command().input()));
   add("directory", spec.command().cwd());
   add("environment", describe_names(spec.command().env()));
   add("labels", describe_labels(spec.labels()));

@@ -25,6 +25,7 @@ class Waiter {
 
   int wait() {
     const Selection& selection = options_.selection;
+    const v1::TaskFilter& filter = selection.filter;
     selection.check();
     if (options_.deadline) {
       time_out_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk));
@@ -32,7 +33,8 @@ class Waiter {
     if (selection.ids.empty()) warn_of_standstills();
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
-    } else if (!selection.filter.labels().empty() || !selection.filter.states().empty()) {
+    } else if (names_tasks(filter) || !filter.states().empty() || filter.has_since() ||
+               filter.has_until()) {
       wait_for_matches(/*with_ended=*/true);
     } else {
       while (wait_for_matches(/*with_ended=*/false)) {
@@ -41,8 +43,8 @@ class Waiter {
     for (const std::uint64_t id : renewed_) retried_ += unsuccessful_.erase(id);
     if (ended_ == 0) {
       require_pool_of(session_, selection.filter);
-      if (!selection.filter.labels().empty() && selection.filter.states().empty()) {
-        warn("no task has such a label");
+      if (names_tasks(filter) && filter.states().empty()) {
+        warn("no task {}", filter.labels().empty() ? "matches" : "has such a label");
         return kNotFound;
       }
     }

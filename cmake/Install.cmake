@@ -5,6 +5,7 @@ install(DIRECTORY config/systemd DESTINATION lib)
 install(FILES config/sysusers.conf DESTINATION lib/sysusers.d RENAME poold.conf)
 install(FILES config/poold.toml config/node.toml config/alerts.yml config/local-users.conf
         DESTINATION share/poold)
+install(FILES config/completion.zsh DESTINATION share/zsh/vendor-completions RENAME _poolctl)
 install(DIRECTORY proto/poold DESTINATION share/poold/proto)
 install(DIRECTORY docs examples DESTINATION share/doc/poold PATTERN __pycache__ EXCLUDE)
 install(FILES README.md config/copyright DESTINATION share/doc/poold)

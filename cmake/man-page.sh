@@ -5,7 +5,8 @@ program=$1
 
 describe_verbs() {
   local verb
-  for verb in $("$program" "$@" --help | sed -n '/^Verbs:/,/^$/s/^  \([a-z-]\+\) .*/\1/p'); do
+  for verb in $("$program" "$@" --help | sed -n '/^Verbs:/,/^$/s/^  \([a-z-]\+\) .*/\1/p
+      /^More verbs/,/^$/{s/,//g; s/^  .*: //p}'); do
     printf '.SS %s\n.nf\n' "${*:+$* }$verb"
     "$program" "$@" "$verb" --help | sed 's/\\/\\e/g; s/-/\\-/g; s/^/\\\&/'
     echo .fi

@@ -1,20 +1,21 @@
-# Completion for poolctl and poold. It reads their --help, so it cannot fall out of date.
+# Completion for poolctl and poold in bash. poolctl says what fits, and poold's --help is read, so it
+# cannot fall out of date.
 _poold_complete() {
-  local current=${COMP_WORDS[COMP_CWORD]} command=("${COMP_WORDS[0]}") word help verbs options=
-  for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}" ""; do
-    [[ $word != -- ]] || return 0
-    help=$("${command[@]}" --help 2>/dev/null)
-    options+=" $(grep -oP '^  (-\w,)?\K--[a-z-]+' <<<"$help")"
-    verbs=$(sed -n '/^Verbs:/,/^$/s/^  \([a-z-]\+\) .*/\1/p' <<<"$help")
-    if [[ -n $word ]] && grep -qxF -- "$word" <<<"$verbs"; then command+=("$word"); fi
+  local words=() word joins='' choice
+  # Bash splits words at : and =, as in --addr=unix:/run/poold.sock.
+  for word in "${COMP_WORDS[@]:0:COMP_CWORD+1}"; do
+    if [[ -n $joins || $word == [:=] ]]; then words[-1]+=$word; else words+=("${word/#\~\//$HOME/}"); fi
+    joins=
+    [[ $word != [:=] ]] || joins=yes
   done
-  if [[ $current == -* ]]; then
-    mapfile -t COMPREPLY < <(compgen -W "$options" -- "$current" | sort -u)
-  elif [[ " ${COMP_WORDS[*]:1:COMP_CWORD-1}" =~ \ (--context|context\ use|context\ remove)$ ]]; then
-    mapfile -t COMPREPLY < <(compgen -W "$("${command[0]}" context list 2>/dev/null |
-      tail -n +2 | grep -oP '^[\w.-]+')" -- "$current")
-  else
-    mapfile -t COMPREPLY < <(compgen -W "$verbs" -- "$current")
+  COMPREPLY=()
+  if [[ ${words[0]} == *poold ]]; then
+    [[ ${words[-1]} != -* ]] || mapfile -t COMPREPLY < <(compgen -W \
+      "$("${words[0]}" --help 2>/dev/null | grep -oP '^ +(-\w, ?)?\K--[a-z-]+')" -- "${words[-1]}")
+    return 0
   fi
+  while IFS=$'\t' read -r choice _; do
+    COMPREPLY+=("${choice##*=}")
+  done < <("${words[0]}" __complete "${words[@]:1}" 2>/dev/null </dev/null)
 }
 complete -o default -F _poold_complete poolctl poold

@@ -13,7 +13,7 @@ build_packages=(
 )
 test_packages=(
   e2fsprogs iproute2 mount openssl procps python3 python3-grpcio python3-protobuf python3-pytest
-  python3-pytest-timeout python3-pytest-xdist tmux tzdata
+  python3-pytest-timeout python3-pytest-xdist tmux tzdata zsh
 )
 bench_packages=(
   beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 task-spooler

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "api/grpc_tuning.h"
+#include "poolctl/completion.h"
 #include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 
@@ -18,16 +19,26 @@ Exit status:
   0 success, 1 a task did not succeed or another error, 2 bad usage, 3 rejected,
   4 not found, 5 daemon unreachable, 6 not permitted, 124 timed out)";
 
+using Verbs = std::initializer_list<void (*)(Syntax&)>;
+
+// The help describes only the verbs that everyone needs, and has a line for each other group.
 void declare_verbs(Syntax& program, std::string_view first_word) {
   // Declaring all the verbs would add a twentieth to the time of the one that scripts run in loops.
   if (first_word == "submit") return add_submit(program);
+  std::string footer = "More verbs, each with its own --help:\n";
+  const auto add_group = [&](std::string_view heading, Verbs verbs) {
+    for (const auto add : verbs) add(program);
+    footer += fmt::format("  {:30}{}\n", heading, fmt::join(program.unlist_verbs(), ", "));
+  };
+  add_group("Steer tasks:", {add_edit, add_hold, add_release, add_retry, add_schedule, add_clean});
+  add_group("Watch:", {add_why, add_stats, add_top, add_health});
+  add_group("Pools and nodes:", {add_pool, add_node, add_shutdown});
+  add_group("The daemon:", {add_reload, add_restart, add_backup, add_token, add_context});
   for (const auto add :
-       {add_submit, add_run,     add_batch,  add_wait,   add_show,    add_why,   add_list,
-        add_logs,   add_cancel,  add_edit,   add_hold,   add_release, add_retry, add_schedule,
-        add_clean,  add_stats,   add_top,    add_health, add_pool,    add_node,  add_shutdown,
-        add_reload, add_restart, add_backup, add_token,  add_context}) {
+       {add_submit, add_run, add_batch, add_list, add_show, add_logs, add_wait, add_cancel}) {
     add(program);
   }
+  program.footer(footer + "\n" + kFooter);
 }
 
 int run_verb(Syntax& program, Session& session, int argc, char** argv) {
@@ -63,7 +74,12 @@ int main(int argc, char** argv) {
                  kFooter);
   try {
     session.declare(program);
-    declare_verbs(program, argc > 1 ? argv[1] : "");
+    const std::string_view first_word = argc > 1 ? argv[1] : "";
+    declare_verbs(program, first_word);
+    if (first_word == "__complete") {
+      complete(program, {argv + 2, argv + argc});
+      leave(kSuccess);
+    }
     leave(run_verb(program, session, argc, argv));
   } catch (const std::exception& error) {
     const int status = report(error);

@@ -18,6 +18,35 @@ auto reporting_by_option(const Syntax::Setter& set) {
   };
 }
 
+// Of the verb, or of one that it is under. Null unless it takes a value.
+const CLI::Option* option_with_value(const CLI::App* verb, const std::string& name) {
+  for (; verb != nullptr; verb = verb->get_parent()) {
+    const CLI::Option* option = verb->get_option_no_throw(name);
+    if (option != nullptr) return option->get_expected_min() > 0 ? option : nullptr;
+  }
+  return nullptr;
+}
+
+std::vector<Syntax::Choice> options_of(const CLI::App* verb) {
+  std::vector<Syntax::Choice> choices;
+  for (const CLI::App* app = verb; app != nullptr; app = app->get_parent()) {
+    for (const CLI::Option* option : app->get_options()) {
+      if (option->get_lnames().empty() || (app != verb && option == app->get_help_ptr())) continue;
+      choices.push_back({"--" + option->get_lnames().front(), option->get_description()});
+    }
+  }
+  return choices;
+}
+
+// Empty if the verb takes no more.
+std::string argument_after(const CLI::App* verb, std::size_t given) {
+  for (const CLI::Option* option : verb->get_options()) {
+    if (!option->get_positional()) continue;
+    if (given-- == 0 || option->get_allow_extra_args()) return option->get_name();
+  }
+  return {};
+}
+
 }  // namespace
 
 Syntax::Syntax(const std::string& program, const std::string& summary, const std::string& footer)
@@ -68,6 +97,17 @@ void Syntax::action(Action action) {
   app_->callback([shared = shared_.get(), action = std::move(action)] { shared->chosen = action; });
 }
 
+std::vector<std::string> Syntax::unlist_verbs() {
+  std::vector<std::string> names;
+  for (CLI::App* verb : app_->get_subcommands(nullptr)) {
+    if (!verb->get_group().empty()) names.push_back(verb->get_name());
+    verb->group("");
+  }
+  return names;
+}
+
+void Syntax::footer(const std::string& text) { app_->footer(text); }
+
 Syntax::Action Syntax::parse(int argc, const char* const* argv) {
   std::string help_command = app_->get_name();
   const auto complain = [&](const std::string& complaint) {
@@ -108,6 +148,42 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
 
 std::string Syntax::chosen_verb() const {
   return app_->get_subcommands().empty() ? "" : app_->get_subcommands().front()->get_name();
+}
+
+Syntax::Place Syntax::place_after(const std::vector<std::string>& words) const {
+  Place place;
+  const CLI::App* verb = app_;
+  const CLI::Option* due = nullptr;
+  std::size_t arguments = 0;
+  for (const std::string& word : words) {
+    const CLI::Option* option = std::exchange(due, nullptr);
+    if (option != nullptr || word.starts_with('-')) {
+      const std::string name =
+          option != nullptr ? option->get_name() : word.substr(0, word.find('='));
+      if (option_with_value(app_, name) != nullptr) place.global_options.push_back(word);
+      if (option == nullptr) due = option_with_value(verb, word);
+      continue;
+    }
+    const auto named =
+        verb->get_subcommands([&](const CLI::App* next) { return next->check_name(word); });
+    if (named.empty()) {
+      ++arguments;
+    } else {
+      verb = named.front();
+      place.verbs.push_back(word);
+    }
+  }
+  if (due != nullptr) {
+    place.parameter = due->get_name();
+    place.value_name = due->get_type_name();
+    if (option_with_value(app_, place.parameter) != nullptr) place.global_options.pop_back();
+    return place;
+  }
+  place.parameter = argument_after(verb, arguments);
+  place.options = options_of(verb);
+  for (const CLI::App* next : verb->get_subcommands(nullptr))
+    place.next_verbs.push_back({next->get_name(), next->get_description()});
+  return place;
 }
 
 }  // namespace poold::ctl

@@ -23,6 +23,21 @@ class Syntax {
   using Action = std::function<int(Session&)>;
   enum class Count { kOne, kAny };
 
+  struct Choice {
+    std::string word;
+    std::string help{};
+  };
+  // What may come next on a command line.
+  struct Place {
+    std::vector<std::string> verbs;           // So far.
+    std::vector<std::string> global_options;  // Those so far that have a value, with it.
+    // The option whose value is due, or else the next argument, such as "--pool" or "ID".
+    std::string parameter;
+    std::string value_name;  // Of that option.
+    std::vector<Choice> next_verbs;
+    std::vector<Choice> options;
+  };
+
   Syntax(const std::string& program, const std::string& summary, const std::string& footer);
 
   Syntax verb(const std::string& name, const std::string& summary,
@@ -33,6 +48,9 @@ class Syntax {
   void flag(const std::string& names, const std::string& help, bool& value);
   void argument(const std::string& name, const std::string& help, Count count, const Setter& set);
   void action(Action action);
+  // Takes the verbs so far out of the help's list, and returns the names of those that were in it.
+  std::vector<std::string> unlist_verbs();
+  void footer(const std::string& text);
 
   // Storage for what the options set, which lasts as long as the syntax.
   template <class Values, class... Arguments>
@@ -46,6 +64,8 @@ class Syntax {
   Action parse(int argc, const char* const* argv);
   // The first verb on the command line, even if parsing failed after it.
   std::string chosen_verb() const;
+  // The words need not be valid, and no setter is called.
+  Place place_after(const std::vector<std::string>& words) const;
 
  private:
   struct Shared {

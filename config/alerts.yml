@@ -50,15 +50,11 @@ groups:
           severity: warning
         annotations:
           summary: "{{ $value | humanizePercentage }} of the tasks of pool {{ $labels.pool }} are failing. See 'poolctl list --state failed,timed_out --since 1h --group-by reason'."
-      # The scrape job's name must start with "poold". Only a fleet's leader has metrics, so give
-      # all of its servers the same label `fleet`.
+      # The scrape job's name must start with "poold".
       - alert: PooldDown
-        expr: >
-          up{job=~"poold.*", fleet=""} == 0
-          or max by (job, fleet) (up{job=~"poold.*", fleet!=""}) == 0
-          or absent(up{job=~"poold.*"})
+        expr: up{job=~"poold.*"} == 0 or absent(up{job=~"poold.*"})
         for: 2m
         labels:
           severity: critical
         annotations:
-          summary: "poold{{ with $labels.instance }} at {{ . }}{{ end }}{{ with $labels.fleet }} of fleet {{ . }}{{ end }} has not answered for 2 minutes."
+          summary: "poold{{ with $labels.instance }} at {{ . }}{{ end }} has not answered for 2 minutes."

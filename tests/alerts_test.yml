@@ -72,10 +72,6 @@ tests:
       - { series: 'up{job="poold",instance="gone"}', values: "1 0x5" }
       - { series: 'up{job="poold",instance="restarted"}', values: "1 1 1 0 1 1" }
       - { series: 'up{job="other",instance="gone"}', values: "0x5" }
-      - { series: 'up{job="poold",instance="leader",fleet="well"}', values: "1x5" }
-      - { series: 'up{job="poold",instance="standby",fleet="well"}', values: "0x5" }
-      - { series: 'up{job="poold",instance="a",fleet="dead"}', values: "0x5" }
-      - { series: 'up{job="poold",instance="b",fleet="dead"}', values: "0x5" }
     alert_rule_test:
       - eval_time: 4m
         alertname: PooldDown
@@ -83,9 +79,6 @@ tests:
           - exp_labels: { severity: critical, job: poold, instance: gone }
             exp_annotations:
               summary: "poold at gone has not answered for 2 minutes."
-          - exp_labels: { severity: critical, job: poold, fleet: dead }
-            exp_annotations:
-              summary: "poold of fleet dead has not answered for 2 minutes."
   - interval: 1m
     input_series:
       - { series: 'up{job="other",instance="here"}', values: "1x5" }

@@ -12,6 +12,8 @@ from api import daemon_service, echo
 from harness import Daemon, eventually
 from postgres import database, shared_cluster  # noqa: F401
 
+pytestmark = pytest.mark.sqlite("PostgreSQL has its own tools")
+
 
 @pytest.fixture
 def restore(folder):

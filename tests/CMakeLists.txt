@@ -28,7 +28,8 @@ poold_test(engine_tests LABEL core USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/fake_remote.cc
           engine/sharing_test.cc engine/invariants.cc engine/rules_test.cc
           engine/simulation_test.cc engine/sizer_test.cc engine/witness.cc engine/world.cc
-          engine/schedules_test.cc)
+          engine/schedules_test.cc
+          engine/demand_test.cc)
 # By itself, because it replaces fsync.
 poold_test(store_tests LABEL core USES poold_store
   SOURCES store/migration_test.cc store/request_filter_test.cc store/sqlite_test.cc store/store_test.cc)

@@ -1,5 +1,6 @@
 #include "engine/earmarks.h"
 
+#include "engine/end_times.h"
 #include "engine/keys.h"
 #include "engine/placement.h"
 
@@ -208,6 +209,7 @@ void review_earmarks(State& state, Pool& pool, bool has_changed) {
     if (earmark.task->pool() != &pool) return false;
     const Lane& lane = *earmark.task->lane;
     if (lane.front() != earmark.task) return true;
+    if (!has_time_for(state, pool, *earmark.node, lane)) return true;
     return has_changed && (pool.scheduler.is_held() || lane.needs.empty() ||
                            !would_take(state, pool, *earmark.node, lane));
   };

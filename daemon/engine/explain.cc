@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "engine/earmarks.h"
+#include "engine/end_times.h"
 #include "engine/fleet.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
@@ -90,6 +91,12 @@ std::string why_not_taken(const State& state, const Task& task, const Node& node
     return fmt::format("{} has {}", name, missing);
   }
   if (!node.is_open()) return fmt::format("{} is {}", name, word_for(state_of(node)));
+  if (!has_time_for(state, *task.pool(), node, lane)) {
+    const Duration left = time_left(state, node).value_or(Duration());
+    if (left <= Duration::zero()) return name + " is starting or ending";
+    return fmt::format("{} ends in {}, and the task may need {}", name, format_duration(left),
+                       format_duration(time_needed(state, *task.pool(), lane)));
+  }
   return task.spec().is_call()
              ? fmt::format("the handler {} is unavailable on {}", task.spec().handler(), name)
              : fmt::format("{} does not know the user {}", name, lane.spec->owner.name);

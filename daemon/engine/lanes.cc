@@ -2,9 +2,8 @@
 
 #include <absl/hash/hash.h>
 
-#include <bit>
-
 #include "engine/earmarks.h"
+#include "engine/end_times.h"
 #include "engine/shares.h"
 #include "engine/wait_queues.h"
 #include "model/refusal.h"
@@ -15,13 +14,10 @@ namespace {
 using model::make_error;
 using Shared = model::Spec::Shared;
 
-// Timeouts within a factor of two share a lane, so that a short task can fill a gap that a long one
-// ahead of it cannot.
-int timeout_class(const Shared& spec) {
-  if (!spec.options.timeout) return -1;
-  const std::uint64_t seconds =
-      std::chrono::ceil<std::chrono::seconds>(*spec.options.timeout).count();
-  return static_cast<int>(std::bit_width(seconds));
+// Only tasks with nearly the same timeout share a lane, so that a short one can fill a gap, or a
+// node's last hour, that a long one ahead of it cannot.
+std::int64_t timeout_class(const Shared& spec) {
+  return spec.options.timeout ? rounded_timeout(*spec.options.timeout).count() : -1;
 }
 
 const model::Shape& shape_of(const Shared& spec) {

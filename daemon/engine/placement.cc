@@ -1,6 +1,7 @@
 #include "engine/placement.h"
 
 #include "engine/earmarks.h"
+#include "engine/end_times.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
 
@@ -65,6 +66,7 @@ Node& node_of(State& state, const Task& task) {
 bool would_take(const State& state, const Pool& pool, const Node& node, const Lane& lane) {
   const Station* station = node.is_open() ? station_of(pool, node) : nullptr;
   return station != nullptr && can_run(state, pool, node, lane) &&
+         has_time_for(state, pool, node, lane) &&
          (station->declined.empty() || !station->declined.contains(model::runner_of(*lane.spec)));
 }
 

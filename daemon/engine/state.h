@@ -152,6 +152,7 @@ struct State {
   absl::node_hash_map<std::string, Node> nodes;  // The remote ones.
   // The pools that a node's token is for. An empty name stands for all.
   std::set<std::string> pools_expecting_nodes;
+  absl::flat_hash_map<std::string, model::WallTime> node_end_times;  // See end_times.h.
   bool has_fleet_changed = false;
   ResourceNames resource_names;
   std::map<std::uint64_t, std::size_t> resource_names_by_token;  // How many its nodes have added.

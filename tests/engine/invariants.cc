@@ -84,6 +84,17 @@ void check_running_tasks(const engine::State& state) {
   }
 }
 
+void check_end_times(const engine::State& state) {
+  for (const auto& [id, task] : state.running) {
+    const model::Attempt& attempt = task->progress().attempts.back();
+    const auto end = state.node_end_times.find(attempt.node);
+    if (end == state.node_end_times.end()) continue;
+    const Duration timeout = task->pool()->profile->timeout_for(task->spec());
+    expect(attempt.start_time + (timeout + state.settings->kill_grace).count() <= end->second,
+           "task {} may outlast {}", id, attempt.node);
+  }
+}
+
 // Worked out the slow way, from every queued task.
 void check_no_task_could_start(const engine::State& state, const engine::Pool& pool) {
   const auto check = [&](const engine::Task& task, const engine::Node& node) {
@@ -127,6 +138,7 @@ void Invariants::check(World& world) {
   check_counts(*world.state);
   check_earmarks(*world.state);
   check_running_tasks(*world.state);
+  check_end_times(*world.state);
   check_not_oversubscribed(world.state->local.offer, world.node.running);
   for (const FakeRemote& remote : world.remotes) {
     check_not_oversubscribed(remote.offer(), remote.running);

@@ -8,6 +8,7 @@
 #include "engine/admission.h"
 #include "engine/attempts.h"
 #include "engine/commits.h"
+#include "engine/end_times.h"
 #include "engine/explain.h"
 #include "engine/fleet.h"
 #include "engine/invariants.h"
@@ -322,6 +323,17 @@ class Simulation {
     join(remote);
   }
 
+  // Only for an idle node, so that whatever runs there has started under its end time.
+  void move_an_end_time() {
+    if (scene_ != Scene::kFleet) return;
+    const std::string& name = any_remote().offer().name();
+    const auto found = state().nodes.find(name);
+    if (found == state().nodes.end() || found->second.running > 0 || one_in(2)) {
+      return engine::set_end_time(state(), name, std::nullopt);
+    }
+    engine::set_end_time(state(), name, state().wall_now + Duration(10ms * below(150)).count());
+  }
+
   void set_drained(const std::string& name, bool is_drained) {
     ignoring_refusal([&] { engine::set_drained(state(), find_node(state(), name), is_drained); });
   }
@@ -426,6 +438,7 @@ class Simulation {
         serve_pools(remote, kPools.size());
         remote.is_connected() ? remote.heartbeat(state()) : join(remote);
         set_drained(remote.offer().name(), false);
+        engine::set_end_time(state(), remote.offer().name(), std::nullopt);
         end_an_attempt_on(remote);
       }
       world_.pass(100ms);
@@ -479,6 +492,7 @@ const std::array<Simulation::Move, 17> Simulation::kMoves{{
     {16, &Simulation::deliver_reports},
     {25, &Simulation::work_on_a_node},
     {2, &Simulation::trouble_a_node},
+    {1, &Simulation::move_an_end_time},
     {14, &Simulation::begin_commit},
     {14, &Simulation::end_commit},
     {7, &Simulation::pass_time},

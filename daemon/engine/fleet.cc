@@ -149,6 +149,16 @@ void remove_node(State& state, Node& node) {
   state.has_fleet_changed = true;
 }
 
+void make_room_for_node(State& state, const std::string& name) {
+  if (state.nodes.size() < state.settings->limits.max_nodes || state.nodes.contains(name)) return;
+  Node* oldest = nullptr;
+  for (auto& [its_name, node] : state.nodes) {
+    if (node.absence == v1::NODE_STATE_UNSPECIFIED || node.running > 0 || node.is_drained) continue;
+    if (oldest == nullptr || node.last_seen < oldest->last_seen) oldest = &node;
+  }
+  if (oldest != nullptr) remove_node(state, *oldest);
+}
+
 void store_node(State& state, const Node& node) {
   stored::Node record;
   record.set_is_drained(node.is_drained);

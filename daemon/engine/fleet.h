@@ -38,6 +38,9 @@ void review_fleet(State& state);
 Node& find_node(State& state, const std::string& name);
 void set_drained(State& state, Node& node, bool is_drained);
 void remove_node(State& state, Node& node);
+// At limits.max_nodes, forgets the node that has been stopped or lost for longest, unless it is
+// drained. Containers come and go under ever new names.
+void make_room_for_node(State& state, const std::string& name);
 void store_node(State& state, const Node& node);
 
 v1::NodeState state_of(const Node& node);

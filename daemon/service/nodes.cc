@@ -140,6 +140,7 @@ LinkPtr Nodes::join(const Caller& caller, model::Greeting greeting, std::functio
                     "another with --name, or have that one removed",
                     known->first, caller.describe());
     }
+    engine::make_room_for_node(state, greeting.offer.name());
     engine::join(state, std::move(greeting), link);
   });
   return link;

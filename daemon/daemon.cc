@@ -6,6 +6,7 @@
 
 #include "keeper/channel.h"
 #include "model/refusal.h"
+#include "rpc/certificate.h"
 #include "store/sqlite_store.h"
 
 namespace poold {
@@ -35,6 +36,11 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
                   rpc::Controls{[this] { return reload(); }, [this] { request_restart(); },
                                 [this](v1::GetHealthResponse& health) { add_health(health); }},
                   facts);
+  launchers_.emplace(launcher::Host{*service_, server_->addresses(),
+                                    rpc::certificate_for_clients(settings),
+                                    environment_or(keeper::kKeeperPathVariable, "poold"),
+                                    std::bind_front(&rpc::Server::create_token, &*server_),
+                                    std::bind_front(&rpc::Server::revoke_token, &*server_)});
 }
 
 void Daemon::start() {
@@ -42,6 +48,7 @@ void Daemon::start() {
   if (stop_requests() == 0) service_->begin_serving();
   server_->start();
   keeper_monitor_.start([this] { probe_keeper(); });
+  launchers_->apply_settings();
   spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
   announce_ready(*service_->settings());
 }
@@ -60,6 +67,7 @@ v1::ReloadResponse Daemon::reload() {
     const config::Settings settings = startup_.load_checked();
     v1::ReloadResponse report = service_->reload(settings);
     if (leadership_ != nullptr) leadership_->share_settings(*service_);
+    launchers_->apply_settings();
     startup_.reloaded(settings, /*is_all_in_force=*/report.needs_restart().empty());
     spdlog::info("reloaded the configuration");
     for (const std::string& key : report.needs_restart())
@@ -82,7 +90,8 @@ void Daemon::reload_and_log() {
 
 void Daemon::add_health(v1::GetHealthResponse& health) const {
   if (health.reason().empty()) health.set_reason(keeper_monitor_.why_stuck());
-  for (const auto& warnings : {startup_.warnings(), keeper_monitor_.warnings()}) {
+  for (const auto& warnings :
+       {startup_.warnings(), keeper_monitor_.warnings(), launchers_->warnings()}) {
     for (const std::string& warning : warnings) health.add_warnings(as_message(warning));
   }
   if (leadership_ != nullptr) leadership_->add_health(health);

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "failover/leadership.h"
+#include "launcher/launchers.h"
 #include "metrics/exporter.h"
 #include "role.h"
 #include "rpc/server.h"
@@ -48,6 +49,7 @@ class Daemon final : public Role {
   std::optional<service::Service> service_;
   std::optional<metrics::Exporter> metrics_;
   std::optional<rpc::Server> server_;
+  std::optional<launcher::Launchers> launchers_;
 
   Phase phase_ = Phase::kServing;
   model::Time restart_by_ = model::Time::max();

@@ -23,6 +23,8 @@ poold_test(core_tests LABEL core USES poold_service
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc
           service/race_test.cc service/task_index_test.cc)
 poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)
+poold_test(launcher_tests LABEL core USES poold_launcher
+  SOURCES launcher/rule_test.cc launcher/slurm_test.cc)
 poold_test(node_tests LABEL core USES poold_node SOURCES node/grants_test.cc)
 poold_test(engine_tests LABEL core USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/fake_remote.cc

@@ -11,6 +11,7 @@
 #include "config/address.h"
 #include "config/detection.h"
 #include "config/file.h"
+#include "config/launcher_tables.h"
 #include "config/node_options.h"
 #include "config/pool_rules.h"
 
@@ -128,6 +129,7 @@ Settings CommandLine::load(const std::optional<std::string>& text) const {
   complete_node(settings.node);
   if (shares_store(settings)) complete_shared_store(settings, is_named);
   settings.join.addresses.empty() ? complete_server(settings) : complete_join(settings);
+  check_launchers(settings);
   settings.state_dir = (fs::absolute(settings.state_dir) / "").lexically_normal().parent_path();
   return settings;
 }

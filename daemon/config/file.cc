@@ -6,6 +6,7 @@
 #include "common/posix.h"
 #include "config/address.h"
 #include "config/hook_tables.h"
+#include "config/launcher_tables.h"
 #include "config/node_options.h"
 #include "config/pool_tables.h"
 #include "config/resource_tables.h"
@@ -71,24 +72,6 @@ ValueReader into_tls(TomlReader& reader, Tls& tls) {
   };
 }
 
-NodeOption::Values values_of(TomlReader& reader, NodeOption::Kind kind, const toml::node& node) {
-  using Kind = NodeOption::Kind;
-  if (kind == Kind::kPath) {
-    std::filesystem::path path;
-    reader.into_path(path)(node);
-    return {path.string()};
-  }
-  if (kind == Kind::kPairs && node.is_table()) {
-    NodeOption::Values pairs;
-    reader.read_entries(node, [&](const std::string& key, const toml::node& value) {
-      pairs.push_back(key + "=" + text_of(value));
-    });
-    return pairs;
-  }
-  const bool is_list = (kind == Kind::kList || kind == Kind::kPairs) && node.is_array();
-  return is_list ? list_of(node) : std::vector{text_of(node)};
-}
-
 Settings read_root(const std::filesystem::path& file, const toml::table& root) {
   Settings settings;
   settings.file = file;
@@ -105,6 +88,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"hooks", into_hooks(reader, settings)},
       {"resources", into_supplies(reader, settings.node)},
       {"users", into_users(reader, settings.users)},
+      {"launchers", into_launchers(reader, settings.launchers)},
       {"tls", into_tls(reader, settings.tls)},
       {"metrics", reader.table_of({{"listen", into(settings.metrics_listen, &tcp_address)}})},
       {"retention", reader.table_of(retention_keys(settings.retention))},

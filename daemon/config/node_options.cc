@@ -198,6 +198,24 @@ std::string NodeOption::flag() const {
 
 std::span<const NodeOption> node_options() { return kNodeOptions; }
 
+NodeOption::Values values_of(TomlReader& reader, NodeOption::Kind kind, const toml::node& node) {
+  using Kind = NodeOption::Kind;
+  if (kind == Kind::kPath) {
+    std::filesystem::path path;
+    reader.into_path(path)(node);
+    return {path.string()};
+  }
+  if (kind == Kind::kPairs && node.is_table()) {
+    NodeOption::Values pairs;
+    reader.read_entries(node, [&](const std::string& key, const toml::node& value) {
+      pairs.push_back(key + "=" + text_of(value));
+    });
+    return pairs;
+  }
+  const bool is_list = (kind == Kind::kList || kind == Kind::kPairs) && node.is_array();
+  return is_list ? list_of(node) : std::vector{text_of(node)};
+}
+
 void check_role(const Settings& settings) {
   settings.join.addresses.empty() ? check_server_role(settings) : check_node_role(settings);
 }

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "config/settings.h"
+#include "config/toml_reader.h"
 
 // The settings that describe this machine as a node, and the fleet that it serves or leads.
 namespace poold::config {
@@ -24,6 +25,9 @@ struct NodeOption {
 };
 
 std::span<const NodeOption> node_options();
+
+// What the file gives for such an option.
+NodeOption::Values values_of(TomlReader& reader, NodeOption::Kind kind, const toml::node& node);
 
 // Throws std::invalid_argument if the settings mix a server's with a node's. Call it before the
 // defaults are filled in.

@@ -10,6 +10,7 @@
 
 #include "api/resources.h"
 #include "common/units.h"
+#include "config/launcher_settings.h"
 #include "cron/timetable.h"
 #include "poold/v1/pool.pb.h"
 #include "poold/v1/schedule_service.pb.h"
@@ -155,6 +156,7 @@ struct Settings {
   Join join;
   SharedStore store;
   Users users;
+  std::map<std::string, LauncherSettings> launchers;
   Tls tls;
   std::string metrics_listen;
   Retention retention;

@@ -35,6 +35,12 @@ void count_nodes(State& state) {
     pool.has_fleet = !state.local.works || expecting.contains("") || expecting.contains(name);
     pool.remote_slots = 0;
   }
+  for (const auto& [name, launcher] : state.settings->launchers) {
+    for (const std::string& served : launcher.pools) {
+      const auto pool = state.pools.find(served);
+      if (pool != state.pools.end()) pool->second.has_fleet = true;
+    }
+  }
   state.resource_totals = {};
   for_each_node(state, [&](const Node& node) {
     for (const auto& [name, station] : node.stations) {

@@ -184,6 +184,10 @@ std::vector<MetricFamily> collect(service::Service& service) {
   }
   for (const auto& [name, figures] : tasks.handlers) add_handler(scrape, name, figures);
   add_nodes(scrape, service.nodes());
+  for (const auto& [pool, count] : service.capacity().wanted_nodes()) {
+    scrape.gauge("poold_pool_wanted_nodes", "Busy nodes, and as many more as the queue could use.",
+                 {{"pool", pool}}, count);
+  }
   const service::Status status = service.status();
   scrape.gauge("poold_unfinished_tasks", "Tasks that have not ended.", {}, status.unfinished());
   scrape.gauge("poold_store_failing", "1 while the store refuses writes.", {},

@@ -3,6 +3,8 @@
 #include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
+#include <future>
+
 namespace poold::rpc {
 namespace {
 
@@ -38,6 +40,14 @@ void require_role(const Call& call, v1::Role needed) {
   call.log_action("was refused " + call.stream().method());
   refuse(v1::ERROR_REASON_NOT_PERMITTED, "this needs the {} role, and {} has {}", word_for(needed),
          caller.describe(), word_for(caller.token.role()));
+}
+
+template <class Function>
+auto call_on(Loop& loop, Function function) {
+  const auto task = std::make_shared<std::packaged_task<decltype(function())()>>(function);
+  auto result = task->get_future();
+  loop.post([task] { (*task)(); });
+  return result.get();
 }
 
 }  // namespace
@@ -156,6 +166,14 @@ void Server::check_pulse(std::function<void()> alive) {
     services_.service.status();  // It needs the engine's lock.
     alive();
   });
+}
+
+std::string Server::create_token(v1::Token token) {
+  return call_on(loop_, [&] { return tokens_.create(token); });
+}
+
+void Server::revoke_token(const std::string& name) {
+  call_on(loop_, [&] { tokens_.revoke(name); });
 }
 
 void Server::close(const v1::Error& reason) {

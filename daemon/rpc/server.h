@@ -24,6 +24,9 @@ class Server {
 
   // Calls back, on the loop's thread, if that and the engine are alive. Thread-safe.
   void check_pulse(std::function<void()> alive);
+  // These two wait for the loop's thread, and throw a Refusal. The first returns the secret.
+  std::string create_token(v1::Token token);
+  void revoke_token(const std::string& name);
   // Lets calls send what they have, ends them with this error, and returns. For io's thread.
   void close(const v1::Error& reason);
 

@@ -6,6 +6,7 @@
 #include "common/mutex.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "service/backup.h"
+#include "service/capacity.h"
 #include "service/cleaning.h"
 #include "service/edits.h"
 #include "service/nodes.h"
@@ -45,6 +46,7 @@ class Service {
   Pools& pools() { return pools_; }
   Nodes& nodes() { return nodes_; }
   Schedules& schedules() { return schedules_; }
+  Capacity capacity() { return {*driver_, store_}; }
   Tasks& tasks() { return tasks_; }
   Submissions& submissions() { return submissions_; }
   Edits edits() { return {*driver_, tasks_}; }

@@ -46,6 +46,7 @@ enum class RecordKind {
   kKey = 3,
   kNode = 4,
   kFleet = 7,
+  kAllocation = 8,
   kSchedule = 9,
   kHookDebt = 10
 };

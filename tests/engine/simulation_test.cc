@@ -103,7 +103,7 @@ class Simulation {
     std::shared_ptr<engine::CommitWaiter> commit;
     bool is_alone = true;  // No other edit has been under way at the same time.
   };
-  static const std::array<Move, 17> kMoves;
+  static const std::array<Move, 18> kMoves;
 
   unsigned below(std::size_t bound) { return random_() % bound; }
   bool one_in(unsigned count) { return below(count) == 0; }
@@ -478,7 +478,7 @@ class Simulation {
   std::map<std::string, v1::TaskSpec> acknowledged_;
 };
 
-const std::array<Simulation::Move, 17> Simulation::kMoves{{
+const std::array<Simulation::Move, 18> Simulation::kMoves{{
     {5, &Simulation::submit},
     {0.3, &Simulation::hang_up},
     {0.7, &Simulation::cancel},

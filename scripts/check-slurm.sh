@@ -8,6 +8,7 @@ source scripts/common.sh
 
 unpack_and_enter() {
   install_packages "${test_packages[@]}" libdbus-1-3 libhwloc15 libjson-c5 liblua5.1-0 libmunge2 libnuma1 libyaml-0-2
+  provide_postgres
   build
   make_scratch
   chmod 755 "$scratch"

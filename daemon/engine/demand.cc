@@ -5,6 +5,7 @@
 #include "engine/end_times.h"
 #include "engine/keys.h"
 #include "engine/lanes.h"
+#include "engine/placement.h"
 
 namespace poold::engine {
 namespace {
@@ -63,13 +64,24 @@ std::size_t free_workers_of(const State& state, const Pool& pool) {
   return workers - std::min(workers, scheduler.active());
 }
 
+// While a handler is broken on an idle node, more nodes would only be idle too.
+std::set<std::string> declined_by_idle_nodes(const State& state, const Pool& pool) {
+  std::set<std::string> runners;
+  for (const auto& [name, node] : state.nodes) {
+    const Station* station = node.is_open() && node.running == 0 ? station_of(pool, node) : nullptr;
+    if (station != nullptr) runners.insert(station->declined.begin(), station->declined.end());
+  }
+  return runners;
+}
+
 Backlog backlog_of(const State& state, const Pool& pool) {
-  if (pool.scheduler.is_held()) return {};
+  if (pool.scheduler.is_held() || pool.scheduler.queued() == 0) return {};
+  const std::set<std::string> declined = declined_by_idle_nodes(state, pool);
   Backlog backlog{.free_workers = free_workers_of(state, pool)};
   KeyAllowance allowance(state, pool);
   const bool has_keys = limits_keys(pool) && !pool.keys.empty();
   for (const Lane* lane : pool.scheduler.queue().lanes()) {
-    if (lane->refusal) continue;
+    if (lane->refusal || declined.contains(model::runner_of(*lane->spec))) continue;
     backlog.lanes.emplace_back(
         lane, has_keys ? allowance.count(*lane) : lane->queue.size() + lane->returned.size());
   }
@@ -115,17 +127,6 @@ class ImaginedNode {
   Node node_;
 };
 
-// While a handler is broken on an idle node, more nodes would only be idle too.
-bool is_declined(const State& state, const Pool& pool, const Lane& lane) {
-  return lane.spec->handler && std::ranges::any_of(state.nodes, [&](const auto& entry) {
-           const Node& node = entry.second;
-           if (!node.is_open() || node.running > 0) return false;
-           const auto station = node.stations.find(pool.name);
-           return station != node.stations.end() &&
-                  station->second.declined.contains(model::runner_of(*lane.spec));
-         });
-}
-
 // Takes the tasks that the prospect's nodes would run out of the backlogs.
 Demand take_demand(const State& state, const Prospect& prospect,
                    std::map<const Pool*, Backlog>& backlogs) {
@@ -145,7 +146,7 @@ Demand take_demand(const State& state, const Prospect& prospect,
     for (auto& [lane, waiting] : backlog.lanes) {
       const auto tasks = static_cast<double>(std::min(waiting, backlog.free_workers));
       const auto room = static_cast<double>(tasks > 0 ? node.room_for(pool, *lane) : 0);
-      if (room == 0 || is_declined(state, pool, *lane)) continue;
+      if (room == 0) continue;
       demand.longest = std::max(demand.longest, time_needed(state, pool, *lane));
       const double taken = std::min(tasks, std::floor((most - nodes) * room + kRoundingSlack));
       if (taken <= 0) continue;
@@ -180,6 +181,7 @@ std::map<std::string, std::size_t> wanted_nodes(const State& state) {
   std::map<std::string_view, std::size_t> busy;
   std::map<std::string_view, const Node*> latest;
   for (const auto& [name, node] : state.nodes) {
+    if (node.offer.server()) continue;  // A former leader.
     for (const auto& [pool, station] : node.stations) {
       busy[pool] += node.running > 0;
       const Node*& known = latest[pool];

@@ -51,7 +51,7 @@ void Launchers::run(const std::stop_token& stop) {
   }
 }
 
-// One that has left the file keeps no node, and is dropped after its last.
+// One that has left the file has a max of zero, and so lets its nodes go.
 void Launchers::configure() {
   const auto settings = host_.service.settings();
   for (auto& [name, launcher] : launchers_) launcher.configure({.pools = {}});

@@ -14,6 +14,8 @@ import pytest
 
 from harness import BIN, eventually
 from nodes import start_server
+from postgres import database, shared_cluster
+from servers import new_fleet
 
 REAL_CLUSTER = os.environ.get("POOLD_TEST_SLURM_CONF")
 
@@ -136,6 +138,27 @@ def test_allocations_outlive_the_server(start_cluster, slurm, gate, bounce):
     server.wait(next_task)
     assert {server.logs(task).strip(), server.logs(next_task).strip()} == jobs.keys()
     await_nothing_left(server, slurm)
+
+
+def test_the_next_leader_takes_the_allocations_up(database, slurm, new_fleet, gate):
+    fleet = new_fleet(shared_cluster().url(database), leader_timeout="1s")
+    first, second = (fleet.prepare_server(name) for name in "ab")
+    addresses = f"{first.tcp_address},{second.tcp_address}"
+    for server in (first, second):
+        server.server_env.update(slurm.env)
+        server.configure(launcher(max=1, keep_alive="300ms", join=addresses))
+        server.start()
+    task = first.running(f"echo $POOLD_NODE; {gate.wait}")
+    jobs = slurm.jobs()
+    first.kill()
+    eventually(second.leads)
+    next_task = second.shell("echo $POOLD_NODE")
+    gate.open()
+    assert len(second.wait(task)["attempts"]) == 1
+    second.wait(next_task)
+    assert {second.logs(task).strip(), second.logs(next_task).strip()} == jobs.keys()
+    await_nothing_left(second, slurm)
+    assert "submitted job" not in second.log()
 
 
 def test_a_job_is_found_though_the_server_died_before_it_heard_of_it(start_cluster, slurm, folder):

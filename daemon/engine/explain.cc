@@ -126,6 +126,17 @@ std::optional<Cause> short_resource(State& state, const Task& task, const Node& 
   return {};
 }
 
+// Empty if the pool has no launcher.
+std::string launcher_hint(const State& state, const Pool& pool) {
+  for (const auto& [name, launcher] : state.settings->launchers) {
+    if (launcher.max == 0 || std::ranges::count(launcher.pools, pool.name) == 0) continue;
+    return fmt::format(
+        "; launcher {} starts one if its nodes have the labels, resources, handler and time for it",
+        name);
+  }
+  return {};
+}
+
 // Of a node from taking a task.
 enum class Distance { kNone, kFull, kShortOfResources, kClosed, kUnable, kAbsent };
 
@@ -134,7 +145,8 @@ std::optional<Cause> no_node(State& state, const Task& task) {
   const Pool& pool = *task.pool();
   std::pair least(Distance::kAbsent, Gap());
   std::optional<Cause> nearest =
-      cause(v1::OBSTACLE_NODE, "waits for a node, as none serves pool {}", pool.name);
+      cause(v1::OBSTACLE_NODE, "waits for a node, as none serves pool {}{}", pool.name,
+            launcher_hint(state, pool));
   const auto consider = [&](Distance distance, Gap gap, const auto& find_cause) {
     if (std::pair(distance, gap) >= least) return;
     least = {distance, gap};

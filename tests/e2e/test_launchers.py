@@ -115,6 +115,7 @@ def test_only_tasks_that_its_nodes_could_run_count(start_cluster, slurm, gate):
     await_nothing_left(server, slurm)
     assert server.log().count("submitted job") == 2
     assert [server.state_of(task) for task in hopeless] == ["QUEUED"] * 2
+    assert "launcher cluster starts one if its nodes have" in server.ctl("why", hopeless[0]).out
 
 
 def test_a_node_gets_no_task_that_would_outlast_it(start_cluster, slurm):

@@ -38,6 +38,8 @@ if is true memory_limits health; then
   limit=(--memory-limit 64MiB)
   poolctl run "${limit[@]}" -- tail /dev/zero 2>hungry && false
   grep "out of memory" hungry
+  poolctl run --mem 64MiB -- tail /dev/zero 2>hungry && false
+  grep "out of memory" hungry
 else
   echo "There is no memory controller here, so the limit must be refused."
   poolctl submit --memory-limit 64MiB -- true && false
@@ -108,6 +110,23 @@ systemctl stop poold-node
 is TASK_STATE_SUCCEEDED state show "$id"
 is 1 attempt show "$id"
 systemctl start poold-node
+
+step "Local users, turned on as the manual says"
+cp /etc/poold/poold.toml good.toml
+printf '[users]\nsocket = "/run/poold/users.sock"\npools = ["default"]\n' >>/etc/poold/poold.toml
+install -D -m 644 /usr/share/poold/local-users.conf /etc/systemd/system/poold.service.d/local-users.conf
+systemctl daemon-reload
+systemctl stop poold-node
+systemctl restart poold
+useradd --create-home student
+[[ $(runuser -l student -c 'poolctl run -- id -un') == student ]]
+runuser -l student -c 'poolctl run -- touch made'
+[[ $(stat -c %U /home/student/made) == student ]]
+systemctl stop poold
+rm /etc/systemd/system/poold.service.d/local-users.conf
+cp good.toml /etc/poold/poold.toml
+systemctl daemon-reload
+systemctl start poold poold-node
 
 step "Remove and install again, enabled and then disabled"
 dpkg --remove poold

@@ -69,7 +69,7 @@ def failover_seconds(cluster: Any, count: int) -> float:
         (folder / "go").touch()
         ended = map(json.loads, standby.ctl("--json", "wait", *held).splitlines())
         assert [len(task["attempts"]) for task in ended] == [1] * HELD and standby.count("interrupted") == 0
-        return taken
+    return taken
 
 
 def run(table: Table) -> None:

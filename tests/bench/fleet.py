@@ -71,7 +71,7 @@ def our_rate(cluster: Any, count: int, holds_snapshot: bool = False) -> float:
             stack.enter_context(open_snapshot(cluster, database))
         figure = daemon.load("stream", count)[0]
         assert cluster.sql("SELECT count(end_time) FROM poold.tasks", database) == str(count)
-        return figure
+    return figure
 
 
 def our_latency(cluster: Any, count: int) -> float:

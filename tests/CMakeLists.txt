@@ -10,10 +10,14 @@ function(poold_test name)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
   set_tests_properties(${name} PROPERTIES LABELS "${ARG_LABEL}" TIMEOUT 600)
   add_dependencies(unit_tests ${name})
+  if(ARG_LABEL STREQUAL core)
+    add_dependencies(sanitized_tests ${name})
+  endif()
 endfunction()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 add_custom_target(unit_tests)
+add_custom_target(sanitized_tests)
 
 poold_test(pool_tests LABEL core USES poold_pool
   SOURCES pool/conformance_test.cc pool/stress_test.cc pool/thread_pool_test.cc)

@@ -20,9 +20,10 @@ poold_benchmark(rpc_load "rpc_load.cc;rpc_latency.cc;rpc_throughput.cc"
   echo_service poold_client poold_services poold_api)
 
 # poolctl's own objects, on the shared libraries.
-set(archives poolctl_verbs poold_client poold_services poold_api poold_messages poold_common)
+set(archives poolctl_verbs poold_cron poold_client poold_services poold_api poold_messages poold_common)
 list(TRANSFORM archives REPLACE "(.+)" "$<TARGET_FILE:\\1>" OUTPUT_VARIABLE archive_files)
-poold_benchmark(poolctl_dynamic "${PROJECT_SOURCE_DIR}/client/poolctl/main.cc" ${archive_files} PkgConfig::shared_grpc)
+poold_benchmark(poolctl_dynamic "${PROJECT_SOURCE_DIR}/client/poolctl/main.cc" ${archive_files}
+                PkgConfig::shared_grpc archive csv)
 add_dependencies(poolctl_dynamic ${archives})
 foreach(property INCLUDE_DIRECTORIES COMPILE_DEFINITIONS)
   set_property(TARGET poolctl_dynamic PROPERTY ${property} "$<TARGET_PROPERTY:poolctl,${property}>")

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import grpc
 import pytest
+from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from harness import ROOT, Daemon
 
@@ -148,23 +149,25 @@ def test_each_address_is_tried(lab, dead_port):
     assert f"at {dead_port}" in complaint and f"at {twin}" in complaint
 
 
-class WithoutNodes(grpc.GenericRpcHandler):
-    """Passes calls on to a daemon, but for the service that release 1.0 lacks."""
+class AsRelease1(grpc.GenericRpcHandler):
+    """Passes calls on to a daemon, but for those that release 1.0 lacks."""
 
     def __init__(self, channel):
         self.channel = channel
         self.methods = []
+        api = FileDescriptorSet.FromString((ROOT / "tests/released/1.0.0/api.binpb").read_bytes())
+        self.released = {method.name for file in api.file for service in file.service for method in service.method}
 
     def service(self, details):
         self.methods.append(details.method.rpartition("/")[2])
-        if "NodeService" in details.method:
+        if self.methods[-1] not in self.released:
             return None
         return grpc.stream_stream_rpc_method_handler(
             lambda requests, _: self.channel.stream_stream(details.method)(requests))
 
 
 def test_an_older_daemon_is_not_sent_what_it_would_ignore(daemon, folder):
-    proxy = WithoutNodes(daemon.api().channel)
+    proxy = AsRelease1(daemon.api().channel)
     older = grpc.server(ThreadPoolExecutor(2), [proxy])
     env = {"POOLD_ADDR": f"unix:{folder}/older.sock"}
     older.add_insecure_port(env["POOLD_ADDR"])

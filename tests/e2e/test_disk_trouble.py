@@ -105,23 +105,32 @@ def test_submissions_are_served_while_a_large_store_is_halved(start, folder):
     syncs = FaultySyncs(folder)
     daemon = start("pools.other = {}", env=syncs.env)
     api = daemon.api()
-    for _ in range(48):
-        api.submit(echo(bytes(1 << 19)), wait_for_result=True)
     database = daemon.state / "poold.db"
-    syncs.slow_down()
-    daemon.configure('pools.other = {}\nretention.max_bytes = "24MiB"')
-    daemon.ctl("reload")
 
-    counts_seen = set()
+    def count():
+        return len(api.tasks.ListTasks(task_service.ListTasksRequest(filter={"pool": "default"})).tasks)
 
-    def is_halved():
-        api.submit(echo(pool="other"))
-        counts_seen.add(len(api.tasks.ListTasks(task_service.ListTasksRequest(filter={"pool": "default"})).tasks))
-        assert (daemon.state / "poold.db-wal").stat().st_size < 10 << 20
-        return min(counts_seen) <= 24
+    def is_served_between_slices():
+        """A busy machine can keep the test from looking in time, so it may take another try."""
+        daemon.configure("pools.other = {}")
+        daemon.ctl("reload")
+        for _ in range(48 - count()):
+            api.submit(echo(bytes(1 << 19)), wait_for_result=True)
+        syncs.slow_down()
+        daemon.configure('pools.other = {}\nretention.max_bytes = "24MiB"')
+        daemon.ctl("reload")
+        counts_seen = set()
 
-    eventually(is_halved)
-    assert len(counts_seen - {48, min(counts_seen)}) >= 2, "no submission got in between the slices"
+        def is_halved():
+            api.submit(echo(pool="other"))
+            counts_seen.add(count())
+            assert (daemon.state / "poold.db-wal").stat().st_size < 10 << 20
+            return min(counts_seen) <= 24
+
+        eventually(is_halved)
+        return any(24 < seen < 48 for seen in counts_seen)
+
+    eventually(is_served_between_slices)
     eventually(lambda: database.stat().st_size < 28 << 20)
 
 

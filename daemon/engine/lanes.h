@@ -28,7 +28,7 @@ struct Gap {
   std::ptrdiff_t labels = 0;
   double resources = 0;  // The fractions that it lacks, added up.
 
-  auto operator<=>(const Gap&) const = default;
+  auto operator<=>(const Gap&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 Gap gap_of(const State& state, const Pool& pool, const Node& node, const Lane& lane);

@@ -178,7 +178,7 @@ std::vector<TaskId> Reader::cancelled_by(TaskId id) {
 std::vector<TaskId> Reader::candidates(const v1::TaskFilter& filter, Range range) {
   Loan database(*this);
   SqliteIndexes indexes(*database);
-  return search(indexes, filter, range);
+  return search(indexes, filter, std::move(range));
 }
 
 std::map<std::string, std::string> Reader::records(RecordKind kind) {

@@ -21,10 +21,22 @@ std::string describe_next_tick(const v1::Schedule& schedule) {
   return schedule.has_next_time() ? describe_time(schedule.next_time()) : "-";
 }
 
+const auto& subject_of(const auto& response) {
+  // NOLINTBEGIN(bugprone-branch-clone): it takes discarded branches for equal ones.
+  if constexpr (requires { response.schedule(); }) {
+    return response.schedule();
+  } else if constexpr (requires { response.task(); }) {
+    return response.task();
+  } else {
+    return response;
+  }
+  // NOLINTEND(bugprone-branch-clone)
+}
+
 // What became of the last run is the first thing that a reader wants to know.
 std::string describe_last_run(Session& session, const v1::Schedule& schedule) {
   if (schedule.last_task_id() == 0) return {};
-  const std::string task = fmt::format("task {}", schedule.last_task_id());
+  std::string task = fmt::format("task {}", schedule.last_task_id());
   try {
     return task + ", " + word_for(session.daemon().get(schedule.last_task_id()).state());
   } catch (const client::Error&) {  // It has left the history.
@@ -130,15 +142,7 @@ void add_schedule_action(Syntax& parent, Text name, Text summary, Print print) {
   verb.action([&request, print](Session& session) {
     require_no_command(session);
     const auto response = session.daemon().call(request);
-    if (!session.json) {
-      print(session, request.name(), response);
-    } else if constexpr (requires { response.schedule(); }) {
-      print_json(response.schedule());
-    } else if constexpr (requires { response.task(); }) {
-      print_json(response.task());
-    } else {
-      print_json(response);
-    }
+    session.json ? print_json(subject_of(response)) : print(session, request.name(), response);
     return kSuccess;
   });
 }

@@ -11,7 +11,7 @@ struct Epoch {
   std::uint32_t timeline = 0;
   std::uint64_t term = 0;
 
-  auto operator<=>(const Epoch&) const = default;
+  auto operator<=>(const Epoch&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
 }  // namespace poold::store::postgres

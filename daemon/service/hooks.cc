@@ -53,6 +53,9 @@ void start_hook_run(Driver& driver, Tasks tasks, node::Node& node, const engine:
                         .timeout = hook.timeout,
                         .kill_grace = run.settings->kill_grace,
                         .on_end = std::bind_front(&end_hook_run, std::ref(driver), run)};
+  for (const std::string& address : run.settings->listen) {
+    if (address.starts_with("unix:")) program.env.try_emplace("POOLD_ADDR", address);
+  }
   program.env["POOLD_HOOK"] = run.hook;
   program.env["POOLD_TASK_ID"] = std::to_string(run.task);
   node.run_program(std::move(program));
@@ -102,6 +105,12 @@ std::vector<std::string> hook_warnings(Driver& driver, const Caller& caller) {
   if (caller.uid || !caller.token.pools().empty()) return warnings;
   driver.inspect([&](const engine::State& state) {
     for (const auto& [name, hook] : state.hooks.by_name) add_warnings(state, name, hook, warnings);
+    for (const auto& [name, hook] : state.settings->hooks) {
+      for (const std::string& pool : hook.pools) {
+        if (state.pools.contains(pool)) continue;
+        warnings.push_back(fmt::format("hook {} is for pool {}, which does not exist", name, pool));
+      }
+    }
   });
   return warnings;
 }

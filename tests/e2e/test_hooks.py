@@ -138,3 +138,10 @@ def test_a_bad_table(folder, table, complaint):
     (folder / "poold.toml").write_text(f"hooks.page = {{{table}}}")
     done = subprocess.run([BIN / "poold", "--check-config", "--config", folder / "poold.toml"], capture_output=True)
     assert done.returncode == 2 and complaint in done.stderr.decode()
+
+
+def test_a_hook_can_ask_its_daemon_and_a_mistyped_pool_is_pointed_out(start, lines):
+    daemon = start(hook("mail", f"{BIN}/poolctl logs $POOLD_TASK_ID >> mail") + hook("page", rest='pools = ["nihgtly"]'))
+    daemon.shell("echo said")
+    eventually(lambda: lines("mail") == ["said"])
+    assert warnings(daemon) == "hook page is for pool nihgtly, which does not exist"

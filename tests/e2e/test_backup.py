@@ -146,6 +146,7 @@ def test_only_an_admin_of_every_pool_may_and_only_to_a_file(daemon, folder):
         daemon.ctl("--token-file", name, "backup", "b.tar", status=6)
     for name in ("-", "home", ""):
         assert "regular file" in daemon.ctl("backup", name, status=2).err
+    assert "state folder" in daemon.ctl("backup", daemon.state / "poold.db", status=2).err
     assert "No such file" in daemon.ctl("backup", "missing/b.tar", status=1).err
     assert not list(folder.glob("b.tar*"))
     assert daemon.json("backup", "b.tar")["file"] == str(folder / "b.tar")

@@ -76,6 +76,8 @@ int back_up(Session& session, const std::string& name) {
   if (name.empty() || name == "-" || (fs::exists(name) && !fs::is_regular_file(name)))
     throw std::invalid_argument("the backup must go to a regular file, and '" + name + "' is none");
   const fs::path file = fs::weakly_canonical(fs::absolute(name));
+  if (fs::exists(file.parent_path() / "poold.lock"))
+    throw std::invalid_argument("'" + name + "' is in a daemon's state folder; choose another");
   std::string draft = file.string() + ".partial-XXXXXX";
   const Fd fd(check(mkostemp(draft.data(), O_CLOEXEC), "cannot write " + name));
   const Cleanup remove_draft([draft] { unlink(draft.c_str()); });

@@ -99,7 +99,6 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   progress.reason = std::move(reason);
   progress.end_time = std::max(state.wall_now, task.submit_time);
   progress.reserved_by = 0;
-  progress.is_held = false;
   set_state(state, task, final_state);
   if (task.withdrawn) --task.pool()->tasks_in[final_state];
   if (!task.withdrawn) tally_end(state, task);

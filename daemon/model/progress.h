@@ -100,7 +100,7 @@ struct Progress {
   TaskId queued_behind = 0;
   std::uint64_t reserved_by = 0;
   bool cancel_requested = false;
-  bool is_held = false;
+  bool is_held = false;  // Or was when it ended.
 
   bool operator==(const Progress&) const = default;
 };

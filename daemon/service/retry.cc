@@ -140,7 +140,7 @@ void Retry::renew_spec(const Snapshot& task, v1::TaskSpec& spec) const {
   spec.clear_request_id();
   spec.clear_delay();
   spec.clear_not_before();
-  spec.clear_hold();
+  spec.set_hold(task.progress().is_held);  // Nobody has released a dependent by retrying another.
   if (selected_.contains(task.id())) {
     model::apply_edit(edit_, spec);
     spec.set_hold(edit_.hold());

@@ -42,12 +42,14 @@ void describe(const model::Attempt& attempt, v1::Attempt& view) {
 
 }  // namespace
 
+bool is_on_hold(const Snapshot& task) { return task.progress().is_held && !is_final(task.state()); }
+
 std::string reason_of(const Snapshot& task) {
   const model::Progress& progress = task.progress();
   if (task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
     return task.spec().is_call() ? "the handler returned" : "exited with code 0";
   }
-  return progress.is_held ? "on hold until it is released" : progress.reason;
+  return is_on_hold(task) ? "on hold until it is released" : progress.reason;
 }
 
 void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view) {
@@ -65,7 +67,7 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
   view.set_attempt(progress.attempts.size());
   view.set_owner(spec.owner().name);
   view.set_retry_of(progress.retry_of);
-  view.set_held(progress.is_held);
+  view.set_held(is_on_hold(task));
   view.set_edited(progress.revision != nullptr);
   set_time(view.mutable_submit_time(), Duration(task.submit_time()));
   if (is_final(task.state())) set_time(view.mutable_end_time(), Duration(progress.end_time));

@@ -230,6 +230,18 @@ def test_retry_failed_leaves_what_was_cancelled_on_purpose(start):
     daemon.ctl("retry", "--failed", "--state", "cancelled", status=2)
 
 
+def test_a_retry_does_not_release_a_held_dependent(daemon, bounce):
+    failed = daemon.shell("test -e mended", "--hold")
+    deploy = daemon.shell("true", "--after", failed, "--hold")
+    daemon.ctl("release", failed)
+    assert not daemon.wait(deploy, "CANCELLED")["held"]
+    bounce(daemon)
+    (daemon.folder / "mended").touch()
+    first, second = daemon.ctl("retry", failed).out.split()
+    daemon.wait(first)
+    assert "on hold" in daemon.ctl("why", second).out
+
+
 def test_the_api_refuses_an_empty_edit_and_a_bad_time(daemon):
     api = daemon.api()
     for call in (lambda: api.tasks.EditTasks(task_service.EditTasksRequest(ids=[1])),

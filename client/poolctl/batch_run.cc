@@ -246,8 +246,10 @@ int BatchRun::conclude() {
   }
   report_.print_summary();
   if (is_halted_)
-    warn("halted after {}; the items that had not started were not run",
-         count_of(plan_.halt_after, "failure"));
+    warn(
+        "halted after {}; the items that had not started were not run, and "
+        "'poolctl retry --label {}' renews the failed and the cancelled ones",
+        count_of(plan_.halt_after, "failure"), report_.label());
   if (is_interrupted_)
     warn("interrupted; the rest of the input was not submitted, and unfinished tasks carry on");
   if (plan_.follow_up && follow_up_id_ == 0) warn("the command of --then was not submitted");

@@ -165,10 +165,11 @@ ParameterTable parse_table(const std::string& text, std::span<const std::string>
   if (rows.whole.empty()) refuse_table("it is empty");
   const TableRow& header = rows.whole[layout.header];
   if (header.cells.size() > kMostColumns) refuse_table("it has more than {} columns", kMostColumns);
-  if (layout.header > 0 && layout.names_found == 0)
-    warn("line {} is taken as the table's header", header.line);
-
   const std::vector<std::string> names = names_in(header);
+  // With no name to go by, it may as well be a title, or the first row of a table with no header.
+  if (layout.names_found == 0) {
+    warn("line {} is taken as the table's header: {}", header.line, fmt::join(names, ", "));
+  }
   ParameterTable table{under_names(names, names)};
   bool has_warned = false;
   for (TableRow& row : std::span(rows.whole).subspan(layout.header + 1)) {

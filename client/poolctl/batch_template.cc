@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -43,6 +44,7 @@ void for_each_option(v1::TaskSpec& spec, bool is_sweep, const auto& visit) {
   }
   if (spec.has_call()) return;
   v1::Command& command = *spec.mutable_command();
+  if (is_sweep && command.cwd() != std::filesystem::current_path()) visit(*command.mutable_cwd());
   for (v1::File& file : *command.mutable_put()) visit(*file.mutable_path());
   for (std::string& path : *command.mutable_get()) visit(path);
   for (auto& [name, value] : *command.mutable_env()) {
@@ -137,8 +139,11 @@ void ItemTemplate::prepare_command() {
 // Any other braces in a script are the shell's.
 void ItemTemplate::check_script(const std::string& script) const {
   bool has_item = script.find(kPlaceholder) != std::string::npos;
+  // But a script with no way to read the values most likely has a mistyped name.
+  const bool reads_values = !is_sweep() || script.find('$') != std::string::npos;
   for_each_braces(script, [&](const Braces& braces) {
     has_item |= !braces.follows_dollar && find_name(names_, braces.inside);
+    has_item |= !reads_values && looks_like_name(braces.inside);
   });
   if (!has_item) return;
   throw std::invalid_argument(

@@ -98,6 +98,13 @@ def test_a_gap_in_a_table_gets_a_warning(prepare):
     assert done.out == "p 1\np ''\n" and "line 3 of the table has nothing for {a}" in done.err
 
 
+def test_what_could_be_a_slip_is_pointed_out(prepare):
+    daemon = prepare()
+    assert "header: liver, 12" in daemon.ctl("batch", "--dry-run", "--table", "-", "--", "p", input=b"liver,12\nskin,7\n").err
+    daemon.ctl("batch", "--dry-run", "--over", "lr=1", "--shell", "echo {rl}", status=2)
+    assert planned(daemon, "--over", "a=d1", "--cwd", "/{a}", "--", "pwd")[0]["command"]["cwd"] == "/d1"
+
+
 def test_a_table_without_placeholders_or_with_one_column(prepare):
     daemon = prepare()
     assert arguments(daemon, "--table", "-", "--over", "c=3", "--", "p", input=b"Title\na;b\n1,5;2\n") == [["1,5", "2", "3"]]

@@ -30,7 +30,11 @@ poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_te
 poold_test(launcher_tests LABEL core USES poold_launcher
   SOURCES launcher/rule_test.cc launcher/slurm_test.cc)
 poold_test(node_tests LABEL core USES poold_node SOURCES node/grants_test.cc)
-poold_test(engine_tests LABEL core USES poold_service
+# It has one thread, so ThreadSanitizer would spend minutes on finding nothing.
+if(NOT POOLD_SANITIZE STREQUAL thread)
+  set(engine_label LABEL core)
+endif()
+poold_test(engine_tests ${engine_label} USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/fake_remote.cc
           engine/sharing_test.cc engine/invariants.cc engine/rules_test.cc
           engine/simulation_test.cc engine/sizer_test.cc engine/witness.cc engine/world.cc

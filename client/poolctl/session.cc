@@ -52,13 +52,17 @@ std::string json_of(const google::protobuf::Message& message) {
 
 void print_json(const google::protobuf::Message& message) { write_output(json_of(message) + '\n'); }
 
-void on_interrupt(std::function<void(int)> handle) {
+sigset_t hold_interrupts() {
   sigset_t signals;
   sigemptyset(&signals);
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   pthread_sigmask(SIG_BLOCK, &signals, nullptr);
-  std::thread([signals, handle = std::move(handle)] {
+  return signals;
+}
+
+void on_interrupt(std::function<void(int)> handle) {
+  std::thread([signals = hold_interrupts(), handle = std::move(handle)] {
     for (int count = 1, signal = 0; sigwait(&signals, &signal) == 0; ++count)
       std::thread(handle, count).detach();
   }).detach();

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <csignal>
 #include <functional>
 #include <optional>
 #include <string>
@@ -51,6 +52,8 @@ void warn(fmt::format_string<Values...> format, Values&&... values) {
 // From now on, SIGINT and SIGTERM call `handle` on a thread of its own, with how many there have
 // been. Call it before any other thread starts.
 void on_interrupt(std::function<void(int count)> handle);
+// Keeps those signals pending for a later on_interrupt(), while what it must undo is being made.
+sigset_t hold_interrupts();
 
 // Skips the destructors: gRPC's take longer than most verbs do.
 [[noreturn]] void leave(int status);

@@ -79,6 +79,7 @@ int back_up(Session& session, const std::string& name) {
   if (fs::exists(file.parent_path() / "poold.lock"))
     throw std::invalid_argument("'" + name + "' is in a daemon's state folder; choose another");
   std::string draft = file.string() + ".partial-XXXXXX";
+  hold_interrupts();
   const Fd fd(check(mkostemp(draft.data(), O_CLOEXEC), "cannot write " + name));
   const Cleanup remove_draft([draft] { unlink(draft.c_str()); });
   on_interrupt([draft](int) {

@@ -68,9 +68,10 @@ std::string shell_word(const std::string& word) {
 }
 
 std::string describe_work(const v1::TaskSpec& spec) {
-  if (spec.has_call()) return "call " + spec.call().handler();
-  std::string line = spec.command().shell();
-  for (const std::string& word : spec.command().argv())
+  const bool has_worker = spec.call().has_worker();
+  if (spec.has_call() && !has_worker) return "call " + spec.call().handler();
+  std::string line = has_worker ? "call worker" : spec.command().shell();
+  for (const std::string& word : has_worker ? spec.call().worker().argv() : spec.command().argv())
     line += (line.empty() ? "" : " ") + shell_word(word);
   return line;
 }

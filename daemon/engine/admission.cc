@@ -211,7 +211,7 @@ class Candidate {
     }
     Placement placement = place_newcomer(state_, *pool_, task(), /*on_caller=*/true);
     if (!placement) {
-      const bool is_declined = task().spec().is_call() && !pool_->has_fleet &&
+      const bool is_declined = !task().lane->spec->names_program() && !pool_->has_fleet &&
                                !would_take(state_, *pool_, state_.local, *task().lane);
       return reject_as_saturated(is_declined ? ", and the handler is unavailable"
                                              : ", and no node has room for the task");

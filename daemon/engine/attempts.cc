@@ -331,8 +331,9 @@ void on_report(State& state, const model::report::Declined& declined) {
   recall(state, pool);
   review_earmarks(state, pool, /*has_changed=*/true);
   put_back_in_queue(state, task,
-                    task.spec().is_call() ? "its handler has no worker that can start"
-                                          : "its node does not know its user");
+                    task.spec().shared()->names_program()
+                        ? "its node does not know its user"
+                        : "its handler has no worker that can start");
 }
 
 void on_report(State& state, const model::report::Ready& ready, Node& node) {

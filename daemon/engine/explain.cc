@@ -97,7 +97,7 @@ std::string why_not_taken(const State& state, const Task& task, const Node& node
     return fmt::format("{} ends in {}, and the task may need {}", name, format_duration(left),
                        format_duration(time_needed(state, *task.pool(), lane)));
   }
-  return task.spec().is_call()
+  return !lane.spec->names_program()
              ? fmt::format("the handler {} is unavailable on {}", task.spec().handler(), name)
              : fmt::format("{} does not know the user {}", name, lane.spec->owner.name);
 }

@@ -46,8 +46,9 @@ bool can_limit_memory(const Shared& spec, const Node& node) {
 }
 
 bool is_runnable_on(const State& state, const Pool& pool, const Shared& spec, const Node& node) {
-  return spec.handler ? has_handler(state, node, *spec.handler)
-                      : may_run_command(pool, spec.owner, node) && can_limit_memory(spec, node);
+  return spec.names_program()
+             ? may_run_command(pool, spec.owner, node) && can_limit_memory(spec, node)
+             : has_handler(state, node, *spec.handler);
 }
 
 bool has_all_needs(const Node& node, const Lane& lane) {
@@ -76,7 +77,7 @@ std::optional<v1::Error> refusal_of(const State& state, const Pool& pool, const 
     return make_error(v1::ERROR_REASON_INVALID_REQUEST,
                       "ask for whole gpus, or for a fraction of one");
   }
-  const bool is_forbidden = !spec.handler && pool.profile->handlers_only;
+  const bool is_forbidden = spec.names_program() && pool.profile->handlers_only;
   if (pool.has_fleet && !is_forbidden) return {};
   if (auto error = why_not_runnable(state, pool, spec, state.local)) return error;
   if (has_all_needs(state.local, lane)) return {};
@@ -99,6 +100,7 @@ void refresh(const State& state, const Pool& pool, Lane& lane) {
   lane.has_timeout =
       spec.options.timeout.value_or(to_duration(pool.config().timeout())) > Duration::zero();
   lane.warm_user = spec.handler ? std::hash<std::string>()(pool.name + "/" + *spec.handler) : 0;
+  if (spec.has_worker()) lane.warm_user += spec.owner.id;
   lane.checked_at = 0;
   lane.lack_of_node = nullptr;
   std::optional<v1::Error> refusal = refusal_of(state, pool, lane);
@@ -107,8 +109,7 @@ void refresh(const State& state, const Pool& pool, Lane& lane) {
   // A queued task that may no longer run anywhere is started here, and fails with the reason. One
   // whose resource has gone waits for it.
   const bool is_fit = !why_not_runnable(state, pool, spec, state.local) || lane.refusal;
-  const bool is_held = state.holds_worker_calls && spec.handler &&
-                       config::has_workers(*state.settings, *spec.handler);
+  const bool is_held = state.holds_worker_calls && uses_warm_worker(state, spec);
   lane.runs_locally = is_fit && !is_held && has_all_needs(state.local, lane);
 }
 
@@ -128,7 +129,7 @@ std::size_t SameLane::operator()(const Shared* spec) const {
 }
 
 bool SameLane::operator()(const Shared* a, const Shared* b) const {
-  return a->owner == b->owner && a->handler == b->handler &&
+  return a->owner == b->owner && a->handler == b->handler && a->has_worker() == b->has_worker() &&
          timeout_class(*a) == timeout_class(*b) && shape_of(*a) == shape_of(*b);
 }
 
@@ -169,9 +170,13 @@ void refresh_lanes(State& state, Pool& pool) {
   review_earmarks(state, pool, /*has_changed=*/true);
 }
 
+bool uses_warm_worker(const State& state, const Shared& spec) {
+  return spec.has_worker() || (spec.handler && config::has_workers(*state.settings, *spec.handler));
+}
+
 std::optional<v1::Error> why_not_runnable(const State& state, const Pool& pool, const Shared& spec,
                                           const Node& node) {
-  if (spec.handler) {
+  if (!spec.names_program()) {
     if (has_handler(state, node, *spec.handler)) return {};
     return make_error(
         v1::ERROR_REASON_NOT_FOUND,

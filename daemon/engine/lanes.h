@@ -33,4 +33,7 @@ struct Gap {
 
 Gap gap_of(const State& state, const Pool& pool, const Node& node, const Lane& lane);
 
+// On this machine.
+bool uses_warm_worker(const State& state, const model::Spec::Shared& spec);
+
 }  // namespace poold::engine

@@ -171,8 +171,9 @@ void Agent::start(const wire::Start& order) {
     return note_end(*entry, ended);
   }
   // A reload may have removed the handler since the server chose this node.
-  if (attempt.is_call() && !config::handler_names(*attempt.assignment.pool->settings)
-                                .contains(attempt.spec->handler())) {
+  if (!attempt.spec->shared()->names_program() &&
+      !config::handler_names(*attempt.assignment.pool->settings)
+           .contains(attempt.spec->handler())) {
     return decline(entry);
   }
   attempt.phase = Phase::kDeferred;

@@ -14,7 +14,7 @@ std::uint64_t PoolProfile::output_limit_for(const Spec& spec) const {
 }
 
 std::string runner_of(const Spec::Shared& spec) {
-  return spec.handler ? *spec.handler : "~" + spec.owner.name;
+  return spec.names_program() ? "~" + spec.owner.name : *spec.handler;
 }
 
 }  // namespace poold::model

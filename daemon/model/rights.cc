@@ -6,10 +6,10 @@ namespace poold::model {
 
 void check_permission(const Caller& caller, const v1::TaskSpec& spec) {
   caller.require_pool(spec.pool());
-  if (spec.has_command() && !caller.is_admin() && !caller.token.allow_commands()) {
+  if (names_program(spec) && !caller.is_admin() && !caller.token.allow_commands()) {
     refuse(v1::ERROR_REASON_NOT_PERMITTED,
-           "the token {} may only call handlers; commands need one made with --allow-commands",
-           caller.token.name());
+           "the token {} may only call handlers; {} need one made with --allow-commands",
+           caller.token.name(), spec.has_call() ? "calls with their own worker" : "commands");
   }
 }
 
@@ -21,13 +21,13 @@ void check_open_to_users(const config::Users& users, const v1::TaskSpec& spec) {
            kind, name, open.empty() ? "none" : fmt::to_string(fmt::join(open, ", ")));
   };
   require("pool", spec.pool(), users.pools);
-  if (spec.has_call() && !config::is_built_in(spec.call().handler()))
+  if (!names_program(spec) && !config::is_built_in(spec.call().handler()))
     require("handler", spec.call().handler(), users.handlers);
 }
 
 Owner owner_for(const Caller& caller, const v1::TaskSpec& spec) {
-  return {caller.owner, caller.token.name(), /*untrusted=*/spec.has_command() && !caller.is_admin(),
-          caller.uid};
+  return {caller.owner, caller.token.name(),
+          /*untrusted=*/names_program(spec) && !caller.is_admin(), caller.uid};
 }
 
 }  // namespace poold::model

@@ -31,6 +31,22 @@ std::unique_ptr<const Shape> shape_of(const v1::TaskSpec& message) {
                                        message.command().memory_limit() > 0});
 }
 
+// Maps are otherwise written in an order that differs from one message to the next.
+std::string canonical_bytes(const google::protobuf::Message& message) {
+  std::string bytes(message.ByteSizeLong(), '\0');
+  google::protobuf::io::ArrayOutputStream sink(bytes.data(), static_cast<int>(bytes.size()));
+  CodedOutputStream stream(&sink);
+  stream.SetSerializationDeterministic(true);
+  message.SerializeWithCachedSizes(&stream);
+  stream.Trim();
+  return bytes;
+}
+
+std::optional<std::string_view> handler_in(const v1::TaskSpec& message) {
+  if (!message.has_call()) return {};
+  return message.call().has_worker() ? kDescribedWorker : message.call().handler();
+}
+
 std::string take_surroundings(v1::TaskSpec& message) {
   const v1::Command& command = message.command();
   if (message.labels().empty() && command.cwd().empty() && command.env().empty() &&
@@ -45,15 +61,7 @@ std::string take_surroundings(v1::TaskSpec& message) {
     taken.mutable_command()->mutable_cwd()->swap(*message.mutable_command()->mutable_cwd());
     taken.mutable_command()->mutable_env()->swap(*message.mutable_command()->mutable_env());
   }
-  std::string bytes;
-  {
-    google::protobuf::io::StringOutputStream sink(&bytes);
-    CodedOutputStream stream(&sink);
-    // Maps are otherwise written in an order that differs from one message to the next.
-    stream.SetSerializationDeterministic(true);
-    taken.SerializeToCodedStream(&stream);
-  }
-  return bytes;
+  return canonical_bytes(taken);
 }
 
 // The same object as for this thread's previous spec of that shape, if they agree.
@@ -65,19 +73,21 @@ std::shared_ptr<const Spec::Shared> take_shared(v1::TaskSpec& message, const Own
   const Spec::Options options = options_of(message);
   std::unique_ptr<const Shape> shape = shape_of(message);
   std::string surroundings = take_surroundings(message);
+  const std::optional<std::string_view> handler = handler_in(message);
+  std::string worker = message.call().has_worker() ? canonical_bytes(message.call().worker()) : "";
   std::shared_ptr<const Spec::Shared>& latest =
-      recent[shape && surroundings.size() <= kLargestRemembered
+      recent[shape && surroundings.size() + worker.size() <= kLargestRemembered
                  ? 1 + std::hash<std::string>()(surroundings) % kRemembered
                  : 0];
   const bool agrees =
       latest && latest->pool == message.pool() && latest->owner == owner &&
-      (message.has_call() ? latest->handler == message.call().handler() : !latest->handler) &&
-      latest->options == options && latest->surroundings == surroundings &&
+      latest->handler == handler && latest->worker == worker && latest->options == options &&
+      latest->surroundings == surroundings &&
       (shape && latest->shape ? *latest->shape == *shape : !shape && !latest->shape);
   if (!agrees) {
-    latest = std::make_shared<Spec::Shared>(Spec::Shared{
-        message.pool(), message.has_call() ? std::optional(message.call().handler()) : std::nullopt,
-        owner, options, has_labels, std::move(surroundings), std::move(shape)});
+    latest = std::make_shared<Spec::Shared>(
+        Spec::Shared{message.pool(), std::optional<std::string>(handler), owner, options,
+                     has_labels, std::move(surroundings), std::move(shape), std::move(worker)});
   }
   message.clear_pool();
   return latest;
@@ -189,7 +199,7 @@ std::string_view Spec::name() const {
 
 std::size_t Spec::size() const {
   return pool().size() + (is_call() ? handler().size() : 0) + shared_->surroundings.size() +
-         rest_size_ + request_id_size_ + data_size_;
+         shared_->worker.size() + rest_size_ + request_id_size_ + data_size_;
 }
 
 // To parse serialized messages one after the other is to merge them.
@@ -202,7 +212,11 @@ std::string Spec::serialized() const {
   append_field(bytes, v1::TaskSpec::kRequestIdFieldNumber, request_id());
 
   std::string work;  // All of the Call or Command that comes before the data's bytes.
-  if (is_call()) append_field(work, v1::Call::kHandlerFieldNumber, handler());
+  if (has_worker()) {
+    append_field(work, v1::Call::kWorkerFieldNumber, shared_->worker);
+  } else if (is_call()) {
+    append_field(work, v1::Call::kHandlerFieldNumber, handler());
+  }
   if (is_call() && data_size_ > 0) work += field_header(v1::Call::kPayloadFieldNumber, data_size_);
   bytes +=
       field_header(is_call() ? v1::TaskSpec::kCallFieldNumber : v1::TaskSpec::kCommandFieldNumber,
@@ -216,7 +230,11 @@ void Spec::unpack(v1::TaskSpec& message, bool with_data) const {
   if (!shared_->surroundings.empty()) message.MergeFromString(shared_->surroundings);
   message.set_pool(pool());
   if (request_id_size_ > 0) message.set_request_id(std::string(request_id()));
-  if (is_call()) message.mutable_call()->set_handler(handler());
+  if (has_worker()) {
+    message.mutable_call()->mutable_worker()->ParseFromString(shared_->worker);
+  } else if (is_call()) {
+    message.mutable_call()->set_handler(handler());
+  }
   if (!with_data || data_size_ == 0) return;
   if (is_call()) {
     *message.mutable_call()->mutable_payload() = data();

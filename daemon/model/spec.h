@@ -13,11 +13,26 @@
 
 namespace poold::model {
 
+// Stands for the handler of every call that describes its own worker. No handler can have this
+// name.
+inline constexpr std::string_view kDescribedWorker = "(worker)";
+
+// Whether the submitter chooses the program: in a command, or in a call that describes its worker.
+inline bool names_program(const v1::TaskSpec& spec) {
+  return spec.has_command() || spec.call().has_worker();
+}
+
+// It may hold secrets.
+inline void remove_env(v1::TaskSpec& spec) {
+  if (spec.has_command()) spec.mutable_command()->clear_env();
+  if (spec.call().has_worker()) spec.mutable_call()->mutable_worker()->clear_env();
+}
+
 // Who submitted a task.
 struct Owner {
   std::uint64_t id = 0;  // Zero for the admin socket.
   std::string name;
-  bool untrusted = false;  // The task is a submitter's command, which must never run as root.
+  bool untrusted = false;  // The task is a submitter's program, which must never run as root.
   std::optional<std::uint32_t> uid;  // Of a local user, whose commands run as themselves.
 
   bool operator==(const Owner&) const = default;
@@ -48,6 +63,9 @@ class Spec {
 
   // What the tasks of a batch have in common, of which they share one copy.
   struct Shared {
+    bool has_worker() const { return !worker.empty(); }
+    bool names_program() const { return !handler || has_worker(); }
+
     std::string pool;
     std::optional<std::string> handler;
     Owner owner;
@@ -55,6 +73,7 @@ class Spec {
     bool has_labels = false;
     std::string surroundings;  // A v1::TaskSpec with the labels, shape, directory and environment.
     std::unique_ptr<const Shape> shape;  // Null if it asks for nothing.
+    std::string worker;  // The call's v1::Worker, if it has one. Equal workers have equal bytes.
   };
 
   // Takes the fields that it needs out of `message`, which must be valid.
@@ -66,6 +85,7 @@ class Spec {
   const std::string& pool() const { return shared_->pool; }
   bool is_call() const { return shared_->handler.has_value(); }
   const std::string& handler() const { return *shared_->handler; }
+  bool has_worker() const { return shared_->has_worker(); }
   const Owner& owner() const { return shared_->owner; }
   const Options& options() const { return shared_->options; }
   const std::shared_ptr<const Shared>& shared() const { return shared_; }

@@ -88,29 +88,43 @@ void check_files(const v1::Command& command) {
          clash->substr(0, clash->size() - 1));
 }
 
+// The argv, cwd and env of a v1::Command or a v1::Worker.
+void check_process(const auto& process) {
+  require(process.argv().empty() || !process.argv(0).empty(), "the program's name is empty");
+  for (const std::string& word : process.argv()) {
+    require_no_nul(word, "an argument");
+    require_passable(word.size(), "an argument");
+  }
+  require_no_nul(process.cwd(), "the working directory");
+  require(process.cwd().empty() || process.cwd()[0] == '/',
+          "the working directory must be an absolute path");
+  try {
+    for (const auto& [name, value] : process.env()) {
+      require_passable(name.size() + 1 + value.size(), "a variable with its name");
+      config::validate_variable(name, value);
+    }
+  } catch (const std::invalid_argument& error) {
+    require(false, error.what());
+  }
+}
+
 void check_command(const v1::Command& command) {
   require(command.argv().empty() != command.shell().empty(),
           "a command needs either argv or a shell string");
-  require(command.argv().empty() || !command.argv(0).empty(), "the program's name is empty");
-  for (const std::string& word : command.argv()) require_no_nul(word, "an argument");
+  check_process(command);
   require_no_nul(command.shell(), "the shell string");
-  require_no_nul(command.cwd(), "the working directory");
-  require(command.cwd().empty() || command.cwd()[0] == '/',
-          "the working directory must be an absolute path");
   require(!command.bash() || command.argv().empty(), "bash is for a shell string, not for argv");
   if (carries_files(command)) check_files(command);
   require(is_valid(command.linger()), "the linger must be from zero to 100 years");
   require(command.umask() <= 0777, "the umask must be at most 0777");
-  for (const std::string& word : command.argv()) require_passable(word.size(), "an argument");
   require_passable(command.shell().size(), "the shell string");
-  for (const auto& [name, value] : command.env()) {
-    require_passable(name.size() + 1 + value.size(), "a variable with its name");
-  }
-  try {
-    for (const auto& [name, value] : command.env()) config::validate_variable(name, value);
-  } catch (const std::invalid_argument& error) {
-    require(false, error.what());
-  }
+}
+
+void check_call(const v1::Call& call) {
+  require(call.handler().empty() == call.has_worker(), "a call needs either a handler or a worker");
+  if (!call.has_worker()) return;
+  require(!call.worker().argv().empty(), "a worker needs argv");
+  check_process(call.worker());
 }
 
 void check_retries(const v1::TaskSpec& spec) {
@@ -143,7 +157,7 @@ void check_spec(const v1::TaskSpec& spec, const config::Limits& limits) {
   }
   require_size(spec.ByteSizeLong() - data, limits.max_spec_bytes,
                "the task, without its payload or input,", "max_spec_bytes");
-  if (spec.has_command()) check_command(spec.command());
+  spec.has_call() ? check_call(spec.call()) : check_command(spec.command());
 
   check_mark(spec.request_id(), "the request id");
   check_mark(spec.name(), "the name");

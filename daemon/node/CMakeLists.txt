@@ -1,5 +1,6 @@
 poold_library(poold_node
   SOURCES absent_users.cc accounts.cc begun_log.cc call_log.cc commands.cc crew.cc crews.cc
+          described_crews.cc
           devices.cc exchange.cc grants.cc keeper_link.cc launch.cc lease.cc
           local_node.cc native.cc peeks.cc programs.cc sleeps.cc slots.cc uploads.cc
           warm_worker.cc worker_protocol.cc

@@ -40,6 +40,7 @@ void Crews::for_each_crew(Visit visit) {
 }
 
 void Crews::configure(const model::ProfilePtr& pool) {
+  described_.configure(pool);
   PoolCrews& all = pools_[pool->name];
   all.profile = pool;
   for (auto& [handler, crews] : all.by_handler) {
@@ -60,12 +61,14 @@ void Crews::prestart(const std::string& pool, std::size_t count) {
 }
 
 void Crews::shrink(const std::string& pool, std::size_t count) {
+  described_.shrink(pool, count);
   for (auto& [handler, crews] : pools_.at(pool).by_handler) {
     for (Crew& crew : crews) crew.shrink(room_for(crew, crews, count));
   }
 }
 
 void Crews::start(const model::Assignment& assignment) {
+  if (assignment.spec->has_worker()) return described_.start(assignment);
   const std::string& handler = assignment.spec->handler();
   HandlerCrews& crews = pools_[assignment.pool->name].by_handler[handler];
   Crew& crew = crew_for(crews, assignment.pool, handler, assignment.grants);
@@ -80,11 +83,12 @@ void Crews::start(const model::Assignment& assignment) {
 }
 
 void Crews::stop(model::AttemptId id, model::StopCause cause) {
+  described_.stop(id, cause);
   for_each_crew([&](const std::string& /*pool*/, Crew& crew) { crew.stop(id, cause); });
 }
 
 bool Crews::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
-  bool is_found = false;
+  bool is_found = described_.peek(id, larger_than);
   for_each_crew([&](const std::string& /*pool*/, Crew& crew) {
     is_found = is_found || crew.peek(id, larger_than);
   });

@@ -6,6 +6,7 @@
 
 #include "common/mutex.h"
 #include "node/crew.h"
+#include "node/described_crews.h"
 
 namespace poold::node {
 
@@ -47,6 +48,8 @@ class Crews {
 
   Crew::Context context_;
   std::map<std::string, PoolCrews> pools_;
+  // Their troubles are their owners' alone, so review() leaves them out.
+  DescribedCrews described_{context_};
   std::vector<std::shared_ptr<std::promise<void>>> awaiting_settlement_;
 
   mutable Mutex mutex_;

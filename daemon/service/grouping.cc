@@ -30,7 +30,8 @@ std::string work_in_brief(const model::Spec& spec) {
   v1::TaskSpec message;
   spec.unpack(message, /*with_data=*/false);
   std::string work = spec.name().empty() ? "" : fmt::format("[{}] ", spec.name());
-  work += spec.is_call() ? "call " + spec.handler() : command_line_of(message.command());
+  if (spec.is_call()) work += spec.has_worker() ? "call worker " : "call " + spec.handler();
+  work += command_line_of(message);
   return work.size() <= kLongestWork ? work : as_message(work.substr(0, kLongestWork)) + "...";
 }
 

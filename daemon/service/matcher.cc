@@ -56,8 +56,8 @@ bool Matcher::is_in_public_parts(const Snapshot& task) const {
   const auto is_in_label = [this](const auto& label) {
     return is_in(store::label_text(label.first, label.second));
   };
-  return is_in(spec.name()) || is_in(spec.call().handler()) ||
-         is_in(command_line_of(spec.command())) || is_in(reason_of(task)) ||
+  return is_in(spec.name()) || is_in(spec.call().handler()) || is_in(command_line_of(spec)) ||
+         is_in(reason_of(task)) ||
          std::any_of(spec.labels().begin(), spec.labels().end(), is_in_label);
 }
 
@@ -92,8 +92,9 @@ model::WallTime time_of(const Snapshot& task) {
   return is_final(task.state()) ? task.progress().end_time : task.submit_time();
 }
 
-std::string command_line_of(const v1::Command& command) {
-  return command.shell() + absl::StrJoin(command.argv(), " ");
+std::string command_line_of(const v1::TaskSpec& spec) {
+  if (spec.has_call()) return absl::StrJoin(spec.call().worker().argv(), " ");
+  return spec.command().shell() + absl::StrJoin(spec.command().argv(), " ");
 }
 
 }  // namespace poold::service

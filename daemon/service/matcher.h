@@ -52,6 +52,6 @@ class Matcher {
 model::WallTime time_of(const Snapshot& task);
 
 // Without its arguments' quotes, and so for people only.
-std::string command_line_of(const v1::Command& command);
+std::string command_line_of(const v1::TaskSpec& spec);
 
 }  // namespace poold::service

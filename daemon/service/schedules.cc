@@ -41,9 +41,9 @@ bool is_listed_for(const Caller& caller, const Schedule& schedule) {
 }
 
 void remove_private_parts(v1::TaskSpec& task) {
+  model::remove_env(task);
   if (task.has_call()) return task.mutable_call()->clear_payload();
   v1::Command& command = *task.mutable_command();
-  command.clear_env();
   command.clear_input();
   for (v1::File& file : *command.mutable_put()) file.clear_data();
 }

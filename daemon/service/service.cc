@@ -10,6 +10,7 @@
 #include "engine/commits.h"
 #include "engine/configure.h"
 #include "engine/hooks.h"
+#include "engine/lanes.h"
 #include "engine/schedule_runs.h"
 #include "engine/shutdown.h"
 #include "service/committer.h"
@@ -206,9 +207,8 @@ std::size_t Service::drain_worker_calls() {
   });
   return driver_->read([](const State& state) {
     return std::ranges::count_if(state.running, [&](const auto& entry) {
-      const model::Spec& spec = entry.second->spec();
-      return spec.is_call() && !runs_remotely(*entry.second) &&
-             config::has_workers(*state.settings, spec.handler());
+      const engine::Task& task = *entry.second;
+      return !runs_remotely(task) && engine::uses_warm_worker(state, *task.spec().shared());
     });
   });
 }

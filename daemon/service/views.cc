@@ -56,8 +56,7 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
   const model::Spec& spec = task.spec();
   if (!caller.controls(spec.owner().id, spec.pool())) detail = Detail::kListed;
   spec.unpack(*view.mutable_spec(), /*with_data=*/detail == Detail::kWhole);
-  if (detail != Detail::kWhole && !spec.is_call())
-    view.mutable_spec()->mutable_command()->clear_env();
+  if (detail != Detail::kWhole) model::remove_env(*view.mutable_spec());
 
   const model::Progress& progress = task.progress();
   view.set_id(task.id());

@@ -76,8 +76,9 @@ void print(const v1::Task& task) {
   add("work", describe_work(spec));
   add("payload", describe_bytes(spec.call().payload()));
   add("input", describe_bytes(spec.command().input()));
-  add("directory", spec.command().cwd());
-  add("environment", describe_names(spec.command().env()));
+  const v1::Worker& worker = spec.call().worker();
+  add("directory", spec.has_call() ? worker.cwd() : spec.command().cwd());
+  add("environment", describe_names(spec.has_call() ? worker.env() : spec.command().env()));
   add("labels", describe_labels(spec.labels()));
   add("owner", task.owner());
   add("resources", describe_resources(task));

@@ -1,0 +1,208 @@
+#include "node/described_crews.h"
+
+#include <google/protobuf/util/message_differencer.h>
+
+#include "api/values.h"
+
+namespace poold::node {
+namespace {
+
+// With none, a worker would leave between any two calls.
+constexpr Duration kShortestKeepAlive = std::chrono::seconds(1);
+
+bool starts_workers_alike(const model::PoolProfile& a, const model::PoolProfile& b) {
+  return &a == &b ||
+         (a.settings == b.settings && a.user == b.user && a.config.cwd() == b.config.cwd() &&
+          google::protobuf::util::MessageDifferencer::Equals(a.config.env(), b.config.env()));
+}
+
+// The pool as the call's crew is to see it: with the worker as its only handler, and with the user
+// and the directory that a command would have.
+model::ProfilePtr profile_with_worker(const model::Assignment& assignment,
+                                      const std::string& home) {
+  const model::Spec& spec = *assignment.spec;
+  v1::Worker worker;
+  worker.ParseFromString(spec.shared()->worker);
+  const auto pool = std::make_shared<model::PoolProfile>(*assignment.pool);
+  if (spec.owner().uid) pool->user = spec.owner().name;
+
+  config::HandlerSettings handler;
+  handler.worker.assign(worker.argv().begin(), worker.argv().end());
+  handler.env.insert(worker.env().begin(), worker.env().end());
+  handler.cwd = worker.cwd().empty() ? pool->config.cwd() : worker.cwd();
+  if (handler.cwd.empty()) handler.cwd = home;
+  const auto settings = std::make_shared<config::Settings>(*pool->settings);
+  settings->handlers = {{spec.handler(), std::move(handler)}};
+  pool->settings = settings;
+  return pool;
+}
+
+}  // namespace
+
+DescribedCrews::Entry::Entry(Crew::Context shared, model::ProfilePtr profile)
+    : context(std::move(shared)),
+      crew(context, std::string(model::kDescribedWorker), std::move(profile)),
+      timer(context.io) {
+  context.on_start_decided = [] {};
+  context.on_end = [this, on_end = context.on_end](const model::Assignment& assignment,
+                                                   model::report::Ended ended) {
+    on_call_ended();
+    on_end(assignment, std::move(ended));
+  };
+}
+
+bool DescribedCrews::Entry::serves(const model::Assignment& assignment) const {
+  const model::Spec::Shared& wanted = *assignment.spec->shared();
+  return !is_outdated && spec->owner == wanted.owner && spec->worker == wanted.worker &&
+         std::ranges::is_permutation(crew.grants(), assignment.grants) &&
+         starts_workers_alike(*pool, *assignment.pool);
+}
+
+// The crew is in the middle of a change, so it is left alone until the timer fires.
+void DescribedCrews::Entry::on_call_ended() {
+  --calls;
+  idle_since.push_back(model::Clock::now());
+  if (std::exchange(is_timer_set, true)) return;
+  timer.expires_after(kShortestKeepAlive);
+  timer.async_wait([this](const asio::error_code& cancelled) {
+    if (!cancelled) expire();
+  });
+}
+
+void DescribedCrews::Entry::expire() {
+  const model::Time now = model::Clock::now();
+  const Duration keep_alive = std::max(to_duration(pool->config.keep_alive()), kShortestKeepAlive);
+  while (!idle_since.empty() && (is_outdated || now - idle_since.front() >= keep_alive)) {
+    idle_since.pop_front();
+  }
+  crew.shrink(calls + idle_since.size());
+  is_timer_set = crew.size() > calls;
+  if (!is_timer_set) return idle_since.clear();
+  // A worker whose start has only been asked for cannot be dismissed yet.
+  const bool must_look_again = crew.size() > calls + idle_since.size();
+  timer.expires_after(must_look_again || is_outdated ? kShortestKeepAlive
+                                                     : keep_alive - (now - idle_since.front()));
+  timer.async_wait([this](const asio::error_code& cancelled) {
+    if (!cancelled) expire();
+  });
+}
+
+DescribedCrews::DescribedCrews(const Crew::Context& context)
+    : context_(context), absent_users_(context.io, context.report) {}
+
+void DescribedCrews::configure(const model::ProfilePtr& pool) {
+  for (Entry& entry : pools_[pool->name]) {
+    entry.is_outdated |= !starts_workers_alike(*entry.pool, *pool);
+    entry.pool = pool;
+    entry.expire();
+  }
+}
+
+void DescribedCrews::shrink(const std::string& pool, std::size_t count) {
+  Entries& entries = pools_[pool];
+  std::size_t total = 0;
+  for (const Entry& entry : entries) total += entry.crew.size();
+  for (auto entry = entries.rbegin(); entry != entries.rend() && total > count; ++entry) {
+    const std::size_t others = total - entry->crew.size();
+    entry->crew.shrink(count - std::min(count, others));
+    total = others + entry->crew.size();
+  }
+}
+
+void DescribedCrews::start(const model::Assignment& assignment) {
+  const model::Owner& owner = assignment.spec->owner();
+  if (!owner.uid) return dispatch(assignment, {});
+  if (context_.keeper.welcome().version() < 3) {
+    return turn_away(assignment,
+                     fmt::format("local users need a newer keeper; {}", keeper::kHowToRenewKeeper));
+  }
+  awaiting_account_.insert_or_assign(assignment.id, assignment);
+  context_.accounts.find(
+      owner.name, [this, id = assignment.id](const Account& account) { check_user(id, account); });
+}
+
+void DescribedCrews::check_user(model::AttemptId id, const Account& account) {
+  const auto waiting = awaiting_account_.extract(id);
+  if (waiting.empty()) return;
+  const model::Assignment& assignment = waiting.mapped();
+  const std::string why = why_not_account_of(assignment.spec->owner(), account);
+  why.empty() ? dispatch(assignment, account.home) : turn_away(assignment, why);
+}
+
+void DescribedCrews::turn_away(const model::Assignment& assignment, const std::string& why) {
+  const bool is_remote = !assignment.pool->settings->join.addresses.empty();
+  is_remote ? absent_users_.decline(assignment, why)
+            : end_unstarted(assignment, why, model::StopCause::kNone);
+}
+
+void DescribedCrews::end_unstarted(const model::Assignment& assignment, std::string_view why,
+                                   model::StopCause cause) {
+  context_.on_end(assignment, {.task = assignment.id.task,
+                               .time = model::Clock::now(),
+                               .outcome = model::Outcome::failure(why),
+                               .stopped_by = cause});
+}
+
+void DescribedCrews::dispatch(const model::Assignment& assignment, const std::string& home) {
+  const model::ProfilePtr pool = assignment.pool;
+  Entries& entries = pools_[pool->name];
+  auto entry =
+      std::ranges::find_if(entries, [&](const Entry& known) { return known.serves(assignment); });
+  if (entry == entries.end()) entry = set_up(entries, assignment, home);
+  entries.splice(entries.begin(), entries, entry);
+  ++entry->calls;
+  if (!entry->idle_since.empty()) entry->idle_since.pop_back();
+
+  Crew& crew = entry->crew;
+  // Shortens its back-off, or the calls of a worker that cannot start would hold slots for hours.
+  if (!crew.trouble().empty()) crew.prestart(0);
+  const std::size_t size_before = crew.size();
+  crew.start(assignment);
+  if (crew.size() <= size_before) return;
+  // A new worker takes the place of an idle one, unless the pool's core has room for both.
+  std::size_t total = 0;
+  for (const Entry& other : entries) total += other.crew.size();
+  std::size_t room = pool->config.core();
+  if (const std::size_t slots = pool->settings->node.slots; slots > 0) room = std::min(room, slots);
+  shrink(pool->name, std::max(room, total - 1));
+}
+
+DescribedCrews::Entries::iterator DescribedCrews::set_up(Entries& entries,
+                                                         const model::Assignment& assignment,
+                                                         const std::string& home) {
+  model::ProfilePtr profile = profile_with_worker(assignment, home);
+  auto entry =
+      std::ranges::find_if(entries, [](const Entry& known) { return known.crew.is_vacant(); });
+  if (entry == entries.end()) {
+    entry = entries.emplace(entries.end(), context_, std::move(profile));
+  } else {
+    entry->crew.shrink(0);  // Forgets its trouble, which would make it try a worker at once.
+    entry->crew.configure(std::move(profile));
+  }
+  entry->crew.set_grants(assignment.grants);
+  entry->pool = assignment.pool;
+  entry->spec = assignment.spec->shared();
+  entry->is_outdated = false;
+  entry->idle_since.clear();
+  return entry;
+}
+
+void DescribedCrews::stop(model::AttemptId id, model::StopCause cause) {
+  if (const auto waiting = awaiting_account_.extract(id)) {
+    return end_unstarted(waiting.mapped(), "the worker was not ready yet", cause);
+  }
+  for (auto& [name, entries] : pools_) {
+    for (Entry& entry : entries) entry.crew.stop(id, cause);
+  }
+}
+
+bool DescribedCrews::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
+  for (auto& [name, entries] : pools_) {
+    for (Entry& entry : entries) {
+      if (entry.crew.peek(id, larger_than)) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace poold::node

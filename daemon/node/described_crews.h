@@ -1,0 +1,66 @@
+#pragma once
+
+#include <deque>
+#include <list>
+#include <map>
+
+#include "node/absent_users.h"
+#include "node/crew.h"
+
+namespace poold::node {
+
+// The crews of calls that describe their own worker: one for each pool, owner, worker and set of
+// grants. A pool's crews together have about a worker for each of its slots, and a worker leaves
+// once it has been idle for the pool's keep-alive. For the node's thread.
+class DescribedCrews {
+ public:
+  explicit DescribedCrews(const Crew::Context& context);
+
+  void configure(const model::ProfilePtr& pool);
+  // Dismisses idle workers, of the least recently used crews first, down to `count` in all.
+  void shrink(const std::string& pool, std::size_t count);
+
+  // These three are as in Crew.
+  void start(const model::Assignment& assignment);
+  void stop(model::AttemptId id, model::StopCause cause);
+  bool peek(model::AttemptId id, std::optional<std::uint64_t> larger_than);
+
+ private:
+  // A crew, and whom it serves. A vacant one is given to others and never destroyed, as its timers
+  // may still call it.
+  struct Entry {
+    Entry(Crew::Context shared, model::ProfilePtr profile);
+
+    bool serves(const model::Assignment& assignment) const;
+    void on_call_ended();
+    // Dismisses the workers whose keep-alive is over, and waits for the next.
+    void expire();
+
+    Crew::Context context;
+    Crew crew;
+    model::ProfilePtr pool;
+    std::shared_ptr<const model::Spec::Shared> spec;  // Of the call that it was set up for.
+    bool is_outdated = false;  // The pool has changed, so it takes no further call.
+    std::size_t calls = 0;
+    std::deque<model::Time> idle_since;  // For each worker that may be idle, the earliest first.
+    asio::steady_timer timer;
+    bool is_timer_set = false;
+  };
+  using Entries = std::list<Entry>;  // The first was used last.
+
+  void check_user(model::AttemptId id, const Account& account);
+  void turn_away(const model::Assignment& assignment, const std::string& why);
+  void end_unstarted(const model::Assignment& assignment, std::string_view why,
+                     model::StopCause cause);
+  // `home` is the local user's, if the call is one's.
+  void dispatch(const model::Assignment& assignment, const std::string& home);
+  Entries::iterator set_up(Entries& entries, const model::Assignment& assignment,
+                           const std::string& home);
+
+  const Crew::Context& context_;
+  AbsentUsers absent_users_;
+  std::map<model::AttemptId, model::Assignment> awaiting_account_;
+  std::map<std::string, Entries> pools_;
+};
+
+}  // namespace poold::node

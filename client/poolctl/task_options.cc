@@ -49,7 +49,7 @@ void TaskOptions::declare(Syntax& syntax) {
                 [this](Text name) { handler_ = utf8(name, "the name"); });
   syntax.option("--name", "TEXT", "What to call it in lists",
                 [this](Text name) { spec_.set_name(utf8(name, "the name")); });
-  syntax.option("--pool", "NAME", "The pool (default: default)",
+  syntax.option("--pool", "NAME", "The pool (default: the handler's, or default)",
                 [this](Text name) { spec_.set_pool(utf8(name, "the name")); });
   syntax.flag("--wait-for-room", "If the pool is saturated, wait instead of going to its policy",
               wait_for_room_);

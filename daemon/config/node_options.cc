@@ -177,6 +177,9 @@ void check_node_role(const Settings& settings) {
   is_for_servers(!settings.metrics_listen.empty(), "[metrics]");
   for (const auto& [name, handler] : settings.handlers) {
     is_for_servers(!handler.resources.empty(), "handlers." + name + ".resources");
+    is_for_servers(handler.retries.has_value(), "handlers." + name + ".retries");
+    is_for_servers(handler.timeout.has_value(), "handlers." + name + ".timeout");
+    is_for_servers(!handler.pool.empty(), "handlers." + name + ".pool");
   }
   if (settings.join.ca_cert.empty()) {
     throw std::invalid_argument(

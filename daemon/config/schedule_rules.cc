@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "common/text.h"
-#include "config/settings.h"
 
 namespace poold::config {
 
@@ -27,9 +26,12 @@ void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
   }
   if (spec.overlap() == v1::OVERLAP_UNSPECIFIED) spec.set_overlap(v1::OVERLAP_SKIP);
   if (spec.missed() == v1::MISSED_UNSPECIFIED) spec.set_missed(v1::MISSED_ONE);
-  if (task.pool().empty()) task.set_pool(kDefaultPool);
   if (task.name().empty()) task.set_name(name);
   task.mutable_labels()->insert({"schedule", name});
+}
+
+void complete_pool(const Settings& settings, v1::TaskSpec& task) {
+  if (task.pool().empty()) task.set_pool(default_pool_for(settings, task.call().handler()));
 }
 
 }  // namespace poold::config

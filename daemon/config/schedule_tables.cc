@@ -117,6 +117,10 @@ ValueReader into_schedules(TomlReader& reader, Settings& settings) {
       throw std::invalid_argument(fmt::format("there can be at most {} schedules", kMostSchedules));
     }
     settings.schedules.emplace(name, read_schedule(reader, name, table));
+    // Its handler may come later in the file.
+    reader.check_later(table, [&settings, name] {
+      complete_pool(settings, *settings.schedules.at(name).spec.mutable_task());
+    });
   });
 }
 

@@ -33,7 +33,11 @@ struct HandlerSettings {
   std::vector<std::string> worker;
   std::filesystem::path plugin;
   bool idempotent = false;
-  Amounts resources;  // Defaults for its calls.
+  // Defaults for its calls.
+  Amounts resources;
+  std::optional<std::uint32_t> retries;
+  std::optional<Duration> timeout;
+  std::string pool;  // Empty if it names none.
   // For workers only.
   std::filesystem::path cwd;
   std::map<std::string, std::string> env;
@@ -170,6 +174,13 @@ inline bool is_built_in(std::string_view handler) { return handler == kEcho || h
 inline bool has_workers(const Settings& settings, const std::string& handler) {
   const auto found = settings.handlers.find(handler);
   return found != settings.handlers.end() && !found->second.worker.empty();
+}
+
+// For a task that names no pool. The handler is empty if the task has none.
+inline std::string default_pool_for(const Settings& settings, const std::string& handler) {
+  const auto found = settings.handlers.find(handler);
+  const bool has_own = found != settings.handlers.end() && !found->second.pool.empty();
+  return has_own ? found->second.pool : kDefaultPool;
 }
 
 // With the built-in ones.

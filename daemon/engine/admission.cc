@@ -107,8 +107,10 @@ class Candidate {
   Verdict answer_repeat(Task& original) {
     const std::string_view request_id = task().spec().request_id();
     if (!request_id.empty()) {
-      const auto names =
+      auto names =
           model::differences(original.spec(), original.progress().revision.get(), task().spec());
+      // The handler's pool may have changed since.
+      if (draft_.leaves_pool_to_handler) std::erase(names, "pool");
       if (!names.empty()) {
         return refuse(
             v1::ERROR_REASON_REQUEST_ID_CONFLICT,

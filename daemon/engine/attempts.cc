@@ -22,7 +22,7 @@ const config::HandlerSettings* handler_of(const State& state, const Task& task) 
 }
 
 std::uint32_t retries_of(const Task& task) {
-  return task.spec().options().retries.value_or(task.pool()->config().retries());
+  return task.pool()->profile->retries_for(task.spec());
 }
 
 bool has_retries_left(const Task& task) {

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include "api/values.h"
 #include "engine/placement.h"
 
 namespace poold::engine {
@@ -30,7 +29,7 @@ std::chrono::seconds rounded_timeout(Duration timeout) {
 Duration time_needed(const State& state, const Pool& pool, const Lane& lane) {
   const auto& own = lane.spec->options.timeout;
   const Duration timeout =
-      own ? Duration(rounded_timeout(*own)) : to_duration(pool.config().timeout());
+      own ? Duration(rounded_timeout(*own)) : pool.profile->timeout_for(*lane.spec);
   return timeout + state.settings->kill_grace;
 }
 

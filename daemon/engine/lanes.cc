@@ -97,8 +97,7 @@ void refresh(const State& state, const Pool& pool, Lane& lane) {
       lane.resources |= set_of(*resource);
     }
   }
-  lane.has_timeout =
-      spec.options.timeout.value_or(to_duration(pool.config().timeout())) > Duration::zero();
+  lane.has_timeout = pool.profile->timeout_for(spec) > Duration::zero();
   lane.warm_user = spec.handler ? std::hash<std::string>()(pool.name + "/" + *spec.handler) : 0;
   if (spec.has_worker()) lane.warm_user += spec.owner.id;
   lane.checked_at = 0;

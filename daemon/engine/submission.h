@@ -23,6 +23,7 @@ struct Draft {
 
   bool wait_for_room = false;
   bool wait_for_result = false;
+  bool leaves_pool_to_handler = false;  // Its spec named none.
 
   Claim* claim = nullptr;
   TaskPtr original;              // The stored task with the same claim.

@@ -3,9 +3,28 @@
 #include "api/values.h"
 
 namespace poold::model {
+namespace {
 
-Duration PoolProfile::timeout_for(const Spec& spec) const {
-  return spec.options().timeout.value_or(to_duration(config.timeout()));
+// Null unless it is a call of one of the settings' handlers.
+const config::HandlerSettings* settings_of_handler(const config::Settings& settings,
+                                                   const Spec::Shared& spec) {
+  if (!spec.handler) return nullptr;
+  const auto found = settings.handlers.find(*spec.handler);
+  return found != settings.handlers.end() ? &found->second : nullptr;
+}
+
+}  // namespace
+
+Duration PoolProfile::timeout_for(const Spec::Shared& spec) const {
+  if (spec.options.timeout) return *spec.options.timeout;
+  const auto* handler = settings_of_handler(*settings, spec);
+  return handler != nullptr && handler->timeout ? *handler->timeout : to_duration(config.timeout());
+}
+
+std::uint32_t PoolProfile::retries_for(const Spec& spec) const {
+  if (const auto& own = spec.options().retries) return *own;
+  const auto* handler = settings_of_handler(*settings, *spec.shared());
+  return handler != nullptr && handler->retries ? *handler->retries : config.retries();
 }
 
 std::uint64_t PoolProfile::output_limit_for(const Spec& spec) const {

@@ -22,7 +22,9 @@ struct PoolProfile {
   std::shared_ptr<const config::Settings> settings;
 
   // Zero means none.
-  Duration timeout_for(const Spec& spec) const;
+  Duration timeout_for(const Spec& spec) const { return timeout_for(*spec.shared()); }
+  Duration timeout_for(const Spec::Shared& spec) const;
+  std::uint32_t retries_for(const Spec& spec) const;
   std::uint64_t output_limit_for(const Spec& spec) const;
 };
 

@@ -81,10 +81,10 @@ std::string trouble_of(const State& state, const Schedule& schedule) {
 v1::Schedule Schedules::create(const Caller& caller, const std::string& name,
                                v1::ScheduleSpec spec) {
   config::complete_schedule(name, spec);
+  const auto settings = driver_.read([](const State& state) { return state.settings; });
+  config::complete_pool(*settings, *spec.mutable_task());
   const config::ScheduleSettings wanted{spec, cron::Timetable(spec.cron(), spec.time_zone())};
-  const bool works_here =
-      driver_.read([](const State& state) { return !state.settings->node.no_work; });
-  if (spec.task().has_command() && works_here) node_.check(spec.task().command());
+  if (spec.task().has_command() && !settings->node.no_work) node_.check(spec.task().command());
   return driver_.ask([&](State& state) {
     return view_of(state, engine::create_schedule(state, caller, name, wanted));
   });

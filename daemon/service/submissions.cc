@@ -16,7 +16,10 @@ using engine::Draft;
 Draft& Submissions::add(Submission& submission, const Caller& caller,
                         const config::Settings& settings, v1::TaskSpec& spec,
                         const model::Owner* owner) const {
-  if (spec.pool().empty()) spec.set_pool(config::kDefaultPool);
+  const std::string& handler = spec.call().handler();
+  const bool leaves_pool_to_handler =
+      spec.pool().empty() && !handler.empty() && !config::is_built_in(handler);
+  if (spec.pool().empty()) spec.set_pool(config::default_pool_for(settings, handler));
   try {
     model::check_permission(caller, spec);
     model::check_spec(spec, settings.limits);
@@ -27,7 +30,9 @@ Draft& Submissions::add(Submission& submission, const Caller& caller,
     return submission.drafts.emplace_back(
         Draft{.error = std::make_shared<v1::Error>(refusal.error())});
   }
-  return submission.add(spec, owner != nullptr ? *owner : model::owner_for(caller, spec));
+  Draft& draft = submission.add(spec, owner != nullptr ? *owner : model::owner_for(caller, spec));
+  draft.leaves_pool_to_handler = leaves_pool_to_handler;
+  return draft;
 }
 
 bool Submissions::may_be_stored(const Draft& draft) const {

@@ -324,7 +324,7 @@ SweepPtr Tasks::cancel(const Caller& caller, const v1::CancelTasksRequest& reque
       select_own(caller, request.ids(), request.has_filter() ? &request.filter() : nullptr);
   sweep->wake = std::move(wake);
   sweep->reason = "cancelled";
-  sweep->stop_cause = model::StopCause::kCancel;
+  if (!request.spare_running()) sweep->stop_cause = model::StopCause::kCancel;
   driver_.change([&](State& state) { engine::begin_sweep(state, sweep); });
   return sweep;
 }

@@ -3,7 +3,7 @@ add_library(poolctl_verbs STATIC
   renewals.cc resource_options.cc session.cc streams.cc syntax.cc task_options.cc task_output.cc
   batch_output.cc batch_results.cc batch_run.cc batch_sweep.cc batch_table.cc batch_template.cc batch_then.cc
   edit_options.cc placeholders.cc start_time.cc verbs/edit.cc
-  columns.cc completion.cc listing.cc verbs/backup.cc verbs/clean.cc
+  columns.cc completion.cc listing.cc progress_line.cc verbs/backup.cc verbs/clean.cc
   verbs/batch.cc verbs/cancel.cc verbs/context.cc verbs/health.cc verbs/list.cc verbs/logs.cc verbs/node.cc
   verbs/pool.cc verbs/reload.cc verbs/restart.cc verbs/retry.cc verbs/run.cc verbs/show.cc verbs/shutdown.cc
   verbs/stats.cc verbs/submit.cc verbs/token.cc verbs/top.cc verbs/wait.cc verbs/why.cc

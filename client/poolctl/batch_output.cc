@@ -55,7 +55,7 @@ void print_output(Session& session, const v1::TaskResult& result) {
     relay_output(session, request);
   } else {
     write_chunks(result.output());
-    write_output(result.result());
+    write_output(answer_of(result));
   }
 }
 
@@ -77,7 +77,7 @@ void print_tagged_output(Session& session, const v1::TaskResult& result, const s
   };
   const std::uint64_t missing = for_each_chunk(session, result, 0, print);
   end_lines();
-  print(/*is_error=*/false, result.result());
+  print(/*is_error=*/false, answer_of(result));
   end_lines();
   if (missing > 0)
     warn("{} bytes of the output of {} were dropped, as by the output limit", missing, tag);
@@ -103,7 +103,7 @@ std::string last_line_of(Session& session, const v1::TaskResult& result) {
   });
   if (result.state() != v1::TASK_STATE_SUCCEEDED) output.swap(errors);
   for (const std::string_view text :
-       std::initializer_list<std::string_view>{result.result(), output, errors}) {
+       std::initializer_list<std::string_view>{answer_of(result), output, errors}) {
     if (const std::string_view line = last_line_in(text); !line.empty())
       return shortened(as_message(line), kLongestLastLine);
   }

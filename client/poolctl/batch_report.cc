@@ -1,21 +1,17 @@
 #include "poolctl/batch_report.h"
 
-#include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "api/values.h"
 #include "poolctl/format.h"
 #include "poolctl/session.h"
+#include "poolctl/streams.h"
 
 namespace poold::ctl {
 namespace {
 
 constexpr std::size_t kMostNamedFailures = 100;
 constexpr std::size_t kBarWidth = 20;
-
-std::size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 4 ? size.ws_col : 80;
-}
 
 }  // namespace
 

@@ -86,6 +86,18 @@ std::string describe_end(v1::TaskState state, const std::string& reason) {
   return reason.starts_with(words) ? reason : words + ": " + reason;
 }
 
+std::string describe_progress(const v1::Task& task) {
+  if (!task.has_progress()) return {};
+  const v1::CallProgress& progress = task.progress();
+  std::string text = std::to_string(progress.done());
+  if (progress.total() > 0) {
+    const double percent =
+        100 * static_cast<double>(progress.done()) / static_cast<double>(progress.total());
+    text += fmt::format("/{} ({}%)", progress.total(), static_cast<int>(std::min(percent, 100.0)));
+  }
+  return progress.message().empty() ? text : text + " " + progress.message();
+}
+
 std::string describe_run_time(const v1::Task& task) {
   if (task.attempts().empty()) return {};
   const v1::Attempt& attempt = *task.attempts().rbegin();

@@ -45,6 +45,8 @@ inline std::string describe_owner(const std::string& owner) {
 std::string describe_end(v1::TaskState state, const std::string& reason);
 // Of the latest attempt, so far. Empty if there is none.
 std::string describe_run_time(const v1::Task& task);
+// "3/10 (30%) message", or "3 message" without a total. Empty if there is none.
+std::string describe_progress(const v1::Task& task);
 std::string describe_time(const google::protobuf::Timestamp& time);
 std::string describe_duration(const google::protobuf::Duration& duration);
 std::string describe_state(const v1::Pool& pool);

@@ -30,6 +30,9 @@ struct OutputError : std::system_error {
 // The errno of the first write to `stdout` that failed, or 0.
 int output_failure();
 
+// Of the terminal on `stderr`, in columns.
+std::size_t terminal_width();
+
 // Standard output as a stream that has a descriptor, which ncurses needs.
 std::FILE* terminal_stream();
 

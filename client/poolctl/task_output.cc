@@ -55,11 +55,15 @@ Relayed relay_output(Session& session, const v1::ReadOutputRequest& request,
     }
     gaps.add(response.missing_bytes());
     write_chunks(response.chunks());
-    write_output(response.result().result());
+    write_output(answer_of(response.result()));
     flush_output();
   });
   gaps.conclude();
   return relayed;
+}
+
+std::string_view answer_of(const v1::TaskResult& result) {
+  return result.state() == v1::TASK_STATE_SUCCEEDED ? std::string_view(result.result()) : "";
 }
 
 void write_chunks(const google::protobuf::RepeatedPtrField<v1::OutputChunk>& chunks) {

@@ -15,7 +15,10 @@ struct Relayed {
 Relayed relay_output(Session& session, const v1::ReadOutputRequest& request,
                      std::function<void()> before = nullptr);
 
-// Leaves standard output to be flushed. Both functions throw OutputError.
+// What the handler returned. Empty if it failed, when the result holds only details for programs.
+std::string_view answer_of(const v1::TaskResult& result);
+
+// Leaves standard output to be flushed. It and relay_output() throw OutputError.
 void write_chunks(const google::protobuf::RepeatedPtrField<v1::OutputChunk>& chunks);
 
 }  // namespace poold::ctl

@@ -89,6 +89,7 @@ Slot leave_running(State& state, Task& task, Node& node) {
   cancel_timer(state, task);
   state.touch(*task.pool());
   task.at_node = false;
+  task.mutable_progress().of_call.reset();
   if (!task.on_caller) return task.progress().attempts.back().worker;
   task.on_caller = false;
   --state.on_caller;
@@ -114,16 +115,20 @@ void apply_stop_cause(Outcome& outcome, StopCause cause) {
   }
 }
 
-void retry_later(State& state, Task& task) {
-  Progress& progress = task.mutable_progress();
+Duration back_off_of(State& state, const Task& task) {
+  const Progress& progress = task.progress();
   Duration pause = task.spec().options().retry_backoff.value_or(1s);
   const Duration longest = std::max<Duration>(pause, 1h);
   for (std::size_t failures = 1; failures < progress.attempts.size() && pause < longest;
        ++failures) {
     pause = std::min(2 * pause, longest);
   }
-  pause +=
-      Duration(std::uniform_int_distribution<std::int64_t>(0, pause.count() / 4)(state.random));
+  return pause +
+         Duration(std::uniform_int_distribution<std::int64_t>(0, pause.count() / 4)(state.random));
+}
+
+void retry_later(State& state, Task& task, Duration pause) {
+  Progress& progress = task.mutable_progress();
   progress.reason = fmt::format("waiting to retry; attempt {}: {}", progress.attempts.size(),
                                 progress.attempts.back().outcome.reason);
   progress.due_time = state.wall_now + pause.count();
@@ -145,11 +150,16 @@ void conclude(State& state, Task& task, model::report::Ended& ended, bool is_ret
 
   const bool has_succeeded = outcome.state == v1::TASK_STATE_SUCCEEDED;
   if (!has_succeeded && cause < StopCause::kShutdownNow && is_retriable && has_retries_left(task) &&
-      (task.durable || state.phase == Phase::kServing) && !has_fatal_exit_code(task, outcome)) {
-    return retry_later(state, task);
+      (task.durable || state.phase == Phase::kServing) && !ended.is_permanent &&
+      !has_fatal_exit_code(task, outcome)) {
+    return retry_later(state, task,
+                       ended.retry_after ? *ended.retry_after : back_off_of(state, task));
   }
   // A command's result is the files that it left, which are of use after a failure too.
-  if (has_succeeded || !task.spec().is_call()) progress.result = std::move(ended.result);
+  // That of a failed call is its worker's details.
+  if (has_succeeded || outcome.state == v1::TASK_STATE_FAILED || !task.spec().is_call()) {
+    progress.result = std::move(ended.result);
+  }
   finish(state, task, outcome.state, outcome.reason);
 }
 
@@ -320,6 +330,10 @@ void interrupt(State& state, Task& task, StopCause cause) {
 
 void on_report(State& state, model::report::Ended& ended) {
   end_attempt(state, *state.running.at(ended.task), ended);
+}
+
+void on_report(State& state, const model::report::Progressed& progressed) {
+  state.running.at(progressed.task)->mutable_progress().of_call = progressed.progress;
 }
 
 void on_report(State& state, const model::report::Declined& declined) {

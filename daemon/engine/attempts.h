@@ -40,6 +40,7 @@ void release_when_stored(State& state, Node& node, model::AttemptId id);
 void interrupt(State& state, Task& task, StopCause cause);
 
 void on_report(State& state, model::report::Ended& ended);
+void on_report(State& state, const model::report::Progressed& progressed);
 void on_report(State& state, const model::report::Declined& declined);
 void on_report(State& state, const model::report::Ready& ready, Node& node);
 

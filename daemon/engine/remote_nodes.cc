@@ -219,6 +219,9 @@ void on_report(State& state, Node& node, model::RemoteReport& report) {
   } else if (const auto* declined = std::get_if<model::report::Declined>(&report.report)) {
     if (attempt_on(state, node, {declined->task, report.attempt}) == nullptr) return;
     on_report(state, *declined);
+  } else if (const auto* progressed = std::get_if<model::report::Progressed>(&report.report)) {
+    if (attempt_on(state, node, {progressed->task, report.attempt}) == nullptr) return;
+    on_report(state, *progressed);
   } else {
     on_report(state, std::get<model::report::Ready>(report.report), node);
   }

@@ -155,7 +155,7 @@ void Agent::start(const wire::Start& order) {
   const auto [entry, is_new] = held_.try_emplace(id_of(order.id()));
   Attempt& attempt = entry->second;
   attempt.is_wanted = true;
-  if (attempt.end) unsent_.push_back(attempt.end);
+  attempt.end ? unsent_.push_back(attempt.end) : send_progress(attempt);
   if (attempt.phase != Phase::kInherited) return;
 
   try {
@@ -310,6 +310,23 @@ void Agent::on_report(const model::report::Ready& ready) {
   wire::Ready& message = *unsent_.emplace_back(std::make_shared<wire::Report>())->mutable_ready();
   message.set_pool(ready.pool);
   message.set_runner(ready.runner);
+}
+
+void Agent::on_report(const model::report::Progressed& progressed) {
+  const auto is_running = [](const Attempt& attempt) { return attempt.phase == Phase::kRunning; };
+  const auto entry = find_attempt(held_, progressed.task, is_running);
+  if (entry == held_.end()) return;
+  auto& [id, attempt] = *entry;
+  if (!attempt.progress) attempt.progress = std::make_shared<wire::Report>();
+  wire::Progressed& message = *attempt.progress->mutable_progressed();
+  set_id(message.mutable_id(), id);
+  *message.mutable_progress() = *progressed.progress;
+  send_progress(attempt);
+}
+
+// One that is still unsent has been updated in place, so a slow stream builds up no backlog.
+void Agent::send_progress(const Attempt& attempt) {
+  if (attempt.is_wanted && attempt.progress.use_count() == 1) unsent_.push_back(attempt.progress);
 }
 
 void Agent::note_end(Attempts::value_type& entry, model::report::Ended& ended) {

@@ -50,8 +50,9 @@ class Agent {
     Phase phase = Phase::kInherited;
     std::optional<model::Spec> spec;
     model::Assignment assignment;
-    bool is_wanted = false;   // This stream has had its Start.
-    bool is_unknown = false;  // It was inherited, and its spec is made up.
+    bool is_wanted = false;                  // This stream has had its Start.
+    bool is_unknown = false;                 // It was inherited, and its spec is made up.
+    std::shared_ptr<wire::Report> progress;  // Shared only with unsent_.
     std::shared_ptr<wire::Report> end;
   };
   using Attempts = std::map<model::AttemptId, Attempt>;
@@ -71,6 +72,8 @@ class Agent {
   void on_report(model::report::Ended& ended);
   void on_report(const model::report::Declined& declined);
   void on_report(const model::report::Ready& ready);
+  void on_report(const model::report::Progressed& progressed);
+  void send_progress(const Attempt& attempt);
   void on_report(const model::report::Recalled& /*recalled*/) {}  // Nothing is reserved here.
   void note_end(Attempts::value_type& entry, model::report::Ended& ended);
   void decline(Attempts::iterator entry);

@@ -29,7 +29,10 @@ std::string_view fault_of(const wire::Ended& end, const config::Limits& limits) 
       end.signal() > kHighestSignal) {
     return "an impossible exit status";
   }
-  if (!is_duration(end.run_time()) || !is_duration(end.cpu_time())) return "an impossible time";
+  if (!is_duration(end.run_time()) || !is_duration(end.cpu_time()) || end.retry_after() < 0 ||
+      Duration(end.retry_after()) > model::kLongestRetryAfter) {
+    return "an impossible time";
+  }
   if (has_oversized_result(end, limits)) {
     return "a result larger than limits.max_payload_bytes";
   }
@@ -66,6 +69,8 @@ void write_end(model::AttemptId id, model::report::Ended& ended, wire::Ended& me
   message.set_small_log(std::move(outcome.small_log));
   message.set_result(std::move(ended.result));
   message.set_stopped_by(static_cast<wire::StopCause>(ended.stopped_by));
+  message.set_is_permanent(ended.is_permanent);
+  if (ended.retry_after) message.set_retry_after(ended.retry_after->count());
 }
 
 model::RemoteReport checked_end(wire::Ended& message, const config::Limits& limits) {
@@ -88,7 +93,17 @@ model::RemoteReport checked_end(wire::Ended& message, const config::Limits& limi
   outcome.small_log = std::move(*message.mutable_small_log());
   ended.result = std::move(*message.mutable_result());
   ended.stopped_by = static_cast<model::StopCause>(message.stopped_by());
+  ended.is_permanent = message.is_permanent();
+  if (message.has_retry_after()) ended.retry_after = Duration(message.retry_after());
   return {message.id().number(), std::move(ended)};
+}
+
+model::RemoteReport checked_progress(const wire::Progressed& message) {
+  const auto progress = std::make_shared<v1::CallProgress>();
+  progress->set_done(message.progress().done());
+  progress->set_total(message.progress().total());
+  progress->set_message(as_message(message.progress().message()));
+  return {message.id().number(), model::report::Progressed{message.id().task(), progress}};
 }
 
 model::RemoteReport checked_ready(const wire::Ready& message) {

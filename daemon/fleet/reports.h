@@ -13,6 +13,7 @@ bool has_oversized_result(const wire::Ended& message, const config::Limits& limi
 void write_end(model::AttemptId id, model::report::Ended& ended, wire::Ended& message);
 // An end that no honest node would report becomes a failure that says so. Empties `message`.
 model::RemoteReport checked_end(wire::Ended& message, const config::Limits& limits);
+model::RemoteReport checked_progress(const wire::Progressed& message);
 // Throws a Refusal.
 model::RemoteReport checked_ready(const wire::Ready& message);
 

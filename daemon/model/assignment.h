@@ -62,6 +62,9 @@ struct NodeFacts {
 // For one pool. It bounds the commit that marks them, and the node's record of those begun.
 inline constexpr std::size_t kMostReserved = 1024;
 
+// The longest that a worker can put a retry off.
+inline constexpr std::chrono::days kLongestRetryAfter{30};
+
 // What a node may lack for a time: a call's handler, or the account of a command's local user.
 std::string runner_of(const Spec::Shared& spec);
 
@@ -111,9 +114,16 @@ struct Ended {
   TaskId task = 0;
   Time time;
   Outcome outcome;
-  std::string result;
+  std::string result;  // For a call that has failed, the details that its worker gave.
   StopCause stopped_by = StopCause::kNone;  // Only if the stop reached the work while it ran.
   bool began_next = false;                  // The pool's first reservation now has its slot.
+  bool is_permanent = false;                // A failure that is not to be retried.
+  std::optional<Duration> retry_after;      // In place of the back-off.
+};
+// Of a call that runs. It replaces the one before.
+struct Progressed {
+  TaskId task = 0;
+  std::shared_ptr<const v1::CallProgress> progress;
 };
 // The task never ran, and the pool's tasks with the same runner_of() cannot until Ready.
 struct Declined {
@@ -132,6 +142,7 @@ struct Recalled {
 
 using Order = std::variant<order::Start, order::Reserve, order::Recall, order::Stop, order::Release,
                            order::Configure, order::Prestart, order::Shrink>;
-using Report = std::variant<report::Ended, report::Declined, report::Ready, report::Recalled>;
+using Report = std::variant<report::Ended, report::Declined, report::Ready, report::Recalled,
+                            report::Progressed>;
 
 }  // namespace poold::model

@@ -89,7 +89,8 @@ struct Progress {
   std::uint64_t bytes() const;
   std::uint64_t file_bytes() const;
 
-  std::shared_ptr<const Revision> revision;  // Null unless it has been edited.
+  std::shared_ptr<const Revision> revision;         // Null unless it has been edited.
+  std::shared_ptr<const v1::CallProgress> of_call;  // Only while an attempt runs, and never stored.
   std::string reason;
   std::string result;
   absl::InlinedVector<Attempt, 1> attempts;

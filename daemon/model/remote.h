@@ -21,10 +21,10 @@ struct Greeting {
   std::uint64_t token = 0;  // The Caller::owner of the one that it came with. The server sets this.
 };
 
-// An Ended or a Declined counts only if the node is running that attempt of its task.
+// One that names a task counts only if the node is running that attempt of its task.
 struct RemoteReport {
   std::uint32_t attempt = 0;
-  std::variant<report::Ended, report::Declined, report::Ready> report;
+  std::variant<report::Ended, report::Declined, report::Ready, report::Progressed> report;
 };
 
 // The name, slots, labels, handlers and resources that the settings give this machine.

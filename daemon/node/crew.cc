@@ -141,7 +141,7 @@ void Crew::serve(MemberRef member) {
   members_.splice(members_.end(), members_, member);
   const Call& call = member->call.emplace(std::move(next));
   member->is_leaving = ++member->calls == settings_.max_tasks;
-  member->process->call(call.assignment.id.task, call.assignment.spec->data(),
+  member->process->call(call.assignment.id, call.assignment.spec->data(),
                         pool_->settings->limits.max_payload_bytes);
   if (!member->printed.empty()) on_printed(member, std::exchange(member->printed, {}));
 }
@@ -189,7 +189,8 @@ void Crew::start_worker(const Account& account) {
       WarmWorker::Events{
           [this, member] { on_ready(member); },
           [this, member](std::string_view text) { on_printed(member, text); },
-          [this, member](WorkerFrame frame) { on_answered(member, std::move(frame)); },
+          [this, member](v1::CallProgress progress) { on_progressed(member, std::move(progress)); },
+          [this, member](WorkerAnswer answer) { on_answered(member, std::move(answer)); },
           [this, member](const std::string& why, bool never_read) {
             on_lost(member, why, never_read);
           }});
@@ -256,14 +257,16 @@ void Crew::on_printed(MemberRef member, std::string_view text) {
   }
 }
 
-void Crew::on_answered(MemberRef member, WorkerFrame frame) {
+void Crew::on_progressed(MemberRef member, v1::CallProgress progress) {
+  context_.report(model::report::Progressed{
+      member->call->assignment.id.task, std::make_shared<v1::CallProgress>(std::move(progress))});
+}
+
+void Crew::on_answered(MemberRef member, WorkerAnswer answer) {
   Call call = *std::exchange(member->call, std::nullopt);
   advance();
-  if (frame.kind == WorkerFrame::kResult) {
-    end(std::move(call), Outcome::success(), std::move(frame.body));
-  } else {
-    end(std::move(call), Outcome::failure(frame.body.empty() ? "the handler failed" : frame.body));
-  }
+  Outcome outcome = answer.has_succeeded ? Outcome::success() : Outcome::failure(answer.reason);
+  end(std::move(call), std::move(outcome), std::move(answer));
 }
 
 void Crew::on_lost(MemberRef member, const std::string& why, bool never_read) {
@@ -325,15 +328,17 @@ void Crew::end_grace() {
   if (was_declining) context_.report(model::report::Ready{pool_->name, handler_});
 }
 
-void Crew::end(Call call, Outcome outcome, std::string result) {
+void Crew::end(Call call, Outcome outcome, WorkerAnswer answer) {
   const model::Time now = model::Clock::now();
   outcome.run_time = now - call.start;
   call.log.finish(call.assignment, outcome);
   context_.on_end(call.assignment, {.task = call.assignment.id.task,
                                     .time = now,
                                     .outcome = std::move(outcome),
-                                    .result = std::move(result),
-                                    .stopped_by = call.stop_cause});
+                                    .result = std::move(answer.result),
+                                    .stopped_by = call.stop_cause,
+                                    .is_permanent = answer.is_permanent,
+                                    .retry_after = answer.retry_after});
 }
 
 }  // namespace poold::node

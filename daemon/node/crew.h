@@ -86,7 +86,8 @@ class Crew {
 
   void on_ready(MemberRef member);
   void on_printed(MemberRef member, std::string_view text);
-  void on_answered(MemberRef member, WorkerFrame frame);
+  void on_progressed(MemberRef member, v1::CallProgress progress);
+  void on_answered(MemberRef member, WorkerAnswer answer);
   void on_lost(MemberRef member, const std::string& why, bool never_read);
   void on_start_failed(const std::string& why, std::string_view printed);
   // During start_grace, calls go back to the queue. Those with devices wait here instead, so that
@@ -95,7 +96,7 @@ class Crew {
   void begin_grace();
   void end_grace();
 
-  void end(Call call, model::Outcome outcome, std::string result = {});
+  void end(Call call, model::Outcome outcome, WorkerAnswer answer = {});
 
   const Context& context_;
   const std::string handler_;

@@ -18,6 +18,8 @@ constexpr std::size_t kPipeSize = 65536;
 // A dying process closes its descriptors a moment before the keeper learns how it ended.
 constexpr auto kPatienceForExit = std::chrono::seconds(1);
 constexpr std::uint64_t kLargestGreeting = 4096;
+// Each report takes the engine's lock, and nobody reads faster than this.
+constexpr auto kProgressInterval = std::chrono::milliseconds(100);
 
 }  // namespace
 
@@ -29,6 +31,7 @@ WarmWorker::WarmWorker(asio::io_context& io, KeeperLink& keeper, Devices& device
       channel_(io),
       output_(io),
       deadline_(io),
+      progress_pause_(io),
       largest_result_(kLargestGreeting) {}
 
 template <class Object, class Wait>
@@ -57,10 +60,11 @@ void WarmWorker::start(keeper::Spawn request, Duration start_timeout) {
   lose_after(start_timeout, "it was not ready within its start_timeout");
 }
 
-void WarmWorker::call(std::uint64_t task, std::string_view payload, std::uint64_t largest_result) {
-  task_ = task;
+void WarmWorker::call(model::AttemptId attempt, std::string_view payload,
+                      std::uint64_t largest_result) {
+  task_ = attempt.task;
   largest_result_ = largest_result;
-  request_ = encode_call(task, payload);
+  request_ = encode_call(version_, attempt.task, attempt.number, payload);
   sent_ = 0;
   send_rest();
 }
@@ -104,26 +108,57 @@ bool WarmWorker::receive() {
 }
 
 void WarmWorker::take_frames() {
+  std::string_view rest = received_;
   while (!is_dismissed_) {
-    std::optional<WorkerFrame> frame = take_frame(received_, largest_result_);
-    if (!frame) return;
-    if (!is_ready_) {
-      if (frame->kind != WorkerFrame::kReady || frame->id != kWorkerProtocolVersion) {
-        throw WorkerProtocolError("its first frame was not R with protocol version 1");
-      }
-      is_ready_ = true;
-      deadline_.cancel();
-      events_.ready();
-    } else if (frame->kind == WorkerFrame::kReady || frame->id != task_ || task_ == 0) {
-      throw WorkerProtocolError("it answered with a frame that is not for this task");
-    } else if (!request_.empty()) {
-      throw WorkerProtocolError("it answered before it had read the call");
-    } else {
-      copy_output();  // What it printed before it answered belongs to this call.
-      task_ = 0;
-      if (!is_dismissed_) events_.answered(std::move(*frame));
-    }
+    std::optional<WorkerFrame> frame = take_frame(rest, version_, largest_result_);
+    if (!frame) break;
+    version_ == 0 ? on_greeting(*frame) : on_frame(std::move(*frame));
   }
+  if (rest.size() < received_.size()) received_ = std::string(rest);
+}
+
+void WarmWorker::on_greeting(const WorkerFrame& frame) {
+  if (frame.kind != WorkerFrame::kReady || frame.id == 0 || frame.id > kNewestWorkerProtocol) {
+    throw WorkerProtocolError("its first frame was not R with protocol version 1 or 2");
+  }
+  version_ = frame.id;
+  deadline_.cancel();
+  events_.ready();
+}
+
+void WarmWorker::on_frame(WorkerFrame frame) {
+  const bool is_for_call = frame.kind != WorkerFrame::kReady && frame.id == task_ && task_ != 0;
+  if (frame.kind == WorkerFrame::kProgress) {
+    // Another thread of the worker may report just after the answer, which must not fail the next
+    // call.
+    if (!is_for_call) return;
+    progress_ = decode_progress(frame.body);
+    return pass_progress_on();
+  }
+  if (!is_for_call) throw WorkerProtocolError("it answered with a frame that is not for this task");
+  if (!request_.empty()) throw WorkerProtocolError("it answered before it had read the call");
+  if (frame.kind == WorkerFrame::kDetails) {
+    if (details_) throw WorkerProtocolError("it sent details twice");
+    details_ = std::move(frame.body);
+    return;
+  }
+  WorkerAnswer answer =
+      decode_answer(std::move(frame), std::exchange(details_, std::nullopt).value_or(""));
+  copy_output();  // What it printed before it answered belongs to this call.
+  task_ = 0;
+  progress_.reset();
+  if (!is_dismissed_) events_.answered(std::move(answer));
+}
+
+void WarmWorker::pass_progress_on() {
+  if (!progress_ || is_progress_paused_) return;
+  is_progress_paused_ = true;
+  progress_pause_.expires_after(kProgressInterval);
+  progress_pause_.async_wait([self = shared_from_this()](const asio::error_code& /*cancelled*/) {
+    self->is_progress_paused_ = false;
+    if (!self->is_dismissed_) self->pass_progress_on();
+  });
+  events_.progressed(*std::exchange(progress_, std::nullopt));
 }
 
 void WarmWorker::on_output() {

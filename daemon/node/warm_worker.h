@@ -5,6 +5,7 @@
 #include <functional>
 #include <memory>
 
+#include "model/assignment.h"
 #include "node/devices.h"
 #include "node/keeper_link.h"
 #include "node/worker_protocol.h"
@@ -18,7 +19,9 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   struct Events {
     std::function<void()> ready;
     std::function<void(std::string_view)> printed;
-    std::function<void(WorkerFrame)> answered;
+    // At most ten times a second, with the latest value, and only during a call.
+    std::function<void(v1::CallProgress)> progressed;
+    std::function<void(WorkerAnswer)> answered;
     // It is of no more use, and is being stopped. `never_read` is about the call that it has.
     std::function<void(const std::string& why, bool never_read)> lost;
   };
@@ -30,7 +33,7 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
 
   // Throws std::system_error.
   void start(keeper::Spawn request, Duration start_timeout);
-  void call(std::uint64_t task, std::string_view payload, std::uint64_t largest_result);
+  void call(model::AttemptId attempt, std::string_view payload, std::uint64_t largest_result);
   // SIGTERM, so that its clean-up can run, then SIGKILL. `lost` comes once it is gone.
   void terminate();
   // Closes its channel and stops it, without waiting.
@@ -44,6 +47,9 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   // False if there is nothing more to read for now.
   bool receive();
   void take_frames();
+  void on_greeting(const WorkerFrame& frame);
+  void on_frame(WorkerFrame frame);
+  void pass_progress_on();
   void on_output();
   bool copy_output();
   void on_exit(const keeper::Exit& exit);
@@ -57,13 +63,17 @@ class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
   asio::posix::stream_descriptor channel_;
   asio::posix::stream_descriptor output_;
   asio::steady_timer deadline_;
+  asio::steady_timer progress_pause_;
 
   std::string received_;
   std::string request_;
   std::size_t sent_ = 0;
   std::uint64_t task_ = 0;  // Zero between calls.
   std::uint64_t largest_result_ = 0;
-  bool is_ready_ = false;
+  std::uint64_t version_ = 0;  // Of the protocol. Zero until it is ready.
+  std::optional<std::string> details_;
+  std::optional<v1::CallProgress> progress_;  // Held back until the pause is over.
+  bool is_progress_paused_ = false;
   bool left_bytes_unread_ = false;
   bool is_closed_ = false;       // By the worker.
   bool is_terminating_ = false;  // What it says no longer counts.

@@ -126,6 +126,8 @@ class NodeSession {
       case wire::Report::kEnded: return on_end(fleet::checked_end(*report.mutable_ended(), limits));
       case wire::Report::kDeclined: return on_declined(fleet::id_of(report.declined()));
       case wire::Report::kReady: return reports_.push_back(fleet::checked_ready(report.ready()));
+      case wire::Report::kProgressed:
+        return reports_.push_back(fleet::checked_progress(report.progressed()));
       case wire::Report::kExcerpt: return reads_->answer(*report.mutable_excerpt());
       default: return;
     }

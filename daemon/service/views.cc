@@ -54,7 +54,8 @@ std::string reason_of(const Snapshot& task) {
 
 void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view) {
   const model::Spec& spec = task.spec();
-  if (!caller.controls(spec.owner().id, spec.pool())) detail = Detail::kListed;
+  const bool is_controlled = caller.controls(spec.owner().id, spec.pool());
+  if (!is_controlled) detail = Detail::kListed;
   spec.unpack(*view.mutable_spec(), /*with_data=*/detail == Detail::kWhole);
   if (detail != Detail::kWhole) model::remove_env(*view.mutable_spec());
 
@@ -75,6 +76,10 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
     set_time(view.mutable_due_time(), Duration(progress.due_time));
   }
   if (detail != Detail::kListed) copy_result(task, view);
+  if (progress.of_call) {
+    *view.mutable_progress() = *progress.of_call;
+    if (!is_controlled) view.mutable_progress()->clear_message();
+  }
   for (const model::Attempt& attempt : progress.attempts) describe(attempt, *view.add_attempts());
   if (progress.attempts.empty()) return;
   copy_exit(progress.attempts.back().outcome, view);

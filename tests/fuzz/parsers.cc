@@ -51,7 +51,16 @@ std::string parse_protocols(std::string_view input, std::size_t step) {
     std::string received;
     for (std::size_t at = 0; at < input.size(); at += step) {
       received += input.substr(at, step);
-      while (const auto frame = node::take_frame(received, 100)) seen += frame->body + "|";
+      std::string_view rest = received;
+      while (const auto frame = node::take_frame(rest, node::kNewestWorkerProtocol, 100)) {
+        seen += frame->body + "|";
+        if (frame->kind == node::WorkerFrame::kProgress) {
+          seen += node::decode_progress(frame->body).message();
+        } else {
+          seen += node::decode_answer(*frame, {}).reason;
+        }
+      }
+      received = std::string(rest);
     }
   });
   unless_refused<std::runtime_error>([&] {

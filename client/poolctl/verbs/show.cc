@@ -68,6 +68,7 @@ void print(const v1::Task& task) {
   add("name", spec.name());
   add("state", word_for(task.state()));
   add("reason", task.reason());
+  add("progress", describe_progress(task));
   add("due", describe_time(task.due_time()), task.has_due_time());
   add("exit code", to_string(task.exit_code()), task.has_exit_code());
   add("signal", to_string(task.signal()), task.has_signal());
@@ -97,9 +98,11 @@ void print(const v1::Task& task) {
   add("ended", describe_time(task.end_time()), task.has_end_time());
   for (int i = 0; i < task.attempts_size(); ++i)
     add(fmt::format("attempt {}", i + 1), describe_attempt(task.attempts(i)));
+  const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
+  add("details", describe_bytes(task.result()), !has_succeeded);
   add("result",
       fmt::format("{}; 'poolctl logs {}' prints it", format_size(task.result().size()), task.id()),
-      !task.result().empty());
+      has_succeeded && !task.result().empty());
   table.flush();
 }
 

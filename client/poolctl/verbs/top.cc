@@ -86,9 +86,10 @@ class Screen {
     if (fleet_.empty()) table.hide_column(kRunningNodeColumn);
     table.add({"ID", "POOL", "NODE", "TRY", "TIME", "RUNNING"});
     for (const v1::Task& task : running_) {
+      std::string work = describe_work(task.spec());
+      if (task.has_progress()) work += ": " + describe_progress(task);
       table.add({std::to_string(task.id()), task.pool(), task.node(),
-                 std::to_string(task.attempt()), describe_run_time(task),
-                 describe_work(task.spec())});
+                 std::to_string(task.attempt()), describe_run_time(task), work});
     }
     draw_table(table, SIZE_MAX);
     refresh();

@@ -4,6 +4,7 @@
 #include "poolctl/files.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
+#include "poolctl/progress_line.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {
@@ -31,6 +32,7 @@ class Waiter {
       time_out_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk));
     }
     if (selection.ids.empty()) warn_of_standstills();
+    progress_.emplace(session_.daemon(), selection.ids, filter);
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
     } else if (names_tasks(filter) || !filter.states().empty() || filter.has_since() ||
@@ -40,6 +42,7 @@ class Waiter {
       while (wait_for_matches(/*with_ended=*/false)) {
       }
     }
+    progress_.reset();
     for (const std::uint64_t id : renewed_) retried_ += unsuccessful_.erase(id);
     if (ended_ == 0) {
       require_pool_of(session_, selection.filter);
@@ -116,6 +119,7 @@ class Waiter {
       if (!options_.deadline ||
           std::chrono::steady_clock::now() < *options_.deadline - std::chrono::milliseconds(5))
         throw;
+      progress_.reset();
       warn("{}", kTimeoutMessage);
       leave(kTimedOut);
     }
@@ -134,6 +138,7 @@ class Waiter {
 
   void note(const v1::Task& task) {
     const bool has_succeeded = task.state() == v1::TASK_STATE_SUCCEEDED;
+    const auto terminal = progress_->hide();
     ++ended_;
     if (!task.spec().command().get().empty()) fetch_files(task);
     if (!has_succeeded) unsuccessful_.insert(task.id());
@@ -151,6 +156,7 @@ class Waiter {
 
   Session& session_;
   const WaitOptions& options_;
+  std::optional<ProgressLine> progress_;
   std::uint64_t ended_ = 0;
   std::uint64_t retried_ = 0;
   bool has_lost_files_ = false;

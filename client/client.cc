@@ -290,6 +290,9 @@ v1::ReloadResponse Client::call(const v1::ReloadRequest& request) {
   }
   return repeatable(*connection_, &Daemon::Reload, request);
 }
+v1::RollHandlerResponse Client::call(const v1::RollHandlerRequest& request) {
+  return repeatable(*connection_, &Daemon::RollHandler, request);
+}
 v1::RestartResponse Client::call(const v1::RestartRequest& request) {
   repeatable(*connection_, &Daemon::GetHealth,
              connection_->has_several_addresses() ? health_of_leader() : v1::GetHealthRequest());

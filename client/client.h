@@ -114,6 +114,7 @@ class Client {
   v1::AwaitTerminationResponse call(const v1::AwaitTerminationRequest& request);
   v1::GetHealthResponse call(const v1::GetHealthRequest& request);
   v1::ReloadResponse call(const v1::ReloadRequest& request);
+  v1::RollHandlerResponse call(const v1::RollHandlerRequest& request);
   v1::RestartResponse call(const v1::RestartRequest& request);
   v1::CreateTokenResponse call(const v1::CreateTokenRequest& request);
   v1::ListTokensResponse call(const v1::ListTokensRequest& request);

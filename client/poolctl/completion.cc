@@ -83,6 +83,16 @@ Choices names_for(Session& session, const std::string& noun) {
   return choices;
 }
 
+// Those of every node, which leaves the built-in ones out.
+Choices handlers_to_roll(Session& session) {
+  std::set<std::string> names;
+  for (const v1::Node& node : all_nodes(session.daemon()))
+    names.insert(node.handlers().begin(), node.handlers().end());
+  Choices choices;
+  for (const std::string& name : names) choices.push_back({name});
+  return choices;
+}
+
 Choices values_for(Session& session, const Syntax::Place& place) {
   const std::string& name = place.parameter;
   if (name == "--state") return choices_of_enum<v1::TaskState>();
@@ -91,6 +101,7 @@ Choices values_for(Session& session, const Syntax::Place& place) {
   if (name == "--pool" || name == "--set-pool") return names_for(session, "pool");
   if (name == "--handler" || name == "--context") return names_for(session, name.substr(2));
   if (name == "--after" || name == "--after-end") return task_ids(session, "");
+  if (name == "HANDLER") return handlers_to_roll(session);
   if (name == "ID") return task_ids(session, place.verbs.back());
   if (name == "NAME" && place.verbs.back() != "create" && place.verbs.back() != "add")
     return names_for(session, place.verbs.front());

@@ -33,7 +33,7 @@ void declare_verbs(Syntax& program, std::string_view first_word) {
   add_group("Steer tasks:", {add_edit, add_hold, add_release, add_retry, add_schedule, add_clean});
   add_group("Watch:", {add_why, add_stats, add_top, add_health});
   add_group("Pools and nodes:", {add_pool, add_node, add_shutdown});
-  add_group("The daemon:", {add_reload, add_restart, add_backup, add_token, add_context});
+  add_group("The daemon:", {add_reload, add_roll, add_restart, add_backup, add_token, add_context});
   for (const auto add :
        {add_submit, add_run, add_batch, add_list, add_show, add_logs, add_wait, add_cancel}) {
     add(program);

@@ -31,6 +31,7 @@ void add_pool(Syntax& program);
 void add_node(Syntax& program);
 void add_shutdown(Syntax& program);
 void add_reload(Syntax& program);
+void add_roll(Syntax& program);
 void add_restart(Syntax& program);
 void add_backup(Syntax& program);
 void add_token(Syntax& program);

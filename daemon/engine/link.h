@@ -19,7 +19,8 @@ struct Link : Waiter {
 
   std::string node;  // For any thread.
   std::deque<Order> orders;
-  bool is_cut = false;  // Nothing more is taken from it or given to it.
+  bool can_roll = false;  // As in the greeting.
+  bool is_cut = false;    // Nothing more is taken from it or given to it.
 };
 
 using LinkPtr = std::shared_ptr<Link>;

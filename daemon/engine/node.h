@@ -9,6 +9,7 @@
 
 #include "engine/inventory.h"
 #include "engine/link.h"
+#include "engine/roll.h"
 
 namespace poold::engine {
 
@@ -34,6 +35,7 @@ struct Node {
   model::NodeFacts facts;
   bool is_drained = false;
   std::vector<MailboxPtr> idle_watchers;
+  std::map<std::uint64_t, RollPtr> rolls;  // Those that it has yet to answer, by id.
 
   std::size_t running = 0;
   Inventory inventory;

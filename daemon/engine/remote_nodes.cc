@@ -2,6 +2,7 @@
 
 #include "engine/attempts.h"
 #include "engine/fleet.h"
+#include "engine/rolls.h"
 #include "model/refusal.h"
 #include "store/error.h"
 #include "store/records.pb.h"
@@ -32,6 +33,7 @@ void cut_link(State& state, Node& node) {
   if (!node.link) return;
   node.link->is_cut = true;
   node.link->orders.clear();
+  fail_rolls(state, node);
   state.wake(std::exchange(node.link, nullptr));
   state.has_fleet_changed = true;
 }
@@ -157,6 +159,7 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
   require_room_for_resources(state, greeting.offer);
   require_room_for_token(state, greeting);
   link->node = greeting.offer.name();
+  link->can_roll = greeting.can_roll;
   Node& node = state.nodes[link->node];
   const std::vector<TaskPtr> tasks = tasks_on(state, node);
   if (greeting.offer.server()) limit_to_own_attempts(greeting, tasks);
@@ -222,6 +225,8 @@ void on_report(State& state, Node& node, model::RemoteReport& report) {
   } else if (const auto* progressed = std::get_if<model::report::Progressed>(&report.report)) {
     if (attempt_on(state, node, {progressed->task, report.attempt}) == nullptr) return;
     on_report(state, *progressed);
+  } else if (const auto* rolled = std::get_if<model::report::Rolled>(&report.report)) {
+    on_report(state, *rolled, node);
   } else {
     on_report(state, std::get<model::report::Ready>(report.report), node);
   }

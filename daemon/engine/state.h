@@ -154,6 +154,7 @@ struct State {
   std::set<std::string> pools_expecting_nodes;
   absl::flat_hash_map<std::string, model::WallTime> node_end_times;  // See end_times.h.
   bool has_fleet_changed = false;
+  std::uint64_t latest_roll = 0;  // Its id.
   ResourceNames resource_names;
   std::map<std::uint64_t, std::size_t> resource_names_by_token;  // How many its nodes have added.
   std::array<double, ResourceNames::kMost> resource_totals{};

@@ -10,6 +10,7 @@
 #include "engine/lifecycle.h"
 #include "engine/remote_nodes.h"
 #include "engine/reservations.h"
+#include "engine/rolls.h"
 #include "engine/schedules.h"
 #include "engine/sweeps.h"
 
@@ -18,6 +19,10 @@ namespace {
 
 void on_report(State& state, const model::report::Ready& ready) {
   on_report(state, ready, state.local);
+}
+
+void on_report(State& state, const model::report::Rolled& rolled) {
+  on_report(state, rolled, state.local);
 }
 
 void fire_timers(State& state) {

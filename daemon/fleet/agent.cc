@@ -139,6 +139,7 @@ void Agent::obey(const wire::Order& order) {
         orders_.emplace_back(model::order::Shrink{shrink.pool(), shrink.slots()});
       }
       break;
+    case wire::Order::kRoll: roll(order.roll()); break;
     case wire::Order::kRead: {
       const auto entry = held_.find(id_of(order.read().attempt()));
       const bool has_ended = entry != held_.end() && entry->second.end;
@@ -233,6 +234,15 @@ void Agent::stop(Attempts::value_type& entry, StopCause cause) {
   }
 }
 
+void Agent::roll(const wire::Roll& order) {
+  const std::string& handler = order.handler();
+  if (settings().handlers.contains(handler) && !config::has_workers(settings(), handler)) {
+    on_report(model::report::Rolled{order.id(), model::kPluginCannotRoll});
+    return wake_();
+  }
+  orders_.emplace_back(model::order::Roll{order.id(), handler});
+}
+
 void Agent::release(AttemptId id) {
   auto entry = held_.extract(id);
   if (!entry || entry.mapped().phase == Phase::kDeferred) return;
@@ -322,6 +332,12 @@ void Agent::on_report(const model::report::Progressed& progressed) {
   set_id(message.mutable_id(), id);
   *message.mutable_progress() = *progressed.progress;
   send_progress(attempt);
+}
+
+void Agent::on_report(const model::report::Rolled& rolled) {
+  wire::Rolled& message = *unsent_.emplace_back(std::make_shared<wire::Report>())->mutable_rolled();
+  message.set_id(rolled.id);
+  message.set_failure(rolled.failure);
 }
 
 // One that is still unsent has been updated in place, so a slow stream builds up no backlog.

@@ -64,6 +64,7 @@ class Agent {
   void launch(Attempt& attempt);
   void launch_deferred();
   void stop(Attempts::value_type& entry, model::StopCause cause);
+  void roll(const wire::Roll& order);
   void release(model::AttemptId id);
   void forget(model::AttemptId id);
   void flush();
@@ -73,6 +74,7 @@ class Agent {
   void on_report(const model::report::Declined& declined);
   void on_report(const model::report::Ready& ready);
   void on_report(const model::report::Progressed& progressed);
+  void on_report(const model::report::Rolled& rolled);
   void send_progress(const Attempt& attempt);
   void on_report(const model::report::Recalled& /*recalled*/) {}  // Nothing is reserved here.
   void note_end(Attempts::value_type& entry, model::report::Ended& ended);

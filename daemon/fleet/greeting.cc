@@ -114,7 +114,8 @@ model::Greeting checked_greeting(const wire::Greeting& greeting) {
       .offer = checked_offer(greeting.offer()),
       .facts = {greeting.keeper_id(), greeting.is_root(), greeting.limits_memory()},
       .server_id = greeting.server_id(),
-      .kill_grace = Duration(greeting.kill_grace())};
+      .kill_grace = Duration(greeting.kill_grace()),
+      .can_roll = greeting.newest_version() >= kFirstVersionWithRolls};
   for (const wire::AttemptId& id : greeting.held()) checked.held.insert(id_of(id));
   return checked;
 }

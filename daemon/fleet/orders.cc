@@ -61,6 +61,12 @@ void OrderWriter::write(const model::order::Shrink& order, wire::Orders& batch) 
   shrink.set_slots(order.slots);
 }
 
+void OrderWriter::write(const model::order::Roll& order, wire::Orders& batch) {
+  wire::Roll& roll = *batch.add_orders()->mutable_roll();
+  roll.set_id(order.id);
+  roll.set_handler(order.handler);
+}
+
 v1::TaskSpec spec_of(const wire::Start& start) {
   v1::TaskSpec message;
   if (!message.ParseFromString(start.spec()) || message.work_case() == v1::TaskSpec::WORK_NOT_SET) {

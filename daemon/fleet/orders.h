@@ -19,6 +19,7 @@ class OrderWriter {
   static void write(const model::order::Release& order, wire::Orders& batch);
   static void write(const model::order::Prestart& order, wire::Orders& batch);
   static void write(const model::order::Shrink& order, wire::Orders& batch);
+  static void write(const model::order::Roll& order, wire::Orders& batch);
   // The engine gives a remote node neither of these.
   static void write(const model::order::Reserve& /*order*/, wire::Orders& /*batch*/) {}
   static void write(const model::order::Recall& /*order*/, wire::Orders& /*batch*/) {}

@@ -10,6 +10,7 @@ constexpr std::uint64_t kLargestOutput = std::uint64_t{1} << 60;
 constexpr int kHighestExitCode = 255;
 constexpr int kHighestSignal = 64;
 constexpr std::size_t kLongestRunner = 256;
+constexpr std::size_t kLongestRollFailure = 32 << 10;
 
 bool is_duration(std::int64_t nanoseconds) {
   return nanoseconds >= 0 && nanoseconds <= kLongestDuration.count();
@@ -104,6 +105,13 @@ model::RemoteReport checked_progress(const wire::Progressed& message) {
   progress->set_total(message.progress().total());
   progress->set_message(as_message(message.progress().message()));
   return {message.id().number(), model::report::Progressed{message.id().task(), progress}};
+}
+
+model::RemoteReport checked_rolled(const wire::Rolled& message) {
+  const std::string& failure = message.failure();
+  return {0,
+          model::report::Rolled{
+              message.id(), failure.size() <= kLongestRollFailure ? failure : as_message(failure)}};
 }
 
 model::RemoteReport checked_ready(const wire::Ready& message) {

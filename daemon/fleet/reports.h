@@ -14,6 +14,7 @@ void write_end(model::AttemptId id, model::report::Ended& ended, wire::Ended& me
 // An end that no honest node would report becomes a failure that says so. Empties `message`.
 model::RemoteReport checked_end(wire::Ended& message, const config::Limits& limits);
 model::RemoteReport checked_progress(const wire::Progressed& message);
+model::RemoteReport checked_rolled(const wire::Rolled& message);
 // Throws a Refusal.
 model::RemoteReport checked_ready(const wire::Ready& message);
 

@@ -10,7 +10,8 @@ namespace poold::fleet {
 
 inline constexpr const char* kJoinMethod = "/poold.wire.Fleet/Join";
 inline constexpr std::uint32_t kOldestVersion = 1;
-inline constexpr std::uint32_t kNewestVersion = 1;
+inline constexpr std::uint32_t kNewestVersion = 2;
+inline constexpr std::uint32_t kFirstVersionWithRolls = 2;
 
 // The longest that a node's greeting, or the answer to it, may take.
 inline constexpr Duration kPatienceWithGreeting = std::chrono::seconds(10);

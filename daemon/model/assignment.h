@@ -65,6 +65,9 @@ inline constexpr std::size_t kMostReserved = 1024;
 // The longest that a worker can put a retry off.
 inline constexpr std::chrono::days kLongestRetryAfter{30};
 
+// The failure of a roll on a node where the handler is a plugin.
+inline constexpr const char* kPluginCannotRoll = "it is a plugin, which only a restart replaces";
+
 // What a node may lack for a time: a call's handler, or the account of a command's local user.
 std::string runner_of(const Spec::Shared& spec);
 
@@ -105,6 +108,11 @@ struct Shrink {
   std::string pool;
   std::size_t slots;
 };
+// Replace the handler's warm workers, in every pool. Answered by report::Rolled.
+struct Roll {
+  std::uint64_t id = 0;
+  std::string handler;
+};
 
 }  // namespace order
 
@@ -137,12 +145,17 @@ struct Ready {
 struct Recalled {
   std::string pool;
 };
+// No worker from before the Roll is left, or else a new one could not start.
+struct Rolled {
+  std::uint64_t id = 0;
+  std::string failure;  // UTF-8.
+};
 
 }  // namespace report
 
 using Order = std::variant<order::Start, order::Reserve, order::Recall, order::Stop, order::Release,
-                           order::Configure, order::Prestart, order::Shrink>;
+                           order::Configure, order::Prestart, order::Shrink, order::Roll>;
 using Report = std::variant<report::Ended, report::Declined, report::Ready, report::Recalled,
-                            report::Progressed>;
+                            report::Progressed, report::Rolled>;
 
 }  // namespace poold::model

@@ -18,13 +18,15 @@ struct Greeting {
   // What it has been told to start, and neither declined nor been told to release.
   std::set<AttemptId> held;
   bool is_leaving = false;
+  bool can_roll = false;    // It is new enough to answer an order::Roll.
   std::uint64_t token = 0;  // The Caller::owner of the one that it came with. The server sets this.
 };
 
 // One that names a task counts only if the node is running that attempt of its task.
 struct RemoteReport {
   std::uint32_t attempt = 0;
-  std::variant<report::Ended, report::Declined, report::Ready, report::Progressed> report;
+  std::variant<report::Ended, report::Declined, report::Ready, report::Progressed, report::Rolled>
+      report;
 };
 
 // The name, slots, labels, handlers and resources that the settings give this machine.

@@ -3,6 +3,6 @@ poold_library(poold_node
           described_crews.cc
           devices.cc exchange.cc grants.cc keeper_link.cc launch.cc lease.cc
           local_node.cc native.cc peeks.cc programs.cc sleeps.cc slots.cc uploads.cc
-          warm_worker.cc worker_protocol.cc
+          rolls.cc warm_worker.cc worker_protocol.cc
   USES poold_model poold_keeper poold_output)
 set_target_properties(poold_node PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -1,6 +1,7 @@
 #include "node/crew.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
 #include <google/protobuf/util/message_differencer.h>
 #include <spdlog/spdlog.h>
 
@@ -28,6 +29,17 @@ std::string last_line(std::string_view text) {
   return printable(as_message(line.substr(line.rfind('\n') + 1)));
 }
 
+// Each after a line break. Enough for a traceback, whose last line is not always the telling one.
+std::string last_lines(std::string_view text) {
+  constexpr std::size_t kMostBytes = 4096;
+  const std::string tail(text.substr(text.size() - std::min(text.size(), kMostBytes)));
+  std::string lines;
+  for (const auto line : absl::StrSplit(tail, '\n', absl::SkipWhitespace())) {
+    lines += '\n' + as_message({line.data(), line.size()});
+  }
+  return lines;
+}
+
 }  // namespace
 
 Crew::Crew(const Context& context, std::string handler, model::ProfilePtr pool)
@@ -52,17 +64,49 @@ void Crew::configure(model::ProfilePtr pool) {
       !google::protobuf::util::MessageDifferencer::Equals(old->config.env(), pool_->config.env());
   if (!is_unfit && old->settings == pool_->settings) return;
   if (!is_gone) settings_ = pool_->settings->handlers.at(handler_);
+  outdate_workers(is_unfit);
+  if (is_gone) {
+    trouble_.clear();
+    workers_to_warm_ = 0;
+    end_grace();
+  }
+  advance();
+}
+
+void Crew::roll(Rolls::Done done) {
+  rolls_.push_back(std::move(done));
+  outdate_workers(/*is_unfit=*/false);
+  advance();
+  note_start_decided();
+}
+
+void Crew::outdate_workers(bool is_unfit) {
   for (Member& member : members_) {
     member.is_outdated = true;
     member.is_leaving |= is_unfit || !member.is_ready || has_devices(grants_);
   }
-  if (is_gone || has_devices(grants_)) trouble_.clear();
-  workers_to_warm_ = is_gone ? 0 : std::max<std::size_t>(!trouble_.empty(), starting());
+  if (has_devices(grants_)) trouble_.clear();
+  workers_to_warm_ = std::max<std::size_t>(!trouble_.empty(), starting());
   failed_starts_ = 0;
   is_backing_off_ = false;
   back_off_.cancel();
-  if (is_gone) end_grace();
-  advance();
+}
+
+// If the old workers have left by themselves, a start that is under way still decides the roll.
+void Crew::finish_rolls_if_done() {
+  if (rolls_.empty() || std::ranges::any_of(members_, &Member::is_outdated)) return;
+  const bool is_undecided = std::ranges::none_of(members_, &Member::is_ready) &&
+                            (is_starting_workers() || workers_missing() > 0);
+  if (!is_undecided) finish_rolls({});
+}
+
+void Crew::finish_rolls(const std::string& failure) {
+  for (const Rolls::Done& done : std::exchange(rolls_, {})) done(failure);
+}
+
+void Crew::note_start_decided() {
+  finish_rolls_if_done();
+  context_.on_start_decided();
 }
 
 void Crew::prestart(std::size_t count) {
@@ -79,7 +123,7 @@ void Crew::shrink(std::size_t count) {
     is_spare(*member) ? remove(member++) : void(++member);
   }
   if (count == 0 && !is_in_grace_) trouble_.clear();
-  context_.on_start_decided();
+  note_start_decided();
 }
 
 void Crew::start(const model::Assignment& assignment) {
@@ -125,6 +169,7 @@ void Crew::advance() {
     if (warmest == members_.rend()) break;
     serve(std::prev(warmest.base()));
   }
+  finish_rolls_if_done();
   if (workers_missing() == 0 || is_backing_off_) return;
   if (failed_starts_ == 0) return start_missing_workers();
   is_backing_off_ = true;
@@ -181,7 +226,7 @@ void Crew::start_missing_workers() {
 void Crew::start_worker(const Account& account) {
   if (!account.error.empty()) return on_start_failed(account.error, {});
   // The call that it was for has gone, and its devices with it.
-  if (has_devices(grants_) && starting() >= waiting_.size()) return context_.on_start_decided();
+  if (has_devices(grants_) && starting() >= waiting_.size()) return note_start_decided();
 
   const auto member = members_.emplace(members_.begin());
   member->process = std::make_shared<WarmWorker>(
@@ -197,7 +242,7 @@ void Crew::start_worker(const Account& account) {
   const auto evict = [this, member] {
     if (!is_spare(*member)) return;
     remove(member);
-    context_.on_start_decided();
+    note_start_decided();
   };
   context_.devices.claim(
       member->process->id(), grants_, [this, member, account] { launch(member, account); }, evict);
@@ -238,7 +283,7 @@ void Crew::on_ready(MemberRef member) {
     other.needs_successor = std::exchange(has_replaced_one, true);
   }
   advance();
-  context_.on_start_decided();
+  note_start_decided();
 }
 
 void Crew::on_printed(MemberRef member, std::string_view text) {
@@ -290,6 +335,8 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
       fmt::format("a worker of handler {} could not start in pool {}: {}{}{}", handler_,
                   pool_->name, printable(why), line.empty() ? "" : ": ", line);
   if (trouble != trouble_) spdlog::warn("{}", trouble_ = std::move(trouble));
+  finish_rolls(fmt::format("a new worker could not start in pool {}: {}{}", pool_->name,
+                           as_message(why), last_lines(printed)));
 
   const auto can_serve = [](const Member& member) { return member.is_ready && !member.is_leaving; };
   if (waiting_.empty() || is_in_grace_ || std::ranges::any_of(members_, can_serve)) {
@@ -306,7 +353,7 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
     end(std::move(call), Outcome::failure("the worker could not start: " + why));
   }
   advance();
-  context_.on_start_decided();
+  note_start_decided();
 }
 
 void Crew::begin_grace() {

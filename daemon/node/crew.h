@@ -7,6 +7,7 @@
 #include "node/call_log.h"
 #include "node/launch.h"
 #include "node/peeks.h"
+#include "node/rolls.h"
 #include "node/warm_worker.h"
 
 namespace poold::node {
@@ -23,6 +24,7 @@ class Crew {
     Devices& devices;
     Peeks& peeks;
     BegunLog& begun_log;
+    Rolls& rolls;
     OnEnd on_end;
     std::function<void(model::Report)> report;
     std::function<void()> on_start_decided;  // A worker has become ready, or failed to.
@@ -73,6 +75,14 @@ class Crew {
   };
   using MemberRef = std::list<Member>::iterator;
 
+  // As configure() does, with the same settings.
+  void roll(Rolls::Done done);
+  // With `is_unfit`, the old ones take no further call.
+  void outdate_workers(bool is_unfit);
+  void finish_rolls_if_done();
+  void finish_rolls(const std::string& failure);
+  void note_start_decided();
+
   // Brings everything up to date: who leaves, who serves, and how many start.
   void advance();
   void serve(MemberRef member);
@@ -108,6 +118,10 @@ class Crew {
   std::deque<Call> waiting_;
   std::size_t workers_to_warm_ = 0;  // To start whether or not calls wait.
   std::size_t accounts_awaited_ = 0;
+
+  std::vector<Rolls::Done> rolls_;  // Those under way.
+  const Cleanup subscription_ =
+      context_.rolls.subscribe(handler_, [this](Rolls::Done done) { roll(std::move(done)); });
 
   int failed_starts_ = 0;
   std::string trouble_;

@@ -285,6 +285,7 @@ class Machine final : public LocalNode {
   void obey(const order::Configure& order) { crews_.configure(order.pool); }
   void obey(const order::Prestart& order) { crews_.prestart(order.pool, order.slots); }
   void obey(const order::Shrink& order) { crews_.shrink(order.pool, order.slots); }
+  void obey(const order::Roll& order) { rolls_.obey(order); }
   // The exchange keeps these two to itself.
   void obey(const order::Reserve& /*order*/) {}
   void obey(const order::Recall& /*order*/) {}
@@ -312,7 +313,8 @@ class Machine final : public LocalNode {
   AbsentUsers absent_users_{io_, [this](model::Report news) { report(std::move(news)); }};
   Commands commands_{keeper_, accounts_, absent_users_, devices_, peeks_, state_dir_, on_end_};
   Sleeps sleeps_{io_, begun_log_, on_end_};
-  Crews crews_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, on_end_,
+  Rolls rolls_{[this](model::Report news) { report(std::move(news)); }};
+  Crews crews_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, rolls_, on_end_,
                 [this](model::Report news) { report(std::move(news)); }}};
   Lease lease_{io_,
                keeper_,

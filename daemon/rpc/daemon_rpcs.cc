@@ -30,6 +30,20 @@ Co<v1::ReloadResponse> reload(Call& call, v1::ReloadRequest& /*request*/) {
   co_return response;
 }
 
+Co<v1::RollHandlerResponse> roll_handler(Call& call, v1::RollHandlerRequest& request) {
+  call.caller->require_every_pool();
+  const auto roll = call.service.nodes().roll(request.handler(), call.waker());
+  call.log_action("asked for a roll of handler " + request.handler());
+  while (!roll->is_done) co_await call.next_event();
+  v1::RollHandlerResponse response;
+  for (const auto& entry : roll->failures) {
+    v1::NodeRoll& node = *response.add_nodes();
+    node.set_node(entry.first);
+    node.set_failure(entry.second);
+  }
+  co_return response;
+}
+
 Co<v1::RestartResponse> restart(Call& call, v1::RestartRequest& /*request*/) {
   call.caller->require_every_pool();
   call.log_action("asked for a restart");
@@ -94,6 +108,7 @@ void add_daemon_routes(Routes& routes) {
   };
   add("GetHealth", v1::ROLE_VIEWER, &get_health);
   add("Reload", v1::ROLE_ADMIN, &reload);
+  add("RollHandler", v1::ROLE_ADMIN, &roll_handler);
   add("Restart", v1::ROLE_ADMIN, &restart);
   add("CreateToken", v1::ROLE_ADMIN, &create_token);
   add("ListTokens", v1::ROLE_ADMIN, &list_tokens);

@@ -128,6 +128,7 @@ class NodeSession {
       case wire::Report::kReady: return reports_.push_back(fleet::checked_ready(report.ready()));
       case wire::Report::kProgressed:
         return reports_.push_back(fleet::checked_progress(report.progressed()));
+      case wire::Report::kRolled: return reports_.push_back(fleet::checked_rolled(report.rolled()));
       case wire::Report::kExcerpt: return reads_->answer(*report.mutable_excerpt());
       default: return;
     }

@@ -3,6 +3,7 @@
 #include "engine/fleet.h"
 #include "engine/pools.h"
 #include "engine/remote_nodes.h"
+#include "engine/rolls.h"
 #include "model/refusal.h"
 #include "service/driver.h"
 
@@ -111,6 +112,14 @@ bool Nodes::is_idle(const std::string& name, const MailboxPtr& mailbox) {
 
 void Nodes::remove(const std::string& name) {
   driver_.change([&](State& state) { engine::remove_node(state, engine::find_node(state, name)); });
+}
+
+std::shared_ptr<const engine::Roll> Nodes::roll(const std::string& handler,
+                                                std::function<void()> wake) {
+  const auto begun = std::make_shared<engine::Roll>();
+  begun->wake = std::move(wake);
+  driver_.change([&](State& state) { engine::begin_roll(state, handler, begun); });
+  return begun;
 }
 
 void Nodes::expect(const std::vector<v1::Token>& tokens) {

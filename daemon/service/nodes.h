@@ -3,6 +3,7 @@
 #include <span>
 
 #include "engine/link.h"
+#include "engine/roll.h"
 #include "model/remote.h"
 #include "service/tasks.h"
 
@@ -25,6 +26,8 @@ class Nodes {
   // For a node that is draining. If it has attempts, the mailbox is woken when it has none.
   bool is_idle(const std::string& name, const MailboxPtr& mailbox);
   void remove(const std::string& name);
+  // `wake` is called when it is done.
+  std::shared_ptr<const engine::Roll> roll(const std::string& handler, std::function<void()> wake);
   // All the tokens of the node role. Their pools take tasks that only a later node could run.
   void expect(const std::vector<v1::Token>& tokens);
 

@@ -23,7 +23,7 @@ model::ProfilePtr profile_with_worker(const model::Assignment& assignment,
   const model::Spec& spec = *assignment.spec;
   v1::Worker worker;
   worker.ParseFromString(spec.shared()->worker);
-  const auto pool = std::make_shared<model::PoolProfile>(*assignment.pool);
+  auto pool = std::make_shared<model::PoolProfile>(*assignment.pool);
   if (spec.owner().uid) pool->user = spec.owner().name;
 
   config::HandlerSettings handler;

@@ -116,7 +116,7 @@ void Nodes::remove(const std::string& name) {
 
 std::shared_ptr<const engine::Roll> Nodes::roll(const std::string& handler,
                                                 std::function<void()> wake) {
-  const auto begun = std::make_shared<engine::Roll>();
+  auto begun = std::make_shared<engine::Roll>();
   begun->wake = std::move(wake);
   driver_.change([&](State& state) { engine::begin_roll(state, handler, begun); });
   return begun;

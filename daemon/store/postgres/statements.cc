@@ -9,13 +9,41 @@ namespace poold::store::postgres {
 namespace {
 
 constexpr std::size_t kProbeBytes = 64 << 10;
+// A piece ends once it has this much. So no size of commit has a statement that runs into the time
+// limit, or into PostgreSQL's 1 GB for a parameter.
+constexpr std::size_t kBytesPerPiece = 4 << 20;
+constexpr std::size_t kRowsPerPiece = 5000;
 
-void add_inserts(const Changes& changes, std::vector<Statement>& statements) {
+std::size_t bytes_in(const TaskChange& change) {
+  return change.row.spec.size() + change.row.progress.size();
+}
+
+std::size_t bytes_in(const Doomed& task) {
+  std::size_t bytes = 0;
+  for (const std::string& label : task.labels) bytes += label.size();
+  return bytes;
+}
+
+template <class Task>
+void add_in_pieces(void (*add)(std::span<const Task>, std::vector<Statement>&),
+                   std::span<const Task> tasks, std::vector<Statement>& statements) {
+  while (!tasks.empty()) {
+    const std::size_t most = std::min(tasks.size(), kRowsPerPiece);
+    std::size_t rows = 0;
+    for (std::size_t bytes = 0; rows < most && bytes < kBytesPerPiece; ++rows) {
+      bytes += bytes_in(tasks[rows]);
+    }
+    add(tasks.first(rows), statements);
+    tasks = tasks.subspan(rows);
+  }
+}
+
+void add_inserts(std::span<const TaskChange> tasks, std::vector<Statement>& statements) {
   Integers id, owner, submit_time, end_time, bytes, retry_of, cancelled_by, state, has_labels;
   Strings pool, request_id, spec, progress;
   Strings label;
   Integers labelled;
-  for (const TaskChange& change : changes.tasks) {
+  for (const TaskChange& change : tasks) {
     if (!change.is_new && !change.is_edited) continue;
     const TaskRow& row = change.row;
     id.add(row.id);
@@ -53,10 +81,10 @@ void add_inserts(const Changes& changes, std::vector<Statement>& statements) {
       std::move(label), std::move(labelled));
 }
 
-void add_updates(const Changes& changes, std::vector<Statement>& statements) {
+void add_updates(std::span<const TaskChange> tasks, std::vector<Statement>& statements) {
   Integers id, state, end_time, bytes, cancelled_by;
   Strings progress;
-  for (const TaskChange& change : changes.tasks) {
+  for (const TaskChange& change : tasks) {
     if (change.is_new || change.is_edited) continue;
     id.add(change.row.id);
     state.add(change.row.state);
@@ -131,9 +159,9 @@ std::vector<Statement> statements_to_commit(const Changes& changes, std::span<co
                             std::string(kProbeBytes, '\0'));
     statements.emplace_back("DELETE FROM records WHERE kind = 0");
   }
-  if (!edited.empty()) add_deletes(edited, statements);
-  add_inserts(changes, statements);
-  add_updates(changes, statements);
+  add_in_pieces<Doomed>(add_deletes, edited, statements);
+  add_in_pieces<TaskChange>(add_inserts, changes.tasks, statements);
+  add_in_pieces<TaskChange>(add_updates, changes.tasks, statements);
   add_records(changes.records, statements);
   if (changes.next_id) {
     statements.emplace_back("UPDATE fence SET next_id = $1 WHERE sequence = $2", *changes.next_id,

@@ -3,7 +3,7 @@
 #include "store/postgres/connection.h"
 #include "store/rows.h"
 
-// The SQL that changes tasks and records: a few statements, however many rows there are.
+// The SQL that changes tasks and records: a few statements for every few thousand rows.
 namespace poold::store::postgres {
 
 // A row to delete.

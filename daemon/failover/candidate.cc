@@ -17,9 +17,10 @@ std::chrono::milliseconds in_milliseconds(Duration duration) {
 }
 
 // A connection that has gone silent is replaced while there is still time to renew the lease.
-postgres::Database for_elections(const config::SharedStore& settings) {
-  return postgres::Database(settings.url,
-                            in_milliseconds(std::max<Duration>(settings.leader_timeout / 2, 1s)));
+postgres::Database for_elections(const postgres::Database& database,
+                                 const config::SharedStore& settings) {
+  return database.with_time_limit(
+      in_milliseconds(std::max<Duration>(settings.leader_timeout / 2, 1s)));
 }
 
 }  // namespace
@@ -34,8 +35,8 @@ Candidate::Candidate(const config::Settings& settings, std::uint64_t keeper_id)
       takeover_mark_(settings.state_dir / "taking-over"),
       keeper_id_(keeper_id),
       terms_(fmt::format("{}@{}", settings_.leader_timeout.count(), settings_.advertise)),
-      roster_(for_elections(settings_), settings.node.name, std::ssize(postgres::migrations()),
-              in_milliseconds(2 * settings_.leader_timeout)) {
+      roster_(for_elections(database_, settings_), settings.node.name,
+              std::ssize(postgres::migrations()), in_milliseconds(2 * settings_.leader_timeout)) {
   // Under another keeper the folder may be a copy, whose original is leading.
   std::istringstream text(try_read_file(file_).value_or(""));
   Memory noted;
@@ -46,6 +47,9 @@ Candidate::Candidate(const config::Settings& settings, std::uint64_t keeper_id)
   noted.latest.promotion = static_cast<postgres::Promotion>(promotion);
   if (!text || keeper != keeper_id_) return;
   memory_ = std::move(noted);
+  if (std::size_t host = 0; text >> host) {
+    database_.hosts().put_first(host, memory_.latest.epoch.timeline);
+  }
   if (std::filesystem::exists(takeover_mark_)) {
     yields_until_ = keeper::boot_time() + 2 * settings_.leader_timeout;
   }
@@ -59,8 +63,9 @@ void Candidate::end_takeover() const { std::filesystem::remove(takeover_mark_); 
 void Candidate::remember(Memory memory) {
   memory.terms = terms_;
   const auto& [epoch, promotion] = memory.latest;
-  write_file(file_, fmt::format("{} {} {} {} {:d} {}\n", keeper_id_, epoch.timeline, epoch.term,
-                                static_cast<int>(promotion), memory.is_own, memory.terms));
+  write_file(file_, fmt::format("{} {} {} {} {:d} {} {}\n", keeper_id_, epoch.timeline, epoch.term,
+                                static_cast<int>(promotion), memory.is_own, memory.terms,
+                                database_.hosts().first()));
   memory_ = std::move(memory);
 }
 
@@ -76,7 +81,7 @@ bool Candidate::join_election() {
   if (election_) return true;
   if (roster_.must_wait_to_migrate()) return false;
   postgres::prepare_schema(database_);  // With more patience than the election has.
-  election_.emplace(for_elections(settings_));
+  election_.emplace(for_elections(database_, settings_));
   return true;
 }
 
@@ -100,6 +105,7 @@ Candidate::Round Candidate::withdraw() {
 }
 
 std::optional<Candidate::Victory> Candidate::try_to_lead() {
+  election_->connect();
   if (const keeper::BootTime now = keeper::boot_time();
       memory_.is_own && memory_.terms == terms_ && renew()) {
     return Victory{memory_.latest, now};

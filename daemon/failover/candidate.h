@@ -10,7 +10,8 @@ namespace poold::failover {
 namespace postgres = store::postgres;
 
 // A server's part in the elections. It changes role by being restarted, so a lease that it has won
-// is noted in its state folder, for the next process of the same keeper to carry on with.
+// is noted in its state folder, for the next process of the same keeper to carry on with. So is
+// the database host to try first.
 //
 // For one thread at a time. Calls block, and throw std::runtime_error.
 class Candidate {

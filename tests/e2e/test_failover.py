@@ -245,6 +245,40 @@ def test_a_promoted_standby(new_cluster, new_fleet, folder, gate, new_gate, sync
     assert not fleet.json("health")["warnings"]
 
 
+def count_callers(listener):
+    """Of those that have connected since the last count."""
+    listener.setblocking(False)
+    count = 0
+    with suppress(BlockingIOError):
+        while True:
+            listener.accept()[0].close()
+            count += 1
+    return count
+
+
+def test_a_takeover_does_not_wait_for_silent_database_hosts(database, new_fleet):
+    with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as two:
+        silent = [f"127.0.0.1:{listener.getsockname()[1]}" for listener in (one, two)]
+        fleet = new_fleet(url_of(database, *silent, shared_cluster().address))
+        a, b = fleet.add_server("a", url=shared_cluster().url(database)), fleet.add_server("b", works=True)
+        assert count_callers(one) == count_callers(two) == 1
+        a.kill()
+        eventually(b.leads)
+        assert fleet.ctl("run", "--", "printenv", "POOLD_NODE").out == "b\n"
+        assert count_callers(one) == count_callers(two) == 0
+
+
+def test_the_manuals_statement_for_a_restored_database_pauses_every_pool(fleet, database):
+    a = fleet.add_server("a")
+    task = fleet.shell("true")
+    a.stop()
+    shared_cluster().sql("UPDATE poold.lease SET promotion = 2", database)
+    fleet.add_server("b", works=True)
+    assert "every pool was paused" in fleet.json("health")["warnings"][0] and fleet.state_of(task) == "QUEUED"
+    fleet.ctl("pool", "resume", "default")
+    fleet.wait(task)
+
+
 def test_a_node_refuses_the_leader_of_an_old_primary(new_cluster, new_fleet):
     primary = new_cluster()
     name = primary.new_database()

@@ -10,9 +10,9 @@
 namespace poold::store::postgres {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 constexpr int kBinary = 1;
+// Smaller statements are too quick to be worth a packet for their reply.
+constexpr std::size_t kLargeStatementBytes = 32 << 10;
 
 // A statement is planned once, perhaps while its table is empty, and must still be quick on
 // millions of rows. So the planner is left nothing but indexes and nested loops.
@@ -44,6 +44,12 @@ void note_warning(void* is_unreplicated, const PGresult* warning) {
   }
 }
 
+bool is_large(const Statement& statement) {
+  std::size_t bytes = 0;
+  for (const Parameter& parameter : statement.parameters) bytes += parameter.bytes.size();
+  return bytes >= kLargeStatementBytes;
+}
+
 std::string on_one_line(std::string_view message) {
   std::istringstream words{std::string(message)};
   std::string line;
@@ -55,23 +61,33 @@ std::string on_one_line(std::string_view message) {
 
 Connection::Connection(const Database& database)
     : name_(database.name()), time_limit_(database.time_limit()), handle_(nullptr, &PQfinish) {
-  connect(database.url());
+  connect(database);
   run_script(kSettings);
   set_time_limit(time_limit_);
   // A log file's name begins with it. pg_control_checkpoint() lags behind a promotion.
   timeline_ = query("SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8")
                   .front()
                   .integer(0);
+  database.hosts().put_first(handle_.get(), timeline_);
 }
 
-void Connection::connect(const std::string& url) {
+void Connection::connect(const Database& database) {
   const std::string seconds =
       std::to_string(std::chrono::ceil<std::chrono::seconds>(time_limit_).count());
+  const HostOrder::Lists lists = database.hosts().lists();
   // The URL overrides what comes before it, and not what follows.
-  const std::array<const char*, 5> keys = {"connect_timeout", "fallback_application_name", "dbname",
-                                           "target_session_attrs", nullptr};
-  const std::array<const char*, 5> values = {seconds.c_str(), "poold", url.c_str(), "read-write",
-                                             nullptr};
+  const std::array<const char*, 8> keys = {"connect_timeout",
+                                           "fallback_application_name",
+                                           "dbname",
+                                           "target_session_attrs",
+                                           "host",
+                                           "hostaddr",
+                                           "port",
+                                           nullptr};
+  const std::array<const char*, 8> values = {seconds.c_str(),        "poold",
+                                             database.url().c_str(), "read-write",
+                                             lists.host.c_str(),     lists.hostaddr.c_str(),
+                                             lists.port.c_str(),     nullptr};
   handle_.reset(PQconnectdbParams(keys.data(), values.data(), /*expand_dbname=*/1));
   require(PQstatus(handle_.get()) == CONNECTION_OK && PQsetnonblocking(handle_.get(), 1) == 0);
   PQsetNoticeReceiver(handle_.get(), &note_warning, &is_unreplicated_);
@@ -91,10 +107,12 @@ bool Connection::is_open() const {
 }
 
 Rows Connection::run(std::span<const Statement> statements) {
-  deadline_ = Clock::now() + time_limit_;
   require(PQenterPipelineMode(handle_.get()));
   int replies = 0;
-  for (const Statement& statement : statements) replies += send(statement);
+  for (const Statement& statement : statements) {
+    replies += send(statement);
+    if (is_large(statement)) flush();
+  }
   require(PQpipelineSync(handle_.get()));
   Rows last;
   for (; replies > 0; --replies) {
@@ -106,7 +124,6 @@ Rows Connection::run(std::span<const Statement> statements) {
 }
 
 void Connection::run_script(const std::string& sql) {
-  deadline_ = Clock::now() + time_limit_;
   require(PQsendQuery(handle_.get(), sql.c_str()));
   while (next_result(true)) {
   }
@@ -138,19 +155,36 @@ int Connection::send(const Statement& statement) {
   return is_new ? 2 : 1;
 }
 
+// Has the server reply as soon as it gets this far, which shows that a long call is making
+// progress. It also empties libpq's buffer, which cannot hold more than 2 GB.
+void Connection::flush() {
+  require(PQsendFlushRequest(handle_.get()));
+  while (const int unsent = PQflush(handle_.get())) {
+    require(unsent > 0);
+    await_socket(true);
+  }
+}
+
 void Connection::await_result() {
   for (;;) {
     const int unsent = PQflush(handle_.get());
     require(unsent >= 0);
     if (PQisBusy(handle_.get()) == 0) return;
-    const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline_ - Clock::now());
-    pollfd socket = {.fd = PQsocket(handle_.get()),
-                     .events = static_cast<short>(unsent > 0 ? POLLIN | POLLOUT : POLLIN)};
-    if (poll(&socket, 1, std::max<int>(left.count(), 0)) == 0) {
-      fail(fmt::format("no answer within {} ms", time_limit_.count()));
-    }
-    require(PQconsumeInput(handle_.get()));
+    await_socket(unsent > 0);
   }
+}
+
+void Connection::await_socket(bool has_unsent) {
+  pollfd socket = {.fd = PQsocket(handle_.get()),
+                   .events = static_cast<short>(has_unsent ? POLLIN | POLLOUT : POLLIN)};
+  const auto deadline = std::chrono::steady_clock::now() + time_limit_;
+  for (int ready = -1; ready < 0;) {  // A signal is no progress.
+    const auto left =
+        std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+    ready = poll(&socket, 1, std::max<int>(left.count(), 0));
+    if (ready == 0) fail(fmt::format("no answer within {} ms", time_limit_.count()));
+  }
+  require(PQconsumeInput(handle_.get()));
 }
 
 // Absent at the end of each reply.

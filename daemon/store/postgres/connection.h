@@ -34,8 +34,9 @@ struct Statement {
   std::vector<Parameter> parameters;
 };
 
-// A connection to the primary. Each call is one round trip, and gives up at the time limit. For
-// one thread at a time. Once it has thrown StoreError, it is closed.
+// A connection to the primary. Each call is one round trip, and gives up once the server has
+// neither read nor answered for the time limit. For one thread at a time. Once it has thrown
+// StoreError, it is closed.
 class Connection {
  public:
   explicit Connection(const Database& database);
@@ -62,17 +63,18 @@ class Connection {
   void set_time_limit(std::chrono::milliseconds limit);
 
  private:
-  void connect(const std::string& url);
+  void connect(const Database& database);
   int send(const Statement& statement);
   void require(int libpq_result);
+  void flush();
   void await_result();
+  void await_socket(bool has_unsent);
   std::optional<Rows> next_result(bool is_last);
   [[noreturn]] void fail(std::string_view why);
 
   const std::string name_;
   std::chrono::milliseconds time_limit_;
-  std::chrono::steady_clock::time_point deadline_;  // Of the call in progress.
-  bool is_unreplicated_ = false;                    // A commit gave up waiting for its standby.
+  bool is_unreplicated_ = false;  // A commit gave up waiting for its standby.
   std::unique_ptr<pg_conn, void (*)(pg_conn*)> handle_;
   std::unordered_map<const char*, std::string> prepared_;  // Their names.
   std::uint32_t timeline_ = 0;

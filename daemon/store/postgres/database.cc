@@ -46,6 +46,13 @@ Database::Database(std::string url, std::chrono::milliseconds time_limit)
   auto parts = parts_of(url_);
   if (!parts["dbname"].empty()) name_ += fmt::format(" \"{}\"", parts["dbname"]);
   if (!parts["host"].empty()) name_ += " at " + parts["host"];
+  hosts_ = std::make_shared<HostOrder>(std::move(parts));
+}
+
+Database Database::with_time_limit(std::chrono::milliseconds time_limit) const {
+  Database copy = *this;
+  copy.time_limit_ = time_limit;
+  return copy;
 }
 
 }  // namespace poold::store::postgres

@@ -36,6 +36,9 @@ class Election {
   // Makes or migrates the schema first.
   explicit Election(Database database);
 
+  // So that the next call need not, which would use up part of the lease.
+  void connect() { connection(); }
+
   // Absent while a lease runs, even the caller's own. Otherwise the last leader is fenced.
   std::optional<Leadership> acquire(const std::string& address, std::chrono::milliseconds duration);
 

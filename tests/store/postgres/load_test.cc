@@ -3,6 +3,7 @@
 #include <iostream>
 
 #include "fixture.h"
+#include "store/postgres/statements.h"
 
 namespace poold::store::test {
 namespace {
@@ -73,6 +74,36 @@ TEST_F(Postgres, PlansMadeOnEmptyTablesStayOnTheirIndexesUnderAnOldSnapshot) {
       "SELECT relname, seq_tup_read FROM pg_stat_user_tables ORDER BY 2");
   EXPECT_GT(reads.back().integer(1), kTasks);
   for (const postgres::Row row : reads) EXPECT_LT(row.integer(1), 12 * kTasks) << row.bytes(0);
+}
+
+TEST_F(Postgres, ALargeCommitIsCutIntoStatementsAndStoredWhole) {
+  constexpr TaskId kTasks = 11'000;
+  constexpr TaskId kLargeTasks = 10;
+  const std::string megabyte(1 << 20, 'r');
+  Changes inserts, updates;
+  for (TaskId id = 1; id <= kTasks; ++id) {
+    const bool is_large = id <= kLargeTasks;
+    inserts.tasks.push_back(queued({.id = id, .payload_bytes = is_large ? megabyte.size() : 0}));
+    updates.tasks.push_back(moved_to(v1::TASK_STATE_SUCCEEDED, {id}));
+    if (is_large) updates.tasks.back().row.progress = megabyte;
+  }
+  const auto store = lead(database);
+  for (const Changes* changes : {&inserts, &updates}) {
+    // Two are ended by their bytes, and two by their rows.
+    EXPECT_EQ(postgres::statements_to_commit(*changes, {}, 1).size(), 5U);
+    commit(*store, *changes);
+  }
+  EXPECT_EQ(scalar(database, "SELECT count(end_time) FROM tasks"), std::int64_t{kTasks});
+  EXPECT_EQ(
+      scalar(database,
+             "SELECT count(*) FROM tasks WHERE length(spec) > 1e6 AND length(progress) > 1e6"),
+      std::int64_t{kLargeTasks});
+}
+
+TEST_F(Postgres, ACallThatMakesProgressOutlastsTheTimeLimit) {
+  const postgres::Statement slow("SELECT length($1), pg_sleep(0.3)", std::string(40'000, 'x'));
+  Connection connection(database.with_time_limit(std::chrono::seconds(2)));
+  EXPECT_EQ(connection.run(std::vector(8, slow)).front().integer(0), 40'000);
 }
 
 TEST_F(Postgres, RetentionKeepsItLevel) {

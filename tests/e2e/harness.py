@@ -100,7 +100,8 @@ class Daemon:
         self.config.write_text(text)
 
     def _store_flags(self):
-        has_chosen = {"--join", "--store"} & set(self.argv) or re.search("^(join|store) =", self.config.read_text(errors="replace"), re.M)
+        config = self.config.read_text(errors="replace")
+        has_chosen = {"--join", "--store"} & set(self.argv) or re.search("^(join|store) =", config, re.M)
         return ["--store", self.databases.url(self.state)] if self.databases and not has_chosen else []
 
     def launch(self):

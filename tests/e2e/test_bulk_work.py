@@ -77,7 +77,10 @@ def test_running_commands_warm_calls_and_sleeps_hold_no_threads(start, folder):
         read -r _ <&3 && echo >> called && exec sleep 300""")
     daemon = start('handlers.stuck.worker = ["sh", "stuck.sh"]', "--core", 600)
     server, each = daemon.server_pid(), 200
-    threads = lambda: sum(int(proc_status(pid)["Threads"]) for pid in (server, daemon.process.pid))
+
+    def threads():
+        return sum(int(proc_status(pid)["Threads"]) for pid in (server, daemon.process.pid))
+
     before = threads()
     (folder / "called").touch()
     daemon.api().submit_all([shell("exec sleep 300"), call("stuck", b"\n"), call("sleep", b"1h")] * each)

@@ -1,6 +1,5 @@
 """poolctl's own promises: exit statuses, JSON, help, and what it draws."""
 
-import re
 import subprocess
 
 import pytest

@@ -136,7 +136,9 @@ class Replay:
         assert self.update(allow_core_timeout=step["value"]) == "ok"
 
     def prestart(self, _):
-        prestart = lambda: self.api.pools.PrestartPool(pool_service.PrestartPoolRequest(pool=self.pool))
+        def prestart():
+            return self.api.pools.PrestartPool(pool_service.PrestartPoolRequest(pool=self.pool))
+
         if self.observe()["state"] == "RUNNING":
             return prestart().started_count
         assert refusal(prestart)[1].reason == error.ERROR_REASON_SHUT_DOWN

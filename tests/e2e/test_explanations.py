@@ -27,7 +27,9 @@ def test_a_delay_says_when_it_is_due(daemon, bounce):
 
 
 def test_a_request_id_conflict_names_what_differs(daemon):
-    submit = lambda *args: daemon.ctl("submit", "--request-id", "mine", *args, status=2).err.strip()
+    def submit(*args):
+        return daemon.ctl("submit", "--request-id", "mine", *args, status=2).err.strip()
+
     daemon.submit("--request-id", "mine", "--", "true")
     assert submit("--", "false").endswith("task 1, which is different in: argv")
     assert submit("--priority", 1, "--env", "A=b", "--", "true").endswith("different in: priority, env")

@@ -13,9 +13,9 @@ from pathlib import Path
 import pytest
 
 from harness import BIN, eventually
-from nodes import start_server
-from postgres import database, shared_cluster
-from servers import new_fleet
+from nodes import start_server  # noqa: F401
+from postgres import database, shared_cluster  # noqa: F401
+from servers import new_fleet  # noqa: F401
 
 REAL_CLUSTER = os.environ.get("POOLD_TEST_SLURM_CONF")
 

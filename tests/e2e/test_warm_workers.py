@@ -112,7 +112,10 @@ def test_a_reload_replaces_each_worker_as_it_finishes(with_worker, deploy, gate)
 
 def test_a_reload_adds_only_one_worker_while_the_old_ones_are_busy(with_worker, gate):
     daemon = with_worker(core=4)
-    workers = lambda: children(daemon.process.pid) - {daemon.server_pid()}
+
+    def workers():
+        return children(daemon.process.pid) - {daemon.server_pid()}
+
     for _ in range(4):
         in_flight(daemon, gate)
     old = workers()

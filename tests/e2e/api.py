@@ -1,4 +1,4 @@
-"""A Python client, generated from the .proto files as a user would."""
+"""The API through gRPC's own stubs, with none of a client's reconnects and retries."""
 
 import atexit
 import shutil
@@ -11,15 +11,14 @@ import grpc
 from google.protobuf.descriptor_pb2 import FileDescriptorProto
 
 PROTO = Path(__file__).resolve().parents[2] / "proto"
+PYTHON_PACKAGE = PROTO.parent / "client/python"
 _generated = tempfile.mkdtemp()
 atexit.register(shutil.rmtree, _generated)
-subprocess.run(["protoc", "-I", PROTO, f"--python_out={_generated}", f"--grpc_out={_generated}",
-                f"--plugin=protoc-gen-grpc={shutil.which('grpc_python_plugin')}", *PROTO.rglob("*.proto")], check=True)
 # Under another package name, as `grpc` and `google` are taken.
 for _name in ("grpc/health/v1/health", "grpc/reflection/v1alpha/reflection", "google/rpc/status"):
     _file = PROTO.parent / f"daemon/rpc/standard/{_name}.proto"
     subprocess.run(["protoc", "-I", _file.parent, f"--python_out={_generated}", _file], check=True)
-sys.path.insert(0, _generated)
+sys.path[:0] = [_generated, str(PYTHON_PACKAGE)]
 
 import health_pb2 as health
 import reflection_pb2 as reflection

@@ -12,11 +12,13 @@ build_packages=(
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  e2fsprogs iproute2 mount openssl procps python3 python3-grpcio python3-protobuf python3-pytest
-  python3-pytest-timeout python3-pytest-xdist tmux tzdata zsh
+  e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
+  python3-protobuf python3-pytest python3-pytest-timeout python3-pytest-xdist python3-setuptools python3-wheel
+  tmux tzdata zsh
 )
 bench_packages=(
-  beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 task-spooler
+  beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 python3-celery
+  python3-redis redis-server task-spooler
 )
 
 as_root() {
@@ -76,6 +78,7 @@ build_package() {
   install_packages file
   build
   (cd build && cpack)
+  scripts/python-deb.sh build
 }
 
 # Sets $scratch to a folder that is removed at exit, after `clean_up` if the script defines one.

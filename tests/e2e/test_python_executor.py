@@ -1,0 +1,128 @@
+"""poold.Executor, on a daemon that has no file."""
+
+import concurrent.futures
+import math
+import os
+import subprocess
+import sys
+import unittest
+
+import pytest
+from test import test_concurrent_futures as cpython
+
+import poold
+import python_tasks as tasks
+from api import PYTHON_PACKAGE
+from harness import PATIENCE, eventually
+
+# These start `python -c "from concurrent.futures import NAME"`, and expect a call's output on its stdout.
+NOT_FOR_OTHER_EXECUTORS = {"test_interpreter_shutdown", "test_submit_after_interpreter_shutdown", "test_hang_gh83386"}
+
+
+@pytest.fixture
+def daemon(start, monkeypatch):
+    made = start("", "--workers", 5)
+    monkeypatch.setenv("POOLD_ADDR", made.address)
+    return made
+
+
+@pytest.mark.parametrize("group", ["ExecutorTest", "ExecutorShutdownTest", "WaitTests", "AsCompletedTests"])
+def test_cpythons_own_tests(daemon, monkeypatch, group):
+    class Case(getattr(cpython, group), cpython.ExecutorMixin, unittest.TestCase):
+        executor_type = poold.Executor
+
+        def setUp(self):
+            # Some of them allow a call only seconds, which a busy machine may spend on starting workers.
+            super().setUp()
+            eventually(lambda: len({f.result() for f in [self.executor.submit(os.getpid) for _ in range(50)]}) >= 3)
+
+    names = set(unittest.TestLoader().getTestCaseNames(Case)) - NOT_FOR_OTHER_EXECUTORS
+    result = unittest.TestResult()
+    unittest.TestSuite(map(Case, sorted(names))).run(result)
+    assert result.testsRun == len(names) >= 3 and not result.skipped
+    assert result.wasSuccessful(), "".join(text for _, text in result.errors + result.failures)
+
+
+@pytest.mark.parametrize("max_workers", [None, 2])
+def test_wait_and_as_completed_see_what_shutdown_cancelled(daemon, gate, folder, max_workers):
+    executor = poold.Executor(max_workers)
+    futures = [executor.submit(tasks.pass_gate, folder / "gate-0") for _ in range(1500)]
+    running = max_workers or 5
+    eventually(lambda: len(daemon.ids("--state", "running")) == running)
+    executor.shutdown(wait=False, cancel_futures=True)
+    assert concurrent.futures.wait(futures, timeout=0).not_done == set(futures[:running])
+    gate.open()
+    assert len(list(concurrent.futures.as_completed(futures))) == 1500
+    assert sum(not future.cancelled() and future.result() > 0 for future in futures) == running
+    assert daemon.json("health")["unfinished_task_count"] == "0"
+
+
+def test_a_call_that_goes_wrong_fails_alone(daemon):
+    with poold.Executor(1) as executor:
+        with pytest.raises(poold.TaskFailed, match="worker"):
+            executor.submit(os._exit, 3).result()
+        assert "pickle" in str(executor.submit(lambda: 1).exception())
+        assert "pickle" in str(executor.submit(open, os.devnull).exception())
+        assert isinstance(executor.submit(tasks.throw, "locked").exception(), tasks.Locked)
+        assert executor.submit(sys.exit, 4).exception().code == 4
+        assert executor.submit(math.factorial, 5).result() == 120
+
+
+def test_a_long_map_is_never_rejected_and_keeps_the_daemon_small(daemon):
+    count = int(os.environ.get("POOLD_MAP_ITEMS", 10_000))
+    daemon.ctl("pool", "create", "fast", "--workers", 2, "--queue", 2000, "--durable", "false")
+    daemon.ctl("pool", "create", "tight", "--workers", 1, "--queue", 1)
+    daemon.ctl("pool", "pause", "fast")
+    with poold.Executor(pool="fast") as executor:
+        results = executor.map(abs, range(-count, 0))
+        eventually(lambda: daemon.count("queued_count", "fast") == 1000)
+        daemon.ctl("pool", "resume", "fast")
+        assert list(results) == list(range(count, 0, -1))
+    with poold.Executor(pool="tight") as executor:
+        assert list(executor.map(abs, range(100))) == list(range(100))
+    assert daemon.count("rejected_count", "fast") == daemon.count("rejected_count", "tight") == 0
+
+
+def test_a_map_that_times_out_cancels_the_rest_however_small_the_queue(daemon, gate, folder):
+    daemon.ctl("pool", "create", "tight", "--workers", 1, "--queue", 5)
+    with poold.Executor(pool="tight") as executor:
+        results = executor.map(tasks.pass_gate, [folder / "gate-0"] * 500, timeout=0)
+        eventually(lambda: daemon.count("queued_count", "tight") == 5)
+        with pytest.raises(TimeoutError):
+            next(results)
+        gate.open()
+    assert len(daemon.ids("--state", "succeeded", "--limit", 500)) < 250
+
+
+def test_it_is_only_for_callers_who_may_run_commands(daemon):
+    def outcome(name, *flags):
+        token = daemon.ctl("token", "create", name, "--role", "submitter", *flags).out
+        with poold.Executor(client=poold.Client(token=token)) as executor:
+            return executor.submit(abs, -1).exception()
+
+    assert outcome("caller").reason == "NOT_PERMITTED"
+    assert outcome("runner", "--allow-commands") is None
+
+
+def test_a_script_uses_its_own_functions_and_waits_for_them_at_exit(daemon, folder):
+    def run_script(factor, guard='__name__ == "__main__"'):
+        (folder / "script.py").write_text(f"""
+import dataclasses, pathlib, poold
+@dataclasses.dataclass
+class Box: value: int
+def set_up(number):
+    global offset
+    offset = number
+def scale(box): return Box({factor} * box.value + offset)
+if {guard}:
+    executor = poold.Executor(initializer=set_up, initargs=(1,))
+    print(executor.submit(scale, Box(10)).result(), end="")
+    executor.submit(pathlib.Path("last-{factor}").touch)
+""")
+        done = subprocess.run([sys.executable, "script.py"], cwd=folder, capture_output=True, text=True,
+                              env={**daemon.env, "PYTHONPATH": PYTHON_PACKAGE}, timeout=PATIENCE)
+        return done.stdout + done.stderr
+
+    for factor in (2, 3):
+        assert run_script(factor) == f"Box(value={10 * factor + 1})" and (folder / f"last-{factor}").exists()
+    assert 'under `if __name__ == "__main__":`' in run_script(4, guard="True")

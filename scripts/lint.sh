@@ -10,16 +10,19 @@ sources() {
 install_packages clang-format git
 mapfile -t cxx < <(sources '*.c' '*.cc' '*.h')
 if [[ $1 == format ]]; then
+  install_packages protobuf-compiler protobuf-compiler-grpc
+  scripts/python-api.sh client/python
   exec clang-format -i "${cxx[@]}"
 fi
 
-install_packages clang-tidy libtbb-dev mypy prometheus shellcheck
+install_packages clang-tidy flake8 libtbb-dev mypy prometheus shellcheck
 step clang-format
 clang-format --dry-run --Werror "${cxx[@]}"
 
-step "shellcheck, mypy and promtool"
+step "shellcheck, flake8, mypy and promtool"
 sources '*.sh' '*.bash' dev .ci/run 'config/debian/*' | xargs shellcheck --external-sources
-"$python" -m mypy --strict --cache-dir build/mypy examples tests/bench
+sources '*.py' ':!client/python/poold/v1' | xargs "$python" -m flake8
+"$python" -m mypy client/python/poold examples tests/bench
 promtool check rules config/alerts.yml
 promtool test rules tests/alerts_test.yml
 

@@ -1,10 +1,13 @@
 """Runs each page's `sh` blocks as written. An `output` block after one is what it must print."""
 
 import re
+import shutil
 import subprocess
+import sysconfig
 
 import pytest
 
+from api import PYTHON_PACKAGE
 from harness import BIN, ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -20,6 +23,9 @@ def test_the_commands(prepare, folder, page):
     daemon = prepare()
     daemon.argv = [BIN / "poold", "--listen", daemon.address]
     (folder / "home/.config/poold").mkdir(parents=True)
+    # As if the Python package were installed.
+    user_site = sysconfig.get_path("purelib", "posix_user", {"userbase": folder / "home/.local"})
+    shutil.copytree(PYTHON_PACKAGE / "poold", f"{user_site}/poold")
     daemon.start()
     printed = None
     for kind, text in blocks_of(page):

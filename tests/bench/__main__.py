@@ -3,14 +3,14 @@
 import argparse
 from typing import Callable
 
-from . import calls, commands, decisions, failover, fleet, flood, footprint, million, nodes, pool, sizing
+from . import calls, commands, decisions, failover, fleet, flood, footprint, million, nodes, pool, python, sizing
 from .table import Table
 
 GROUPS: dict[str, Callable[[Table], None]] = {
     "pool": pool.run, "calls": calls.run, "commands": commands.run, "workers": commands.warm_workers,
     "poolctl": commands.poolctl, "idle": footprint.idle, "threads": footprint.threads,
     "queued": million.queued, "history": million.history, "flood": flood.run, "decisions": decisions.run,
-    "nodes": nodes.run, "fleet": fleet.run, "failover": failover.run, "sizing": sizing.run,
+    "nodes": nodes.run, "fleet": fleet.run, "failover": failover.run, "sizing": sizing.run, "python": python.run,
 }
 ALIASES = {"scale": ["idle", "threads", "queued", "history"]}
 

@@ -40,6 +40,10 @@ poold_test(engine_tests ${engine_label} USES poold_service
           engine/simulation_test.cc engine/sizer_test.cc engine/witness.cc engine/world.cc
           engine/schedules_test.cc
           engine/demand_test.cc)
+if(POOLD_SANITIZE)
+  set_tests_properties(engine_tests PROPERTIES
+    ENVIRONMENT "POOLD_SIMULATION_SEEDS=30;GTEST_FILTER=-Cores/SizerTest.*/64")
+endif()
 # By itself, because it replaces fsync.
 poold_test(store_tests LABEL core USES poold_store
   SOURCES store/migration_test.cc store/request_filter_test.cc store/sqlite_test.cc store/store_test.cc)

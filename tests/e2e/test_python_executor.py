@@ -21,7 +21,7 @@ NOT_FOR_OTHER_EXECUTORS = {"test_interpreter_shutdown", "test_submit_after_inter
 
 @pytest.fixture
 def daemon(start, monkeypatch):
-    made = start("", "--workers", 5)
+    made = start("", "--workers", 5, "--keep-alive", "10m")
     monkeypatch.setenv("POOLD_ADDR", made.address)
     return made
 
@@ -30,12 +30,12 @@ def daemon(start, monkeypatch):
 def test_cpythons_own_tests(daemon, monkeypatch, group):
     class Case(getattr(cpython, group), cpython.ExecutorMixin, unittest.TestCase):
         executor_type = poold.Executor
+        executor_kwargs = {"initializer": cpython.mul, "initargs": (0, 0)}
 
-        def setUp(self):
-            # Some of them allow a call only seconds, which a busy machine may spend on starting workers.
-            super().setUp()
-            eventually(lambda: len({f.result() for f in [self.executor.submit(os.getpid) for _ in range(50)]}) >= 3)
-
+    # Some allow a call only a second, which a busy machine may spend on starting a worker. So they share warm ones.
+    monkeypatch.setattr(poold._executor, "new_request_id", str)
+    with poold.Executor(**Case.executor_kwargs) as executor:
+        eventually(lambda: len({f.result() for f in [executor.submit(os.getpid) for _ in range(200)]}) == 5)
     names = set(unittest.TestLoader().getTestCaseNames(Case)) - NOT_FOR_OTHER_EXECUTORS
     result = unittest.TestResult()
     unittest.TestSuite(map(Case, sorted(names))).run(result)
@@ -95,13 +95,13 @@ def test_a_map_that_times_out_cancels_the_rest_however_small_the_queue(daemon, g
 
 
 def test_it_is_only_for_callers_who_may_run_commands(daemon):
-    def outcome(name, *flags):
-        token = daemon.ctl("token", "create", name, "--role", "submitter", *flags).out
+    def outcome(role):
+        token = daemon.ctl("token", "create", role, "--role", role).out
         with poold.Executor(client=poold.Client(token=token)) as executor:
             return executor.submit(abs, -1).exception()
 
-    assert outcome("caller").reason == "NOT_PERMITTED"
-    assert outcome("runner", "--allow-commands") is None
+    assert "--allow-commands" in str(outcome("submitter"))
+    assert outcome("admin") is None
 
 
 def test_a_script_uses_its_own_functions_and_waits_for_them_at_exit(daemon, folder):

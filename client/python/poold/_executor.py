@@ -51,6 +51,7 @@ class Executor(concurrent.futures.Executor):
             "PATH": os.environ.get("PATH", os.defpath), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
             **(env or {}), _SETUP_VARIABLE: json.dumps(setup)})
         self._spec = spec_of(call=Call(worker=worker), **options)
+        self._max_workers = max_workers
         self._stream = Stream((client or Client())._connection, wait_for_room, window=max_workers or _WINDOW)
 
     def submit(self, fn: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> TaskFuture[T]:
@@ -80,7 +81,8 @@ class Executor(concurrent.futures.Executor):
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         self._stream.refuse_more()
         if cancel_futures:
-            self._stream.cancel_all()
+            # With the standard executors, these would have begun.
+            self._stream.cancel_all(but_oldest=self._max_workers or 0)
         if wait:
             self._stream.close()
 

@@ -113,10 +113,10 @@ class Stream:
                 return
             self._cancel_ids([receipt.result() for receipt in answered if not receipt.exception()])
 
-    def cancel_all(self) -> None:
+    def cancel_all(self, but_oldest: int) -> None:
         with self._has_work:
             futures = self._futures()
-        self.cancel(futures)
+        self.cancel(futures[but_oldest:])
 
     def refuse_more(self) -> None:
         refuse_after_fork()
@@ -160,8 +160,8 @@ class Stream:
         return not (self._unsent or self._unanswered or self._awaited)
 
     def _futures(self) -> list[TaskFuture[Any]]:
-        return [*self._unsent, *(one.future for one in self._unanswered.values()),
-                *itertools.chain.from_iterable(self._awaited.values())]
+        return [*itertools.chain.from_iterable(self._awaited.values()),
+                *(one.future for one in self._unanswered.values()), *self._unsent]
 
     def _cancel_ids(self, ids: list[int]) -> None:
         for start in range(0, len(ids), _rpcs.MOST_IDS_PER_REQUEST):

@@ -1,6 +1,7 @@
 import itertools
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,11 @@ pytest.register_assert_rewrite("chaos", "harness")
 
 from harness import ON_POSTGRES, Daemon, Gate, eventually
 from postgres import Databases
+
+# A shell's `&` and nohup leave these ignored, in every program that a test would send them to. A handler is not inherited.
+for ignored in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(ignored) == signal.SIG_IGN:
+        signal.signal(ignored, lambda *_: None)
 
 
 @pytest.fixture(autouse=ON_POSTGRES)

@@ -14,51 +14,55 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dpoold/v1/daemon_service.proto\x12\x08poold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"%\n\x10GetHealthRequest\x12\x11\n\tof_leader\x18\x01 \x01(\x08\"\x93\x03\n\x11GetHealthResponse\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x12\n\nserver_pid\x18\x04 \x01(\x05\x12\x12\n\nkeeper_pid\x18\x05 \x01(\x05\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06listen\x18\x07 \x03(\t\x12\x16\n\x0emetrics_listen\x18\x08 \x01(\t\x12\x0f\n\x07\x63groups\x18\t \x01(\x08\x12\x15\n\rmemory_limits\x18\n \x01(\x08\x12\x10\n\x08handlers\x18\x0b \x03(\t\x12\x17\n\x0fopen_call_count\x18\x0c \x01(\r\x12\x1d\n\x15unfinished_task_count\x18\r \x01(\x04\x12\x19\n\x11max_payload_bytes\x18\x0e \x01(\x04\x12\x10\n\x08warnings\x18\x0f \x03(\t\x12\r\n\x05store\x18\x14 \x01(\t\x12\x0f\n\x07standby\x18\x15 \x01(\x08\x12\x0e\n\x06leader\x18\x16 \x01(\t\"\x0f\n\rReloadRequest\"m\n\x0eReloadResponse\x12\x15\n\rneeds_restart\x18\x01 \x03(\t\x12\x17\n\x0f\x64iffering_pools\x18\x02 \x03(\t\x12\x19\n\x11pools_not_in_file\x18\x03 \x03(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"%\n\x12RollHandlerRequest\x12\x0f\n\x07handler\x18\x01 \x01(\t\"8\n\x13RollHandlerResponse\x12!\n\x05nodes\x18\x01 \x03(\x0b\x32\x12.poold.v1.NodeRoll\")\n\x08NodeRoll\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x02 \x01(\t\"\x10\n\x0eRestartRequest\"%\n\x0fRestartResponse\x12\x12\n\nserver_pid\x18\x01 \x01(\x05\"\x0f\n\rBackupRequest\":\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\xef\x01\n\x05Token\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04role\x18\x02 \x01(\x0e\x32\x0e.poold.v1.Role\x12\r\n\x05pools\x18\x03 \x03(\t\x12\x16\n\x0e\x61llow_commands\x18\x04 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\rlast_use_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x12\x43reateTokenRequest\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.poold.v1.Token\"E\n\x13\x43reateTokenResponse\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.poold.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x12ListTokensResponse\x12\x1f\n\x06tokens\x18\x01 \x03(\x0b\x32\x0f.poold.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12RevokeTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse*`\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x12\n\x0eROLE_SUBMITTER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x12\r\n\tROLE_NODE\x10\x04\x32\xbe\x04\n\rDaemonService\x12\x44\n\tGetHealth\x12\x1a.poold.v1.GetHealthRequest\x1a\x1b.poold.v1.GetHealthResponse\x12;\n\x06Reload\x12\x17.poold.v1.ReloadRequest\x1a\x18.poold.v1.ReloadResponse\x12J\n\x0bRollHandler\x12\x1c.poold.v1.RollHandlerRequest\x1a\x1d.poold.v1.RollHandlerResponse\x12>\n\x07Restart\x12\x18.poold.v1.RestartRequest\x1a\x19.poold.v1.RestartResponse\x12=\n\x06\x42\x61\x63kup\x12\x17.poold.v1.BackupRequest\x1a\x18.poold.v1.BackupResponse0\x01\x12J\n\x0b\x43reateToken\x12\x1c.poold.v1.CreateTokenRequest\x1a\x1d.poold.v1.CreateTokenResponse\x12G\n\nListTokens\x12\x1b.poold.v1.ListTokensRequest\x1a\x1c.poold.v1.ListTokensResponse\x12J\n\x0bRevokeToken\x12\x1c.poold.v1.RevokeTokenRequest\x1a\x1d.poold.v1.RevokeTokenResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dpoold/v1/daemon_service.proto\x12\x08poold.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"%\n\x10GetHealthRequest\x12\x11\n\tof_leader\x18\x01 \x01(\x08\"\xa8\x03\n\x11GetHealthResponse\x12\x0e\n\x06status\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x12\n\nserver_pid\x18\x04 \x01(\x05\x12\x12\n\nkeeper_pid\x18\x05 \x01(\x05\x12.\n\nstart_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06listen\x18\x07 \x03(\t\x12\x16\n\x0emetrics_listen\x18\x08 \x01(\t\x12\x0f\n\x07\x63groups\x18\t \x01(\x08\x12\x15\n\rmemory_limits\x18\n \x01(\x08\x12\x10\n\x08handlers\x18\x0b \x03(\t\x12\x17\n\x0fopen_call_count\x18\x0c \x01(\r\x12\x1d\n\x15unfinished_task_count\x18\r \x01(\x04\x12\x19\n\x11max_payload_bytes\x18\x0e \x01(\x04\x12\x10\n\x08warnings\x18\x0f \x03(\t\x12\r\n\x05store\x18\x14 \x01(\t\x12\x0f\n\x07standby\x18\x15 \x01(\x08\x12\x0e\n\x06leader\x18\x16 \x01(\t\x12\x13\n\x0bhttp_listen\x18\x17 \x01(\t\"\x12\n\x10GetCallerRequest\"\x98\x01\n\x11GetCallerResponse\x12\r\n\x05owner\x18\x01 \x01(\t\x12\x1c\n\x04role\x18\x02 \x01(\x0e\x32\x0e.poold.v1.Role\x12\r\n\x05pools\x18\x03 \x03(\t\x12\x16\n\x0e\x61llow_commands\x18\x04 \x01(\x08\x12/\n\x0b\x65xpire_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x0f\n\rReloadRequest\"m\n\x0eReloadResponse\x12\x15\n\rneeds_restart\x18\x01 \x03(\t\x12\x17\n\x0f\x64iffering_pools\x18\x02 \x03(\t\x12\x19\n\x11pools_not_in_file\x18\x03 \x03(\t\x12\x10\n\x08warnings\x18\x04 \x03(\t\"%\n\x12RollHandlerRequest\x12\x0f\n\x07handler\x18\x01 \x01(\t\"8\n\x13RollHandlerResponse\x12!\n\x05nodes\x18\x01 \x03(\x0b\x32\x12.poold.v1.NodeRoll\")\n\x08NodeRoll\x12\x0c\n\x04node\x18\x01 \x01(\t\x12\x0f\n\x07\x66\x61ilure\x18\x02 \x01(\t\"\x10\n\x0eRestartRequest\"%\n\x0fRestartResponse\x12\x12\n\nserver_pid\x18\x01 \x01(\x05\"\x0f\n\rBackupRequest\":\n\x0e\x42\x61\x63kupResponse\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04size\x18\x02 \x01(\x04\x12\x0c\n\x04\x64\x61ta\x18\x03 \x01(\x0c\"\xef\x01\n\x05Token\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x1c\n\x04role\x18\x02 \x01(\x0e\x32\x0e.poold.v1.Role\x12\r\n\x05pools\x18\x03 \x03(\t\x12\x16\n\x0e\x61llow_commands\x18\x04 \x01(\x08\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12/\n\x0b\x65xpire_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x31\n\rlast_use_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"4\n\x12\x43reateTokenRequest\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.poold.v1.Token\"E\n\x13\x43reateTokenResponse\x12\x1e\n\x05token\x18\x01 \x01(\x0b\x32\x0f.poold.v1.Token\x12\x0e\n\x06secret\x18\x02 \x01(\t\":\n\x11ListTokensRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"N\n\x12ListTokensResponse\x12\x1f\n\x06tokens\x18\x01 \x03(\x0b\x32\x0f.poold.v1.Token\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\"\n\x12RevokeTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x15\n\x13RevokeTokenResponse*`\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_VIEWER\x10\x01\x12\x12\n\x0eROLE_SUBMITTER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x12\r\n\tROLE_NODE\x10\x04\x32\x84\x05\n\rDaemonService\x12\x44\n\tGetHealth\x12\x1a.poold.v1.GetHealthRequest\x1a\x1b.poold.v1.GetHealthResponse\x12\x44\n\tGetCaller\x12\x1a.poold.v1.GetCallerRequest\x1a\x1b.poold.v1.GetCallerResponse\x12;\n\x06Reload\x12\x17.poold.v1.ReloadRequest\x1a\x18.poold.v1.ReloadResponse\x12J\n\x0bRollHandler\x12\x1c.poold.v1.RollHandlerRequest\x1a\x1d.poold.v1.RollHandlerResponse\x12>\n\x07Restart\x12\x18.poold.v1.RestartRequest\x1a\x19.poold.v1.RestartResponse\x12=\n\x06\x42\x61\x63kup\x12\x17.poold.v1.BackupRequest\x1a\x18.poold.v1.BackupResponse0\x01\x12J\n\x0b\x43reateToken\x12\x1c.poold.v1.CreateTokenRequest\x1a\x1d.poold.v1.CreateTokenResponse\x12G\n\nListTokens\x12\x1b.poold.v1.ListTokensRequest\x1a\x1c.poold.v1.ListTokensResponse\x12J\n\x0bRevokeToken\x12\x1c.poold.v1.RevokeTokenRequest\x1a\x1d.poold.v1.RevokeTokenResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'poold.v1.daemon_service_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _ROLE._serialized_start=1489
-  _ROLE._serialized_end=1585
+  _ROLE._serialized_start=1685
+  _ROLE._serialized_end=1781
   _GETHEALTHREQUEST._serialized_start=76
   _GETHEALTHREQUEST._serialized_end=113
   _GETHEALTHRESPONSE._serialized_start=116
-  _GETHEALTHRESPONSE._serialized_end=519
-  _RELOADREQUEST._serialized_start=521
-  _RELOADREQUEST._serialized_end=536
-  _RELOADRESPONSE._serialized_start=538
-  _RELOADRESPONSE._serialized_end=647
-  _ROLLHANDLERREQUEST._serialized_start=649
-  _ROLLHANDLERREQUEST._serialized_end=686
-  _ROLLHANDLERRESPONSE._serialized_start=688
-  _ROLLHANDLERRESPONSE._serialized_end=744
-  _NODEROLL._serialized_start=746
-  _NODEROLL._serialized_end=787
-  _RESTARTREQUEST._serialized_start=789
-  _RESTARTREQUEST._serialized_end=805
-  _RESTARTRESPONSE._serialized_start=807
-  _RESTARTRESPONSE._serialized_end=844
-  _BACKUPREQUEST._serialized_start=846
-  _BACKUPREQUEST._serialized_end=861
-  _BACKUPRESPONSE._serialized_start=863
-  _BACKUPRESPONSE._serialized_end=921
-  _TOKEN._serialized_start=924
-  _TOKEN._serialized_end=1163
-  _CREATETOKENREQUEST._serialized_start=1165
-  _CREATETOKENREQUEST._serialized_end=1217
-  _CREATETOKENRESPONSE._serialized_start=1219
-  _CREATETOKENRESPONSE._serialized_end=1288
-  _LISTTOKENSREQUEST._serialized_start=1290
-  _LISTTOKENSREQUEST._serialized_end=1348
-  _LISTTOKENSRESPONSE._serialized_start=1350
-  _LISTTOKENSRESPONSE._serialized_end=1428
-  _REVOKETOKENREQUEST._serialized_start=1430
-  _REVOKETOKENREQUEST._serialized_end=1464
-  _REVOKETOKENRESPONSE._serialized_start=1466
-  _REVOKETOKENRESPONSE._serialized_end=1487
-  _DAEMONSERVICE._serialized_start=1588
-  _DAEMONSERVICE._serialized_end=2162
+  _GETHEALTHRESPONSE._serialized_end=540
+  _GETCALLERREQUEST._serialized_start=542
+  _GETCALLERREQUEST._serialized_end=560
+  _GETCALLERRESPONSE._serialized_start=563
+  _GETCALLERRESPONSE._serialized_end=715
+  _RELOADREQUEST._serialized_start=717
+  _RELOADREQUEST._serialized_end=732
+  _RELOADRESPONSE._serialized_start=734
+  _RELOADRESPONSE._serialized_end=843
+  _ROLLHANDLERREQUEST._serialized_start=845
+  _ROLLHANDLERREQUEST._serialized_end=882
+  _ROLLHANDLERRESPONSE._serialized_start=884
+  _ROLLHANDLERRESPONSE._serialized_end=940
+  _NODEROLL._serialized_start=942
+  _NODEROLL._serialized_end=983
+  _RESTARTREQUEST._serialized_start=985
+  _RESTARTREQUEST._serialized_end=1001
+  _RESTARTRESPONSE._serialized_start=1003
+  _RESTARTRESPONSE._serialized_end=1040
+  _BACKUPREQUEST._serialized_start=1042
+  _BACKUPREQUEST._serialized_end=1057
+  _BACKUPRESPONSE._serialized_start=1059
+  _BACKUPRESPONSE._serialized_end=1117
+  _TOKEN._serialized_start=1120
+  _TOKEN._serialized_end=1359
+  _CREATETOKENREQUEST._serialized_start=1361
+  _CREATETOKENREQUEST._serialized_end=1413
+  _CREATETOKENRESPONSE._serialized_start=1415
+  _CREATETOKENRESPONSE._serialized_end=1484
+  _LISTTOKENSREQUEST._serialized_start=1486
+  _LISTTOKENSREQUEST._serialized_end=1544
+  _LISTTOKENSRESPONSE._serialized_start=1546
+  _LISTTOKENSRESPONSE._serialized_end=1624
+  _REVOKETOKENREQUEST._serialized_start=1626
+  _REVOKETOKENREQUEST._serialized_end=1660
+  _REVOKETOKENRESPONSE._serialized_start=1662
+  _REVOKETOKENRESPONSE._serialized_end=1683
+  _DAEMONSERVICE._serialized_start=1784
+  _DAEMONSERVICE._serialized_end=2428
 # @@protoc_insertion_point(module_scope)

@@ -40,6 +40,24 @@ class CreateTokenResponse(_message.Message):
     token: Token
     def __init__(self, token: _Optional[_Union[Token, _Mapping]] = ..., secret: _Optional[str] = ...) -> None: ...
 
+class GetCallerRequest(_message.Message):
+    __slots__ = []
+    def __init__(self) -> None: ...
+
+class GetCallerResponse(_message.Message):
+    __slots__ = ["allow_commands", "expire_time", "owner", "pools", "role"]
+    ALLOW_COMMANDS_FIELD_NUMBER: _ClassVar[int]
+    EXPIRE_TIME_FIELD_NUMBER: _ClassVar[int]
+    OWNER_FIELD_NUMBER: _ClassVar[int]
+    POOLS_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    allow_commands: bool
+    expire_time: _timestamp_pb2.Timestamp
+    owner: str
+    pools: _containers.RepeatedScalarFieldContainer[str]
+    role: Role
+    def __init__(self, owner: _Optional[str] = ..., role: _Optional[_Union[Role, str]] = ..., pools: _Optional[_Iterable[str]] = ..., allow_commands: bool = ..., expire_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
 class GetHealthRequest(_message.Message):
     __slots__ = ["of_leader"]
     OF_LEADER_FIELD_NUMBER: _ClassVar[int]
@@ -47,9 +65,10 @@ class GetHealthRequest(_message.Message):
     def __init__(self, of_leader: bool = ...) -> None: ...
 
 class GetHealthResponse(_message.Message):
-    __slots__ = ["cgroups", "handlers", "keeper_pid", "leader", "listen", "max_payload_bytes", "memory_limits", "metrics_listen", "open_call_count", "reason", "server_pid", "standby", "start_time", "status", "store", "unfinished_task_count", "version", "warnings"]
+    __slots__ = ["cgroups", "handlers", "http_listen", "keeper_pid", "leader", "listen", "max_payload_bytes", "memory_limits", "metrics_listen", "open_call_count", "reason", "server_pid", "standby", "start_time", "status", "store", "unfinished_task_count", "version", "warnings"]
     CGROUPS_FIELD_NUMBER: _ClassVar[int]
     HANDLERS_FIELD_NUMBER: _ClassVar[int]
+    HTTP_LISTEN_FIELD_NUMBER: _ClassVar[int]
     KEEPER_PID_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
     LISTEN_FIELD_NUMBER: _ClassVar[int]
@@ -68,6 +87,7 @@ class GetHealthResponse(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     cgroups: bool
     handlers: _containers.RepeatedScalarFieldContainer[str]
+    http_listen: str
     keeper_pid: int
     leader: str
     listen: _containers.RepeatedScalarFieldContainer[str]
@@ -84,7 +104,7 @@ class GetHealthResponse(_message.Message):
     unfinished_task_count: int
     version: str
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, status: _Optional[str] = ..., reason: _Optional[str] = ..., version: _Optional[str] = ..., server_pid: _Optional[int] = ..., keeper_pid: _Optional[int] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., listen: _Optional[_Iterable[str]] = ..., metrics_listen: _Optional[str] = ..., cgroups: bool = ..., memory_limits: bool = ..., handlers: _Optional[_Iterable[str]] = ..., open_call_count: _Optional[int] = ..., unfinished_task_count: _Optional[int] = ..., max_payload_bytes: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., store: _Optional[str] = ..., standby: bool = ..., leader: _Optional[str] = ...) -> None: ...
+    def __init__(self, status: _Optional[str] = ..., reason: _Optional[str] = ..., version: _Optional[str] = ..., server_pid: _Optional[int] = ..., keeper_pid: _Optional[int] = ..., start_time: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., listen: _Optional[_Iterable[str]] = ..., metrics_listen: _Optional[str] = ..., cgroups: bool = ..., memory_limits: bool = ..., handlers: _Optional[_Iterable[str]] = ..., open_call_count: _Optional[int] = ..., unfinished_task_count: _Optional[int] = ..., max_payload_bytes: _Optional[int] = ..., warnings: _Optional[_Iterable[str]] = ..., store: _Optional[str] = ..., standby: bool = ..., leader: _Optional[str] = ..., http_listen: _Optional[str] = ...) -> None: ...
 
 class ListTokensRequest(_message.Message):
     __slots__ = ["page_size", "page_token"]

@@ -6,8 +6,8 @@ from poold.v1 import daemon_service_pb2 as poold_dot_v1_dot_daemon__service__pb2
 
 
 class DaemonServiceStub(object):
-    """The daemon as a whole. GetHealth is open to every role; the rest needs an admin whose token is
-    not limited to pools.
+    """The daemon as a whole. GetHealth and GetCaller are open to every role; the rest needs an admin
+    whose token is not limited to pools.
     """
 
     def __init__(self, channel):
@@ -20,6 +20,11 @@ class DaemonServiceStub(object):
                 '/poold.v1.DaemonService/GetHealth',
                 request_serializer=poold_dot_v1_dot_daemon__service__pb2.GetHealthRequest.SerializeToString,
                 response_deserializer=poold_dot_v1_dot_daemon__service__pb2.GetHealthResponse.FromString,
+                )
+        self.GetCaller = channel.unary_unary(
+                '/poold.v1.DaemonService/GetCaller',
+                request_serializer=poold_dot_v1_dot_daemon__service__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=poold_dot_v1_dot_daemon__service__pb2.GetCallerResponse.FromString,
                 )
         self.Reload = channel.unary_unary(
                 '/poold.v1.DaemonService/Reload',
@@ -59,12 +64,19 @@ class DaemonServiceStub(object):
 
 
 class DaemonServiceServicer(object):
-    """The daemon as a whole. GetHealth is open to every role; the rest needs an admin whose token is
-    not limited to pools.
+    """The daemon as a whole. GetHealth and GetCaller are open to every role; the rest needs an admin
+    whose token is not limited to pools.
     """
 
     def GetHealth(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCaller(self, request, context):
+        """Says who the caller is, and so what it may do.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -129,6 +141,11 @@ def add_DaemonServiceServicer_to_server(servicer, server):
                     request_deserializer=poold_dot_v1_dot_daemon__service__pb2.GetHealthRequest.FromString,
                     response_serializer=poold_dot_v1_dot_daemon__service__pb2.GetHealthResponse.SerializeToString,
             ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=poold_dot_v1_dot_daemon__service__pb2.GetCallerRequest.FromString,
+                    response_serializer=poold_dot_v1_dot_daemon__service__pb2.GetCallerResponse.SerializeToString,
+            ),
             'Reload': grpc.unary_unary_rpc_method_handler(
                     servicer.Reload,
                     request_deserializer=poold_dot_v1_dot_daemon__service__pb2.ReloadRequest.FromString,
@@ -172,8 +189,8 @@ def add_DaemonServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DaemonService(object):
-    """The daemon as a whole. GetHealth is open to every role; the rest needs an admin whose token is
-    not limited to pools.
+    """The daemon as a whole. GetHealth and GetCaller are open to every role; the rest needs an admin
+    whose token is not limited to pools.
     """
 
     @staticmethod
@@ -190,6 +207,23 @@ class DaemonService(object):
         return grpc.experimental.unary_unary(request, target, '/poold.v1.DaemonService/GetHealth',
             poold_dot_v1_dot_daemon__service__pb2.GetHealthRequest.SerializeToString,
             poold_dot_v1_dot_daemon__service__pb2.GetHealthResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/poold.v1.DaemonService/GetCaller',
+            poold_dot_v1_dot_daemon__service__pb2.GetCallerRequest.SerializeToString,
+            poold_dot_v1_dot_daemon__service__pb2.GetCallerResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
 

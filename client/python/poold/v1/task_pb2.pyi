@@ -235,7 +235,7 @@ class TaskEdit(_message.Message):
     def __init__(self, pool: _Optional[str] = ..., name: _Optional[str] = ..., priority: _Optional[int] = ..., key: _Optional[str] = ..., hold: bool = ..., not_before: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., delay: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retries: _Optional[int] = ..., retry_backoff: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., output_limit: _Optional[int] = ..., no_retry_on: _Optional[_Iterable[int]] = ..., labels: _Optional[_Mapping[str, str]] = ..., resources: _Optional[_Mapping[str, float]] = ..., require: _Optional[_Mapping[str, str]] = ..., remove_labels: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TaskFilter(_message.Message):
-    __slots__ = ["handler", "labels", "name", "owner", "pool", "search", "since", "states", "until"]
+    __slots__ = ["depends_on", "handler", "labels", "max_id", "name", "node", "owner", "pool", "reason", "search", "since", "states", "until"]
     class LabelsEntry(_message.Message):
         __slots__ = ["key", "value"]
         KEY_FIELD_NUMBER: _ClassVar[int]
@@ -243,25 +243,33 @@ class TaskFilter(_message.Message):
         key: str
         value: str
         def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    DEPENDS_ON_FIELD_NUMBER: _ClassVar[int]
     HANDLER_FIELD_NUMBER: _ClassVar[int]
     LABELS_FIELD_NUMBER: _ClassVar[int]
+    MAX_ID_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
+    NODE_FIELD_NUMBER: _ClassVar[int]
     OWNER_FIELD_NUMBER: _ClassVar[int]
     POOL_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
     SEARCH_FIELD_NUMBER: _ClassVar[int]
     SINCE_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
     UNTIL_FIELD_NUMBER: _ClassVar[int]
+    depends_on: int
     handler: str
     labels: _containers.ScalarMap[str, str]
+    max_id: int
     name: str
+    node: str
     owner: str
     pool: str
+    reason: str
     search: str
     since: _timestamp_pb2.Timestamp
     states: _containers.RepeatedScalarFieldContainer[TaskState]
     until: _timestamp_pb2.Timestamp
-    def __init__(self, pool: _Optional[str] = ..., states: _Optional[_Iterable[_Union[TaskState, str]]] = ..., labels: _Optional[_Mapping[str, str]] = ..., name: _Optional[str] = ..., owner: _Optional[str] = ..., handler: _Optional[str] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., search: _Optional[str] = ...) -> None: ...
+    def __init__(self, pool: _Optional[str] = ..., states: _Optional[_Iterable[_Union[TaskState, str]]] = ..., labels: _Optional[_Mapping[str, str]] = ..., name: _Optional[str] = ..., owner: _Optional[str] = ..., handler: _Optional[str] = ..., since: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., until: _Optional[_Union[_timestamp_pb2.Timestamp, _Mapping]] = ..., search: _Optional[str] = ..., reason: _Optional[str] = ..., node: _Optional[str] = ..., depends_on: _Optional[int] = ..., max_id: _Optional[int] = ...) -> None: ...
 
 class TaskResult(_message.Message):
     __slots__ = ["exit_code", "files", "id", "leftovers_killed", "output", "output_bytes", "reason", "result", "run_time_nanos", "signal", "start_failure", "state"]

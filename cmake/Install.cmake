@@ -14,6 +14,8 @@ foreach(library absl archive asio c-ares cli11 fmt grpc ncurses protobuf re2 utf
   file(REAL_PATH /usr/share/doc/lib${library}-dev/copyright notice)
   install(FILES "${notice}" DESTINATION share/doc/poold/third-party RENAME ${library} OPTIONAL)
 endforeach()
+install(FILES "${PROJECT_BINARY_DIR}/client/console/bundle/notices" DESTINATION share/doc/poold/third-party
+        RENAME console)
 
 function(poold_install_manual program summary)
   set(page "${PROJECT_BINARY_DIR}/${program}.1")

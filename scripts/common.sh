@@ -66,6 +66,8 @@ build_in() {
   done
   shift
   install_packages "${build_packages[@]}"
+  # Node.js from elsewhere brings its own npm, with which Debian's conflicts.
+  command -v npm >/dev/null || install_packages ca-certificates nodejs npm
   cmake -S . -B "$folder" -G Ninja --log-level=WARNING -DCMAKE_COMPILE_WARNING_AS_ERROR=ON "${options[@]}" >/dev/null
   ninja -C "$folder" -j "$(nproc)" "$@"
 }

@@ -9,7 +9,9 @@ sources() {
 
 install_packages clang-format git
 mapfile -t cxx < <(sources '*.c' '*.cc' '*.h')
+build_in build -- console_types
 if [[ $1 == format ]]; then
+  npm --prefix client/console run --silent format
   install_packages protobuf-compiler protobuf-compiler-grpc
   scripts/python-api.sh client/python
   exec clang-format -i "${cxx[@]}"
@@ -25,6 +27,9 @@ sources '*.py' ':!client/python/poold/v1' | xargs "$python" -m flake8
 "$python" -m mypy client/python/poold examples tests/bench
 promtool check rules config/alerts.yml
 promtool test rules tests/alerts_test.yml
+
+step "prettier, tsc and eslint"
+npm --prefix client/console run --silent lint
 
 step "buf lint"
 # Debian has no buf, but conda-forge does.

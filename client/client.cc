@@ -3,6 +3,7 @@
 #include "api/values.h"
 #include "client/connection.h"
 #include "client/features.h"
+#include "poold/v1/console_service.grpc.pb.h"
 #include "poold/v1/daemon_service.grpc.pb.h"
 #include "poold/v1/node_service.grpc.pb.h"
 #include "poold/v1/pool_service.grpc.pb.h"
@@ -283,6 +284,12 @@ v1::GetHealthResponse Client::call(const v1::GetHealthRequest& request) {
         return Daemon(attempt.channel).GetHealth(&attempt.context, health_of_leader(), &leader);
       });
   return has_leader ? leader : first;
+}
+v1::GetCallerResponse Client::call(const v1::GetCallerRequest& request) {
+  return repeatable(*connection_, &Daemon::GetCaller, request);
+}
+v1::OpenConsoleResponse Client::call(const v1::OpenConsoleRequest& request) {
+  return repeatable(*connection_, &v1::ConsoleService::Stub::OpenConsole, request);
 }
 v1::ReloadResponse Client::call(const v1::ReloadRequest& request) {
   if (connection_->has_several_addresses()) {

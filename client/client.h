@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "poold/v1/console_service.pb.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "poold/v1/error.pb.h"
 #include "poold/v1/node_service.pb.h"
@@ -113,6 +114,8 @@ class Client {
   v1::ShutdownNowResponse call(const v1::ShutdownNowRequest& request);
   v1::AwaitTerminationResponse call(const v1::AwaitTerminationRequest& request);
   v1::GetHealthResponse call(const v1::GetHealthRequest& request);
+  v1::GetCallerResponse call(const v1::GetCallerRequest& request);
+  v1::OpenConsoleResponse call(const v1::OpenConsoleRequest& request);
   v1::ReloadResponse call(const v1::ReloadRequest& request);
   v1::RollHandlerResponse call(const v1::RollHandlerRequest& request);
   v1::RestartResponse call(const v1::RestartRequest& request);

@@ -1,4 +1,4 @@
-foreach(layer pool output keeper config net store model engine node fleet service metrics rpc failover launcher)
+foreach(layer pool output keeper config net store model connect engine node fleet service metrics rpc failover launcher)
   add_subdirectory(${layer})
 endforeach()
 

@@ -35,7 +35,7 @@ Daemon::Daemon(Startup& startup, const config::Settings& settings, node::LocalNo
   server_.emplace(io_, *service_,
                   rpc::Controls{[this] { return reload(); }, [this] { request_restart(); },
                                 [this](v1::GetHealthResponse& health) { add_health(health); }},
-                  facts);
+                  facts, node.facts().keeper_id);
   launchers_.emplace(launcher::Host{*service_, server_->addresses(),
                                     rpc::certificate_for_clients(settings),
                                     environment_or(keeper::kKeeperPathVariable, "poold"),

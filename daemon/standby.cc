@@ -18,7 +18,8 @@ Standby::Standby(Startup& startup, const config::Settings& settings, node::Local
       metrics_(settings.metrics_listen.empty()
                    ? nullptr
                    : std::make_unique<metrics::Exporter>(settings.metrics_listen)),
-      server_(io_, settings, facts(candidate), [this] { request_restart(); }) {}
+      server_(io_, settings, facts(candidate), node.facts().keeper_id,
+              [this] { request_restart(); }) {}
 
 v1::GetHealthResponse Standby::facts(const failover::Candidate& candidate) const {
   v1::GetHealthResponse health = health_facts();

@@ -19,7 +19,7 @@ USER poold
 WORKDIR /home/poold
 ENV POOLD_ADDR=unix:/run/poold/poold.sock
 VOLUME /var/lib/poold
-EXPOSE 7433
+EXPOSE 7433 8433
 # A node has no socket to ask. `poolctl node list` says how it is.
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s \
   CMD grep -qz -e ^--join /proc/1/cmdline || poolctl health

@@ -6,13 +6,13 @@ python=/usr/bin/python3
 
 build_packages=(
   build-essential ccache cmake help2man libasio-dev libc-ares-dev libcli11-dev libgmock-dev
-  libgrpc++-dev libgtest-dev libidn2-dev libjemalloc-dev libmicrohttpd-dev libncurses-dev
+  libgnutls28-dev libgrpc++-dev libgtest-dev libidn2-dev libjemalloc-dev libmicrohttpd-dev libncurses-dev
   libpq-dev libprotobuf-dev libre2-dev libspdlog-dev libsqlite3-dev
   libarchive-dev libcsv-dev libssl-dev libsystemd-dev libtomlplusplus-dev libutfcpp-dev mold ninja-build nlohmann-json3-dev
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
+  curl e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
   python3-protobuf python3-pytest python3-pytest-timeout python3-pytest-xdist python3-setuptools python3-wheel
   tmux tzdata zsh
 )

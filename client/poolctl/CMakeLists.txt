@@ -7,7 +7,7 @@ add_library(poolctl_verbs STATIC
   verbs/batch.cc verbs/cancel.cc verbs/context.cc verbs/health.cc verbs/list.cc verbs/logs.cc verbs/node.cc
   verbs/pool.cc verbs/reload.cc verbs/restart.cc verbs/retry.cc verbs/run.cc verbs/show.cc verbs/shutdown.cc
   verbs/stats.cc verbs/submit.cc verbs/token.cc verbs/top.cc verbs/wait.cc verbs/why.cc
-  verbs/roll.cc verbs/schedule.cc)
+  verbs/roll.cc verbs/schedule.cc verbs/console.cc)
 poold_expose_headers(poolctl_verbs)
 target_compile_definitions(poolctl_verbs PUBLIC FMT_HEADER_ONLY)
 target_link_libraries(poolctl_verbs PUBLIC poold_client poold_api poold_cron static_ncurses csv -l:libarchive.a)

@@ -31,7 +31,7 @@ void declare_verbs(Syntax& program, std::string_view first_word) {
     footer += fmt::format("  {:30}{}\n", heading, fmt::join(program.unlist_verbs(), ", "));
   };
   add_group("Steer tasks:", {add_edit, add_hold, add_release, add_retry, add_schedule, add_clean});
-  add_group("Watch:", {add_why, add_stats, add_top, add_health});
+  add_group("Watch:", {add_why, add_stats, add_top, add_console, add_health});
   add_group("Pools and nodes:", {add_pool, add_node, add_shutdown});
   add_group("The daemon:", {add_reload, add_roll, add_restart, add_backup, add_token, add_context});
   for (const auto add :

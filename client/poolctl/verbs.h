@@ -26,6 +26,7 @@ void add_schedule(Syntax& program);
 void add_clean(Syntax& program);
 void add_stats(Syntax& program);
 void add_top(Syntax& program);
+void add_console(Syntax& program);
 void add_health(Syntax& program);
 void add_pool(Syntax& program);
 void add_node(Syntax& program);

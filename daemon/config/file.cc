@@ -91,6 +91,7 @@ Settings read_root(const std::filesystem::path& file, const toml::table& root) {
       {"launchers", into_launchers(reader, settings.launchers)},
       {"tls", into_tls(reader, settings.tls)},
       {"metrics", reader.table_of({{"listen", into(settings.metrics_listen, &tcp_address)}})},
+      {"http", reader.table_of({{"listen", into(settings.http_listen, &tcp_address)}})},
       {"retention", reader.table_of(retention_keys(settings.retention))},
       {"limits", reader.table_of(limit_keys(settings.limits))},
   };

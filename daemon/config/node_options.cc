@@ -175,6 +175,7 @@ void check_node_role(const Settings& settings) {
   is_for_servers(!settings.socket_group.empty(), "socket_group");
   is_for_servers(settings.tls != Tls(), "[tls]");
   is_for_servers(!settings.metrics_listen.empty(), "[metrics]");
+  is_for_servers(!settings.http_listen.empty(), "[http]");
   for (const auto& [name, handler] : settings.handlers) {
     is_for_servers(!handler.resources.empty(), "handlers." + name + ".resources");
     is_for_servers(handler.retries.has_value(), "handlers." + name + ".retries");

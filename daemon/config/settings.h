@@ -163,6 +163,7 @@ struct Settings {
   std::map<std::string, LauncherSettings> launchers;
   Tls tls;
   std::string metrics_listen;
+  std::string http_listen;
   Retention retention;
   Limits limits;
 };

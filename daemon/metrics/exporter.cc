@@ -8,6 +8,7 @@
 #include <map>
 
 #include "api/values.h"
+#include "net/tcp_listener.h"
 
 namespace poold::metrics {
 namespace {
@@ -197,13 +198,20 @@ std::vector<MetricFamily> collect(service::Service& service) {
   return std::move(scrape.families);
 }
 
-net::HttpServer::Response page_at(std::string_view path, service::Service* service) {
-  if (path != "/metrics") return {.status = 404, .body = "the metrics are at /metrics\n"};
+net::HttpResponse page_for(const net::HttpRequest& request, service::Service* service) try {
+  if (request.method != "GET" && request.method != "HEAD") {
+    return {.status = 405,
+            .body = "only GET and HEAD are served\n",
+            .headers = {{"Allow", "GET, HEAD"}}};
+  }
+  if (request.path != "/metrics") return {.status = 404, .body = "the metrics are at /metrics\n"};
   Scrape scrape;
   if (service != nullptr) scrape.families = collect(*service);
   scrape.gauge("poold_leading", "0 while this server stands by.", {}, service != nullptr);
   return {.content_type = "text/plain; version=0.0.4; charset=utf-8",
           .body = prometheus::TextSerializer().Serialize(scrape.families)};
+} catch (const std::exception& error) {
+  return {.status = 500, .body = error.what()};
 }
 
 }  // namespace
@@ -213,8 +221,15 @@ Exporter::Exporter(service::Service& service, const std::string& listen)
 
 Exporter::Exporter(const std::string& listen) : Exporter(nullptr, listen) {}
 
-Exporter::Exporter(service::Service* service, const std::string& listen) try
-    : server_(listen, [service](std::string_view path) { return page_at(path, service); }) {
+Exporter::Exporter(service::Service* service, const std::string& listen) try {
+  net::TcpListener listener = net::listen_on_tcp(listen);
+  address_ = listener.address;
+  const auto answer = [service](const net::HttpExchangePtr& exchange) {
+    exchange->respond(page_for(exchange->request(), service));
+  };
+  server_.emplace(std::move(listener.socket),
+                  net::HttpServer::Options{
+                      .thread_name = "metrics", .most_connections = 512, .handler = answer});
 } catch (const std::runtime_error& error) {
   throw std::runtime_error(
       fmt::format("metrics.listen: cannot listen on {}: {}", listen, error.what()));

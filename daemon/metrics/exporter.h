@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "net/http_server.h"
@@ -17,12 +18,13 @@ class Exporter {
   explicit Exporter(const std::string& listen);
 
   // With the real port where the configured one is 0.
-  const std::string& address() const { return server_.address(); }
+  const std::string& address() const { return address_; }
 
  private:
   Exporter(service::Service* service, const std::string& listen);
 
-  net::HttpServer server_;
+  std::string address_;
+  std::optional<net::HttpServer> server_;
 };
 
 }  // namespace poold::metrics

@@ -1,3 +1,4 @@
-poold_library(poold_net SOURCES http_server.cc tcp_listener.cc
+poold_library(poold_net
+  SOURCES http_connection.cc http_exchange.cc http_server.cc tcp_listener.cc tls_identity.cc
   USES poold_config
-  PRIVATELY PkgConfig::microhttpd)
+  PRIVATELY PkgConfig::gnutls PkgConfig::microhttpd)

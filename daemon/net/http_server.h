@@ -1,38 +1,39 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <string_view>
+#include <memory>
 
-struct MHD_Daemon;
+#include "common/posix.h"
+#include "net/http_exchange.h"
 
 namespace poold::net {
 
-// Answers GET and HEAD in plain HTTP. One thread of its own holds every connection, so an idle or
+// Serves HTTP/1.1 with libmicrohttpd. One thread of its own holds every connection, so an idle or
 // slow client delays no other.
 class HttpServer {
  public:
-  struct Response {
-    unsigned status = 200;
-    std::string content_type = "text/plain; charset=utf-8";
-    std::string body;
+  // Its functions run on the server's thread.
+  struct Options {
+    const char* thread_name;
+    // Each takes a descriptor and up to 32 KiB. Further clients take the place of one that is
+    // idle, or wait in the backlog.
+    std::size_t most_connections;
+    // Called once a request's head is here.
+    std::function<void(const HttpExchangePtr&)> handler;
+    // For TLS: what to show the next client.
+    std::function<KeyPair()> certificate;
   };
-  // Runs on the server's thread.
-  using Handler = std::function<Response(std::string_view path)>;
 
   // Throws std::runtime_error.
-  HttpServer(const std::string& listen, Handler handler);
-  HttpServer(const HttpServer&) = delete;
-  HttpServer& operator=(const HttpServer&) = delete;
+  HttpServer(Fd listener, Options options);
   ~HttpServer();
 
-  // With the real port where the given one is 0.
-  const std::string& address() const { return address_; }
+  // Takes no more connections, and waits that long for open requests to end. For another thread.
+  void drain(Duration patience);
 
  private:
-  Handler handler_;
-  std::string address_;
-  MHD_Daemon* daemon_ = nullptr;
+  class Loop;
+  const std::unique_ptr<Loop> loop_;
 };
 
 }  // namespace poold::net

@@ -22,7 +22,7 @@ TcpListener listen_on_tcp(const std::string& address) {
   fcntl(acceptor.native_handle(), F_SETFD, FD_CLOEXEC);
   std::string bound =
       address.substr(0, address.rfind(':') + 1) + std::to_string(acceptor.local_endpoint().port());
-  return {Fd(acceptor.release()), std::move(bound)};
+  return {Fd(acceptor.release()), std::move(bound), chosen->endpoint().address().is_loopback()};
 }
 
 }  // namespace poold::net

@@ -3,6 +3,9 @@ poold_proto_library(poold_standard_messages ROOT "${CMAKE_CURRENT_SOURCE_DIR}/st
          grpc/reflection/v1alpha/reflection.proto
   USES static_protobuf)
 
+poold_proto_library(poold_sign_in_records ROOT "${PROJECT_SOURCE_DIR}/daemon"
+  PROTOS rpc/sign_ins.proto USES static_protobuf)
+
 poold_library(poold_rpc
   SOURCES call.cc daemon_rpcs.cc output_rpc.cc pool_rpcs.cc server.cc standard_rpcs.cc submit_rpcs.cc
           local_peers.cc history_rpcs.cc node_rpcs.cc task_rpcs.cc timers.cc tokens.cc
@@ -10,8 +13,10 @@ poold_library(poold_rpc
           request_reader.cc request_size.cc tls_credentials.cc transport.cc
           dialer.cc join_rpc.cc loop_executor.cc standby_server.cc
           schedule_rpcs.cc
-  USES poold_fleet poold_service
-  PRIVATELY poold_net poold_standard_messages static_grpc PkgConfig::idn2)
+          connect_codecs.cc console_files.cc console_rpcs.cc http_guards.cc http_stream.cc
+          http_transport.cc output_download.cc sign_ins.cc
+  USES poold_fleet poold_net poold_service poold_sign_in_records
+  PRIVATELY poold_connect poold_console poold_standard_messages static_grpc PkgConfig::idn2)
 
 # grpc_slice_buffer_copy_first_into_buffer(), which message_pieces.cc wraps.
 set(peek_symbol _Z40grpc_slice_buffer_copy_first_into_bufferP17grpc_slice_buffermPv)

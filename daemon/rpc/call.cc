@@ -185,6 +185,9 @@ Co<std::vector<service::TaskId>> Call::outcome_of(service::SweepPtr sweep) {
 }
 
 void Call::log_action(std::string_view action) const {
+  if (!sign_in.empty()) {
+    return spdlog::info("{}, signed in at {}, {}", caller->describe(), stream_->peer(), action);
+  }
   if (caller->owner == 0) return spdlog::info("a local admin ({}) {}", stream_->peer(), action);
   if (caller->uid) return spdlog::info("{} ({}) {}", caller->describe(), stream_->peer(), action);
   spdlog::info("the token {} {} {} {}", caller->token.name(),

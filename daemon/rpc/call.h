@@ -10,12 +10,14 @@
 #include "pool/thread_pool.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "rpc/co.h"
+#include "rpc/stream.h"
 #include "rpc/timers.h"
-#include "rpc/transport.h"
 #include "service/service.h"
 
 namespace poold::rpc {
 
+class HttpTransport;
+class SignIns;
 class Tokens;
 
 // What the daemon's wiring does for calls. These may block, and throw.
@@ -34,6 +36,8 @@ struct Services {
   ThreadPool& helpers;  // For whatever may block.
   fleet::Executor& executor;
   Tokens& tokens;
+  SignIns& sign_ins;
+  HttpTransport& http;
   Controls controls;
   v1::GetHealthResponse facts;   // The part of the health report that never changes.
   std::size_t open_calls = 0;    // Those that count against limits.max_open_calls.
@@ -120,6 +124,7 @@ class Call : public std::enable_shared_from_this<Call> {
   Services& services;
   service::Service& service;
   std::shared_ptr<const model::Caller> caller;  // Null until it is authenticated.
+  std::string sign_in;                          // The hash of its token, if that is from SignIn.
 
  private:
   struct Cancelled {};

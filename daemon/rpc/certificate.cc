@@ -121,6 +121,8 @@ std::set<std::string> names_of_this_machine(const config::Settings& settings) {
   for (const std::string& address : settings.listen) {
     if (!socket_path_of(address)) names.insert(config::parse_tcp_address(address).host);
   }
+  if (!settings.http_listen.empty())
+    names.insert(config::parse_tcp_address(settings.http_listen).host);
   ifaddrs* interfaces = nullptr;
   check(getifaddrs(&interfaces), "cannot list the network interfaces");
   for (const ifaddrs* entry = interfaces; entry != nullptr; entry = entry->ifa_next) {

@@ -3,16 +3,11 @@
 #include <string>
 
 #include "config/settings.h"
+#include "net/tls_identity.h"
 
 namespace poold::rpc {
 
-// In PEM.
-struct KeyPair {
-  std::string chain;
-  std::string key;
-
-  bool operator==(const KeyPair&) const = default;
-};
+using net::KeyPair;
 
 // These two throw std::invalid_argument, naming the setting and the file.
 KeyPair read_key_pair(const config::Tls& files);

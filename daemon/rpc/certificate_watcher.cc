@@ -22,16 +22,21 @@ CertificateWatcher::CertificateWatcher(const config::Settings& settings)
   } catch (const std::invalid_argument& error) {
     if (!std::filesystem::exists(copy_)) throw;
     const config::Tls saved{copy_, copy_};
-    untaken_ = serving_ = read_key_pair(saved);
+    serving_ = read_key_pair(saved);
     check_key_pair(serving_, saved);
     complain(error.what());
   }
   thread_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
 }
 
+KeyPair CertificateWatcher::latest_pair() {
+  const std::lock_guard lock(mutex_);
+  return serving_;
+}
+
 std::optional<KeyPair> CertificateWatcher::take_new_pair() {
   const std::lock_guard lock(mutex_);
-  return std::exchange(untaken_, std::nullopt);
+  return std::exchange(is_taken_, true) ? std::nullopt : std::optional(serving_);
 }
 
 void CertificateWatcher::watch(const std::stop_token& stop) {
@@ -42,7 +47,7 @@ void CertificateWatcher::watch(const std::stop_token& stop) {
       return;
     }
     try {
-      if (KeyPair pair = read_key_pair(files_); pair != serving_) {
+      if (KeyPair pair = read_key_pair(files_); pair != latest_pair()) {
         check_key_pair(pair, files_);
         offer(std::move(pair));
         spdlog::info("serving the renewed certificate {}", files_.cert.string());
@@ -55,15 +60,15 @@ void CertificateWatcher::watch(const std::stop_token& stop) {
 }
 
 void CertificateWatcher::offer(KeyPair pair) {
-  serving_ = std::move(pair);
   try {
-    const std::string both = serving_.chain + "\n" + serving_.key;
+    const std::string both = pair.chain + "\n" + pair.key;
     if (!copy_.empty() && try_read_file(copy_) != both) replace_file(copy_, both);
   } catch (const std::system_error& error) {
     spdlog::warn("cannot keep a copy of the certificate: {}", error.what());
   }
   const std::lock_guard lock(mutex_);
-  untaken_ = serving_;
+  serving_ = std::move(pair);
+  is_taken_ = false;
 }
 
 void CertificateWatcher::complain(const std::string& fault) {

@@ -17,7 +17,8 @@ class CertificateWatcher {
   // Makes the daemon's own certificate if none is configured. Throws unless there is a good pair.
   explicit CertificateWatcher(const config::Settings& settings);
 
-  // The latest pair, once. Thread-safe.
+  // These two are thread-safe. The second gives each pair only once.
+  KeyPair latest_pair();
   std::optional<KeyPair> take_new_pair();
 
  private:
@@ -27,13 +28,13 @@ class CertificateWatcher {
 
   const config::Tls files_;
   const std::filesystem::path copy_;  // Empty for the daemon's own certificate.
-  // The watching thread's.
-  KeyPair serving_;
-  std::string last_fault_;
+  std::string last_fault_;            // The watching thread's.
 
   std::mutex mutex_;
   std::condition_variable_any stopped_;
-  std::optional<KeyPair> untaken_;  // Guarded by mutex_.
+  // Guarded by mutex_.
+  KeyPair serving_;
+  bool is_taken_ = false;
   std::jthread thread_;
 };
 

@@ -1,4 +1,6 @@
+#include "rpc/http_transport.h"
 #include "rpc/routes.h"
+#include "rpc/sign_ins.h"
 #include "rpc/tokens.h"
 
 namespace poold::rpc {
@@ -8,6 +10,7 @@ Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request
   v1::GetHealthResponse health = call.services.facts;
   health.MergeFrom(troubles_of(call.services));
   health.set_status(health.reason().empty() ? "SERVING" : "NOT_SERVING");
+  health.set_http_listen(call.services.http.address());
   health.set_open_call_count(call.services.open_calls);
   for (const std::string& warning : call.service.warnings(*call.caller)) {
     health.add_warnings(warning);
@@ -19,6 +22,21 @@ Co<v1::GetHealthResponse> get_health(Call& call, v1::GetHealthRequest& /*request
   health.set_unfinished_task_count(call.service.status().unfinished());
   health.set_max_payload_bytes(settings->limits.max_payload_bytes);
   co_return health;
+}
+
+Co<v1::GetCallerResponse> get_caller(Call& call, v1::GetCallerRequest& /*request*/) {
+  const v1::Token& token = call.caller->token;
+  v1::GetCallerResponse caller;
+  caller.set_owner(token.name());
+  caller.set_role(token.role());
+  *caller.mutable_pools() = token.pools();
+  caller.set_allow_commands(call.caller->is_admin() || token.allow_commands());
+  if (!call.sign_in.empty()) {
+    *caller.mutable_expire_time() = call.services.sign_ins.find(call.sign_in).expire_time();
+  } else if (token.has_expire_time()) {
+    *caller.mutable_expire_time() = token.expire_time();
+  }
+  co_return caller;
 }
 
 Co<v1::ReloadResponse> reload(Call& call, v1::ReloadRequest& /*request*/) {
@@ -107,6 +125,7 @@ void add_daemon_routes(Routes& routes) {
                                                                 with_request(handler)};
   };
   add("GetHealth", v1::ROLE_VIEWER, &get_health);
+  add("GetCaller", v1::ROLE_VIEWER, &get_caller);
   add("Reload", v1::ROLE_ADMIN, &reload);
   add("RollHandler", v1::ROLE_ADMIN, &roll_handler);
   add("Restart", v1::ROLE_ADMIN, &restart);

@@ -250,6 +250,7 @@ void check_new_addresses(const config::Settings& present, const config::Settings
   const auto addresses_of = [](const config::Settings& settings) {
     std::vector<std::string> addresses = settings.listen;
     if (!settings.metrics_listen.empty()) addresses.push_back(settings.metrics_listen);
+    if (!settings.http_listen.empty()) addresses.push_back(settings.http_listen);
     return addresses;
   };
   const auto place_of = [](const std::string& address) {

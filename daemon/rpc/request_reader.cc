@@ -57,6 +57,23 @@ v1::Error out_of_memory() {
 
 }  // namespace
 
+void parse_request(const std::string& bytes, google::protobuf::Message& message) {
+  parse_bytes(
+      bytes.size(), [&] { return stream_of(bytes); }, message);
+}
+
+v1::Error oversized_request(std::size_t largest) {
+  return model::make_error(
+      v1::ERROR_REASON_TOO_LARGE,
+      fmt::format("the request is larger than {}, which is far above limits.max_payload_bytes",
+                  format_size(largest)));
+}
+
+v1::Error stalled_request() {
+  return model::make_error(v1::ERROR_REASON_AT_LIMIT,
+                           "the request stalled while others were waiting for its memory");
+}
+
 void capture_protobuf_log() {
   google::protobuf::SetLogHandler(
       [](google::protobuf::LogLevel, const char*, int, const std::string& text) {
@@ -83,8 +100,7 @@ void RequestReader::take_delivery() {
       budget_, size_, [this] { source_.read_piece(); },
       [this] {
         const bool is_awaited = is_partial();
-        fail(model::make_error(v1::ERROR_REASON_AT_LIMIT,
-                               "the request stalled while others were waiting for its memory"));
+        fail(stalled_request());
         if (is_awaited) source_.on_request();
       });
 }
@@ -107,9 +123,7 @@ void RequestReader::take_piece(PieceHeader header) {
 void RequestReader::require_within_limit(std::size_t bytes) {
   if (bytes <= largest_) return;
   was_oversized_ = true;
-  model::refuse(v1::ERROR_REASON_TOO_LARGE,
-                "the request is larger than {}, which is far above limits.max_payload_bytes",
-                format_size(largest_));
+  throw model::Refusal(oversized_request(largest_));
 }
 
 // The first pass keeps nothing, so a message that inflates beyond the limit costs no memory.
@@ -136,8 +150,7 @@ void RequestReader::parse(google::protobuf::Message& message) {
   try {
     if (std::exchange(kind_, std::nullopt) == PieceHeader::Kind::kCompressed)
       bytes = inflate(bytes);
-    parse_bytes(
-        bytes.size(), [&] { return stream_of(bytes); }, message);
+    parse_request(bytes, message);
   } catch (const std::bad_alloc&) {
     throw model::Refusal(out_of_memory());
   }

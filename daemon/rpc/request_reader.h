@@ -62,6 +62,11 @@ class RequestReader {
   bool was_oversized_ = false;
 };
 
+// These three are also for other transports. The first throws a Refusal.
+void parse_request(const std::string& bytes, google::protobuf::Message& message);
+v1::Error oversized_request(std::size_t largest);
+v1::Error stalled_request();
+
 // Keeps protobuf's log for the refusals of parse(), as only there does it name a bad field.
 void capture_protobuf_log();
 

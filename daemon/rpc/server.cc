@@ -1,9 +1,10 @@
 #include "rpc/server.h"
 
-#include <absl/strings/match.h>
 #include <spdlog/spdlog.h>
 
 #include <future>
+
+#include "rpc/connect_codecs.h"
 
 namespace poold::rpc {
 namespace {
@@ -17,13 +18,15 @@ constexpr auto kPatienceWithReaders = std::chrono::milliseconds(500);
 constexpr std::uint64_t kUsersToFillOpenCalls = 4;
 // Even a brief call stays open while its client sends nothing.
 constexpr std::uint64_t kMostBriefCallsOfUser = 1000;
+// Each takes a connection, and one caller must leave the others some.
+constexpr std::size_t kMostHttpCallsOfCaller = HttpTransport::kMostConnections / 4;
 
 Routes all_routes() {
   Routes routes;
   for (const auto add :
        {&add_submit_routes, &add_task_routes, &add_history_routes, &add_output_route,
         &add_pool_routes, &add_node_routes, &add_schedule_routes, &add_daemon_routes,
-        &add_standard_routes, &add_join_route}) {
+        &add_console_routes, &add_standard_routes, &add_join_route}) {
     add(routes);
   }
   return routes;
@@ -53,27 +56,35 @@ auto call_on(Loop& loop, Function function) {
 }  // namespace
 
 Server::Server(asio::io_context& io, service::Service& service, Controls controls,
-               v1::GetHealthResponse facts)
+               v1::GetHealthResponse facts, std::uint64_t keeper_id)
     : listeners_(io, *service.settings()),
+      http_(*service.settings(), keeper_id),
       local_peers_(io, /*expects_users=*/!service.settings()->users.socket.empty()),
       routes_(all_routes()),
       local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
       helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
       tokens_(service, loop_, timers_, std::bind_front(&Server::end_calls_of, this)),
-      services_{service,         loop_, timers_, helpers_, executor_, tokens_, std::move(controls),
-                std::move(facts)} {
+      sign_ins_(service.settings()->state_dir, keeper_id, http_.address(), loop_, timers_,
+                std::bind_front(&Server::end_calls_of_sign_in, this)),
+      services_{service,         loop_,     timers_,
+                helpers_,        executor_, tokens_,
+                sign_ins_,       http_,     std::move(controls),
+                std::move(facts)},
+      intake_(loop_, service.settings()->limits,
+              listeners_.has_tcp() || http_.has_tls()
+                  ? std::make_unique<CertificateWatcher>(*service.settings())
+                  : nullptr,
+              std::bind_front(&Server::on_call, this)) {
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
   const auto settings = service.settings();
   if (!settings->users.socket.empty() && !Transport::can_tell_connections_apart())
     throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
-  transport_.emplace(
-      loop_, settings->limits,
-      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(*settings) : nullptr,
-      [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+  transport_.emplace(intake_);
 }
 
 void Server::start() {
+  http_.start(intake_);
   listeners_.start([this](int listener, int connection, SocketKind kind) {
     const auto serve = [this, listener, kind](int known) {
       transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
@@ -92,17 +103,24 @@ void Server::on_call(std::unique_ptr<Stream> stream) {
 }
 
 Co<> Server::dispatch(Call& call) {
-  call.caller = authenticate(call.stream());
+  if (call.stream().is_http() && call.stream().method() == kSignInMethod) {
+    if (closing_) throw model::Refusal(*closing_);
+    co_await routes_.at(call.stream().method()).body(call);
+    co_return;
+  }
+  authenticate(call);
   const auto found = routes_.find(call.stream().method());
   if (found == routes_.end()) {
     refuse(v1::ERROR_REASON_UNKNOWN_METHOD, "this poold has no method {}", call.stream().method());
   }
   const Route& route = found->second;
   require_role(call, route.least_role);
+  if (call.stream().is_http()) require_fit_for_http(call.stream().method());
   if (closing_) throw model::Refusal(*closing_);
 
   const Cleanup of_user =
       call.caller->uid ? count_call_of_user(*call.caller, route.span) : Cleanup();
+  const Cleanup over_http = call.stream().is_http() ? count_http_call(*call.caller) : Cleanup();
   const Cleanup of_all = route.span == Span::kOpenEnded ? count_open_call() : Cleanup();
   co_await route.body(call);
 }
@@ -129,19 +147,42 @@ Cleanup Server::count_call_of_user(const model::Caller& user, Span span) {
   return Cleanup([&count] { --count; });
 }
 
-std::shared_ptr<const model::Caller> Server::authenticate(const Stream& stream) {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string header(stream.metadata("authorization"));
-  try {
-    if (absl::StartsWithIgnoreCase(header, kScheme.data()))
-      return tokens_.use(header.substr(kScheme.size()));
-    if (!stream.is_local()) refuse(v1::ERROR_REASON_BAD_TOKEN, "a bearer token is needed over TCP");
-    const std::optional<LocalPeers::User> user = local_peers_.identify(stream.connection());
-    return user ? caller_for(*user) : local_admin_;
-  } catch (const model::Refusal& refusal) {
-    spdlog::warn("refused a call from {}: {}", stream.peer(), refusal.error().message());
-    throw;
+Cleanup Server::count_http_call(const model::Caller& caller) {
+  std::size_t& count = http_calls_[caller.owner];
+  if (count >= kMostHttpCallsOfCaller) {
+    refuse(v1::ERROR_REASON_AT_LIMIT, "{} has {} calls open over HTTP, which is the most for one",
+           caller.describe(), count);
   }
+  ++count;
+  return Cleanup([&count] { --count; });
+}
+
+void Server::authenticate(Call& call) try {
+  const Stream& stream = call.stream();
+  const std::optional<std::string> secret = bearer_secret_of(stream);
+  if (secret && is_of_sign_in(*secret)) {
+    call.sign_in = hash_of_secret(*secret);
+    call.caller = caller_for(sign_ins_.find(call.sign_in));
+  } else if (secret) {
+    call.caller = tokens_.use(*secret);
+  } else if (stream.is_local()) {
+    const std::optional<LocalPeers::User> user = local_peers_.identify(stream.connection());
+    call.caller = user ? caller_for(*user) : local_admin_;
+  } else {
+    refuse(v1::ERROR_REASON_BAD_TOKEN, "a bearer token is needed over TCP");
+  }
+} catch (const model::Refusal& refusal) {
+  spdlog::warn("refused a call from {}: {}", call.stream().peer(), refusal.error().message());
+  throw;
+}
+
+// By what its maker may do now.
+std::shared_ptr<const model::Caller> Server::caller_for(const stored::SignIn& sign_in) {
+  if (sign_in.owner() == 0) return local_admin_;
+  if (!sign_in.has_uid()) return tokens_.use(sign_in.name(), sign_in.owner());
+  if (services_.service.settings()->users.socket.empty())
+    refuse(v1::ERROR_REASON_BAD_TOKEN, "the daemon no longer serves local users");
+  return caller_for(LocalPeers::User{sign_in.uid(), sign_in.name()});
 }
 
 std::shared_ptr<const model::Caller> Server::caller_for(const LocalPeers::User& user) const {
@@ -158,6 +199,12 @@ void Server::end_calls_of(std::uint64_t owner, const std::string& why) {
   for (const auto& [key, call] : calls_) {
     if (!call->caller || call->caller->owner != owner) continue;
     call->abort(model::make_error(v1::ERROR_REASON_BAD_TOKEN, why));
+  }
+}
+
+void Server::end_calls_of_sign_in(const std::string& hash, const std::string& why) {
+  for (const auto& [key, call] : calls_) {
+    if (call->sign_in == hash) call->abort(model::make_error(v1::ERROR_REASON_BAD_TOKEN, why));
   }
 }
 
@@ -183,6 +230,7 @@ void Server::close(const v1::Error& reason) {
     for (const auto& [key, call] : calls_) call->end_when_idle(reason);
   });
   transport_->shut_down(kPatienceWithReaders);
+  http_.shut_down(kPatienceWithReaders);
 }
 
 }  // namespace poold::rpc

@@ -3,11 +3,14 @@
 #include <asio/io_context.hpp>
 #include <unordered_map>
 
+#include "rpc/http_transport.h"
 #include "rpc/listeners.h"
 #include "rpc/local_peers.h"
 #include "rpc/loop_executor.h"
 #include "rpc/routes.h"
+#include "rpc/sign_ins.h"
 #include "rpc/tokens.h"
+#include "rpc/transport.h"
 
 namespace poold::rpc {
 
@@ -17,7 +20,7 @@ class Server {
   // Binds the listeners. From start() on, connections are accepted on `io`. Throws
   // std::runtime_error.
   Server(asio::io_context& io, service::Service& service, Controls controls,
-         v1::GetHealthResponse facts);
+         v1::GetHealthResponse facts, std::uint64_t keeper_id);
 
   void start();
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
@@ -34,14 +37,18 @@ class Server {
   // These run on the loop's thread.
   void on_call(std::unique_ptr<Stream> stream);
   Co<> dispatch(Call& call);
-  std::shared_ptr<const model::Caller> authenticate(const Stream& stream);
+  void authenticate(Call& call);
+  std::shared_ptr<const model::Caller> caller_for(const stored::SignIn& sign_in);
   std::shared_ptr<const model::Caller> caller_for(const LocalPeers::User& user) const;
   // These count a call until the result is dropped, or refuse it.
   Cleanup count_open_call();
   Cleanup count_call_of_user(const model::Caller& user, Span span);
+  Cleanup count_http_call(const model::Caller& caller);
   void end_calls_of(std::uint64_t owner, const std::string& why);
+  void end_calls_of_sign_in(const std::string& hash, const std::string& why);
 
   Listeners listeners_;
+  HttpTransport http_;
   LocalPeers local_peers_;
   Routes routes_;
   const std::shared_ptr<const model::Caller> local_admin_;
@@ -50,10 +57,13 @@ class Server {
   Timers timers_;
   ThreadPool helpers_;
   Tokens tokens_;
+  SignIns sign_ins_;
   Services services_;
   std::unordered_map<Call*, std::shared_ptr<Call>> calls_;
   std::map<std::pair<std::uint64_t, Span>, std::uint64_t> calls_of_users_;  // By owner.
+  std::map<std::uint64_t, std::size_t> http_calls_;                         // Likewise.
   std::optional<v1::Error> closing_;
+  Intake intake_;
   std::optional<Transport> transport_;
 };
 

@@ -1,11 +1,10 @@
 #include "rpc/standby_server.h"
 
-#include <absl/strings/match.h>
-
 #include <asio/post.hpp>
 
 #include "grpc/health/v1/health.pb.h"
 #include "model/refusal.h"
+#include "rpc/sign_ins.h"
 #include "rpc/tokens.h"
 
 namespace poold::rpc {
@@ -29,24 +28,29 @@ bool is_about_this_server(std::string_view method) {
 }  // namespace
 
 StandbyServer::StandbyServer(asio::io_context& io, const config::Settings& settings,
-                             v1::GetHealthResponse facts, Restart restart)
+                             v1::GetHealthResponse facts, std::uint64_t keeper_id, Restart restart)
     : io_(io),
       listeners_(io, settings),
+      http_(settings, keeper_id),
       local_peers_(io, /*expects_users=*/!settings.users.socket.empty()),
       facts_(std::move(facts)),
-      restart_(std::move(restart)) {
+      restart_(std::move(restart)),
+      intake_(loop_, settings.limits,
+              listeners_.has_tcp() || http_.has_tls()
+                  ? std::make_unique<CertificateWatcher>(settings)
+                  : nullptr,
+              std::bind_front(&StandbyServer::on_call, this)) {
   if (!settings.users.socket.empty() && !Transport::can_tell_connections_apart())
     throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
   facts_.mutable_listen()->Assign(addresses().begin(), addresses().end());
   facts_.set_status("NOT_SERVING");
   facts_.set_standby(true);
-  transport_.emplace(
-      loop_, settings.limits,
-      listeners_.has_tcp() ? std::make_unique<CertificateWatcher>(settings) : nullptr,
-      [this](std::unique_ptr<Stream> stream) { on_call(std::move(stream)); });
+  facts_.set_http_listen(http_.address());
+  transport_.emplace(intake_);
 }
 
 void StandbyServer::start() {
+  http_.start(intake_);
   listeners_.start([this](int listener, int connection, SocketKind kind) {
     const auto serve = [this, listener, kind](int known) {
       transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
@@ -70,6 +74,7 @@ void StandbyServer::update(Outlook outlook) {
 void StandbyServer::close(bool remove_sockets) {
   listeners_.close(remove_sockets);
   transport_->shut_down(kPatienceWithCallers);
+  http_.shut_down(kPatienceWithCallers);
 }
 
 void StandbyServer::on_call(std::unique_ptr<Stream> stream) {
@@ -108,10 +113,12 @@ void StandbyServer::answer(const CallPtr& call) try {
 }
 
 std::optional<v1::Token> StandbyServer::identify(const Stream& stream) {
-  constexpr std::string_view kScheme = "Bearer ";
-  const std::string header(stream.metadata("authorization"));
-  if (absl::StartsWithIgnoreCase(header, kScheme.data())) {
-    const auto found = outlook_.tokens.find(hash_of_secret(header.substr(kScheme.size())));
+  const std::optional<std::string> secret = bearer_secret_of(stream);
+  // A page is not to take its sign-in for ended, as this server may soon lead again.
+  if (secret ? is_of_sign_in(*secret) : stream.is_http() && stream.method() == kSignInMethod)
+    throw model::Refusal(not_leader(/*may_know_more=*/false));
+  if (secret) {
+    const auto found = outlook_.tokens.find(hash_of_secret(*secret));
     if (found == outlook_.tokens.end() || has_expired(found->second)) return {};
     return found->second;
   }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "poold/v1/daemon_service.pb.h"
+#include "rpc/http_transport.h"
 #include "rpc/listeners.h"
 #include "rpc/local_peers.h"
 #include "rpc/transport.h"
@@ -32,7 +33,7 @@ class StandbyServer {
   // Binds the listeners. `facts` is the part of the health report that never changes. Throws
   // std::runtime_error.
   StandbyServer(asio::io_context& io, const config::Settings& settings, v1::GetHealthResponse facts,
-                Restart restart);
+                std::uint64_t keeper_id, Restart restart);
 
   void start();
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
@@ -66,6 +67,7 @@ class StandbyServer {
 
   asio::io_context& io_;
   Listeners listeners_;
+  HttpTransport http_;
   LocalPeers local_peers_;
   v1::GetHealthResponse facts_;
   const Restart restart_;
@@ -74,6 +76,7 @@ class StandbyServer {
   Outlook outlook_;
   std::unordered_map<OpenCall*, CallPtr> calls_;
   std::vector<CallPtr> awaiting_tokens_;
+  Intake intake_;
   std::optional<Transport> transport_;
 };
 

@@ -1,6 +1,7 @@
 #include "rpc/tokens.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/match.h>
 #include <google/protobuf/util/time_util.h>
 #include <openssl/rand.h>
 #include <openssl/sha.h>
@@ -17,8 +18,6 @@ using model::refuse;
 constexpr std::size_t kSecretBytes = 32;
 // Each costs a commit.
 constexpr Duration kTimeBetweenStoredUses = std::chrono::minutes(1);
-// Timers run on the steady clock, and the wall clock can jump.
-constexpr Duration kLongestTimeBetweenReviews = std::chrono::minutes(1);
 
 unsigned char* bytes_of(std::string& text) { return reinterpret_cast<unsigned char*>(text.data()); }
 
@@ -70,14 +69,21 @@ std::string hash_of_secret(std::string secret) {
   return hash;
 }
 
-std::string new_secret() {
+std::string new_secret(std::string_view prefix) {
   std::string random(kSecretBytes, 0);
   if (RAND_bytes(bytes_of(random), kSecretBytes) != 1)
     throw std::runtime_error("no random bytes are to be had");
-  return "poold_" + absl::BytesToHexString(random);
+  return std::string(prefix) + absl::BytesToHexString(random);
 }
 
 bool has_expired(const v1::Token& token) { return time_left(token) <= Duration::zero(); }
+
+std::optional<std::string> bearer_secret_of(const Stream& stream) {
+  constexpr std::string_view kScheme = "Bearer ";
+  const std::string header(stream.metadata("authorization"));
+  if (!absl::StartsWithIgnoreCase(header, kScheme.data())) return std::nullopt;
+  return header.substr(kScheme.size());
+}
 
 Tokens::Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on_ended)
     : service_(service), loop_(loop), timers_(timers), on_ended_(std::move(on_ended)) {
@@ -130,21 +136,30 @@ void Tokens::review() {
 
 std::shared_ptr<const model::Caller> Tokens::use(std::string_view secret) {
   const auto found = by_hash_.find(hash_of_secret(std::string(secret)));
-  if (found == by_hash_.end())
-    refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown or revoked");
-  Entry& entry = *found->second;
-  const v1::Token& token = entry.record.token();
+  return use(found == by_hash_.end() ? nullptr : found->second);
+}
+
+std::shared_ptr<const model::Caller> Tokens::use(const std::string& name, std::uint64_t owner) {
+  return use(find(name, owner));
+}
+
+std::shared_ptr<const model::Caller> Tokens::use(Entry* entry) {
+  if (entry == nullptr) refuse(v1::ERROR_REASON_BAD_TOKEN, "the token is unknown or revoked");
+  const v1::Token& token = entry->record.token();
   if (time_left(token) <= Duration::zero())
     refuse(v1::ERROR_REASON_BAD_TOKEN, "{}", describe_expiry(token));
-  note_use(entry);
-  return entry.caller;
+  note_use(*entry);
+  return entry->caller;
+}
+
+Tokens::Entry* Tokens::find(const std::string& name, std::uint64_t owner) {
+  const auto found = by_name_.find(name);
+  return found != by_name_.end() && found->second.record.owner() == owner ? &found->second
+                                                                          : nullptr;
 }
 
 void Tokens::note_use(const model::Caller& caller) {
-  const auto found = by_name_.find(caller.token.name());
-  if (found != by_name_.end() && found->second.record.owner() == caller.owner) {
-    note_use(found->second);
-  }
+  if (Entry* entry = find(caller.token.name(), caller.owner)) note_use(*entry);
 }
 
 void Tokens::note_use(Entry& entry) {

@@ -27,12 +27,6 @@ constexpr int kPingIntervalMs = 60'000;
 constexpr int kPingTimeoutMs = 20'000;
 constexpr int kShortestClientPingIntervalMs = 5'000;
 
-// A request may be this much larger than max_payload_bytes: for a stream's message of many specs,
-// and so that a payload somewhat too large is refused with its size.
-constexpr std::size_t kRequestAllowance = 48 << 20;
-// The budget has room for so many of the largest requests.
-constexpr std::size_t kLargestRequestsAtOnce = 2;
-
 // gRPC calls a connection that it was given as a descriptor "fd:NUMBER".
 constexpr std::string_view kLocalPeerPrefix = "fd:";
 
@@ -58,24 +52,23 @@ grpc::ByteBuffer serialize(const Message& message) {
 class GrpcStream final : public Stream, private RequestReader::Source {
  public:
   // What all calls share.
-  struct Intake {
+  struct Shared {
+    Intake& intake;
     grpc::AsyncGenericService service;
     std::unique_ptr<grpc::ServerCompletionQueue> queue;
-    std::size_t largest_request;
-    ReceiveBudget budget;
-    Transport::OnCall on_call;
   };
 
   // The stream owns itself until its call arrives.
-  static void ask_for_call(Intake& intake) {
-    auto* stream = new GrpcStream(intake);
+  static void ask_for_call(Shared& shared) {
+    auto* stream = new GrpcStream(shared);
     stream->context_.AsyncNotifyWhenDone(&stream->done_);
-    intake.service.RequestCall(&stream->context_, &stream->stream_, intake.queue.get(),
-                               intake.queue.get(), &stream->started_);
+    shared.service.RequestCall(&stream->context_, &stream->stream_, shared.queue.get(),
+                               shared.queue.get(), &stream->started_);
   }
 
   const std::string& method() const override { return context_.method(); }
   bool is_local() const override { return context_.peer().starts_with(kLocalPeerPrefix); }
+  bool is_http() const override { return false; }
 
   int connection() const override {
     return std::stoi(context_.peer().substr(kLocalPeerPrefix.size()));
@@ -120,8 +113,8 @@ class GrpcStream final : public Stream, private RequestReader::Source {
   }
 
  private:
-  explicit GrpcStream(Intake& intake)
-      : intake_(intake), reader_(*this, intake.budget, intake.largest_request) {}
+  explicit GrpcStream(Shared& shared)
+      : shared_(shared), reader_(*this, shared.intake.budget, shared.intake.largest_request) {}
 
   void read_piece() override {
     ++pending_;
@@ -137,8 +130,8 @@ class GrpcStream final : public Stream, private RequestReader::Source {
   void on_started(bool ok) {
     std::unique_ptr<GrpcStream> self(this);
     if (!ok) return;
-    ask_for_call(intake_);
-    intake_.on_call(std::move(self));
+    ask_for_call(shared_);
+    shared_.intake.on_call(std::move(self));
     if (cancelled_early_) listener_(Event::kCancelled);
   }
   void on_read(bool ok) {
@@ -160,7 +153,7 @@ class GrpcStream final : public Stream, private RequestReader::Source {
     if (--pending_ == 0) std::exchange(listener_, nullptr)(Event::kClosed);
   }
 
-  Intake& intake_;
+  Shared& shared_;
   grpc::GenericServerContext context_;
   grpc::GenericServerAsyncReaderWriter stream_{&context_};
   RequestReader reader_;
@@ -177,27 +170,20 @@ class GrpcStream final : public Stream, private RequestReader::Source {
 }  // namespace
 
 struct Transport::Parts {
-  GrpcStream::Intake intake;
-  std::unique_ptr<CertificateWatcher> certificates;
+  GrpcStream::Shared shared;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> tls_acceptor;
   std::unique_ptr<grpc::Server> server;
 };
 
-Transport::Transport(Loop& loop, const config::Limits& limits,
-                     std::unique_ptr<CertificateWatcher> certificates, OnCall on_call) {
-  const std::size_t largest = limits.max_payload_bytes + kRequestAllowance;
-  parts_.reset(new Parts{{.largest_request = largest,
-                          .budget = {loop, kLargestRequestsAtOnce * largest},
-                          .on_call = std::move(on_call)},
-                         std::move(certificates)});
+Transport::Transport(Intake& intake) : parts_(new Parts{{intake}}) {
   capture_protobuf_log();
   gpr_set_log_function([](gpr_log_func_args* entry) { spdlog::warn("gRPC: {}", entry->message); });
   turn_off_deadlock_detection();
   grpc::ServerBuilder builder;
-  if (parts_->certificates) {
+  if (intake.certificates) {
     parts_->tls_acceptor = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-        renewable_credentials(*parts_->certificates));
+        renewable_credentials(*intake.certificates));
   }
   builder.SetMaxReceiveMessageSize(-1);  // RequestReader applies the limit.
   // Probing would widen each call's window from 64 KiB to megabytes, which a client could fill
@@ -210,13 +196,13 @@ Transport::Transport(Loop& loop, const config::Limits& limits,
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS,
                              kShortestClientPingIntervalMs);
-  builder.RegisterAsyncGenericService(&parts_->intake.service);
-  parts_->intake.queue = builder.AddCompletionQueue();
+  builder.RegisterAsyncGenericService(&parts_->shared.service);
+  parts_->shared.queue = builder.AddCompletionQueue();
   parts_->server = builder.BuildAndStart();
   if (!parts_->server) throw std::runtime_error("cannot start gRPC");
 
-  for (int i = 0; i < kCallsAskedAhead; ++i) GrpcStream::ask_for_call(parts_->intake);
-  loop.start(*parts_->intake.queue);
+  for (int i = 0; i < kCallsAskedAhead; ++i) GrpcStream::ask_for_call(parts_->shared);
+  intake.loop.start(*parts_->shared.queue);
 }
 
 Transport::~Transport() = default;

@@ -43,6 +43,7 @@ void keep_fixed_settings(const config::Settings& old, config::Settings& wanted,
   keep("users.socket", old.users.socket, wanted.users.socket);
   keep("tls", old.tls, wanted.tls);
   keep("metrics.listen", old.metrics_listen, wanted.metrics_listen);
+  keep("http.listen", old.http_listen, wanted.http_listen);
   // The transport's limit on a message is made from it, so it can be lowered but not raised.
   if (wanted.limits.max_payload_bytes > old.limits.max_payload_bytes) {
     keep("limits.max_payload_bytes", old.limits.max_payload_bytes, wanted.limits.max_payload_bytes);

@@ -31,7 +31,8 @@ METHODS = {
         "PreviewSchedule": "viewer"},
     "poold.v1.DaemonService": {
         "GetHealth": "viewer", "Backup": "admin", "Reload": "admin", "Restart": "admin", "CreateToken": "admin",
-        "ListTokens": "admin", "RevokeToken": "admin", "RollHandler": "admin"},
+        "ListTokens": "admin", "RevokeToken": "admin", "RollHandler": "admin", "GetCaller": "viewer"},
+    "poold.v1.ConsoleService": {"OpenConsole": "viewer", "SignIn": "viewer", "SignOut": "viewer"},
     "grpc.health.v1.Health": {"Check": "viewer", "Watch": "viewer"},
     "grpc.reflection.v1.ServerReflection": {"ServerReflectionInfo": "viewer"},
     "grpc.reflection.v1alpha.ServerReflection": {"ServerReflectionInfo": "viewer"},

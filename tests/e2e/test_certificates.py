@@ -7,6 +7,7 @@ import subprocess
 import pytest
 
 from harness import eventually
+from network import new_host  # noqa: F401
 
 CONFIG = 'tls = {cert = "server.crt", key = "server.key"}'
 
@@ -85,3 +86,29 @@ def test_an_international_name_is_written_in_punycode(serve):
 def test_what_cannot_be_a_name_is_refused(prepare, name):
     daemon = prepare(f'tls.names = ["{name}"]', "--check-config")
     assert daemon.launch().wait() == 2 and "tls.names" in daemon.log()
+
+
+def test_http_beyond_loopback_has_tls(new_host, start, make_pair, folder):
+    here, there = new_host(), new_host()
+    daemon = start('http.listen = "0.0.0.0:8433"', launcher=here.launcher)
+    token = daemon.ctl("token", "create", "far", "--role", "submitter").out.strip()
+
+    def curl(*args, host=here.address, scheme="https", trusted=daemon.state / "tls/server.crt"):
+        return subprocess.run([*there.launcher, "curl", "-s", "--noproxy", "*", "--cacert", trusted, "--oauth2-bearer", token,
+                               "--connect-to", f"::{here.address}:", "--json", "@-", *args,
+                               f"{scheme}://{host}:8433/poold.v1.TaskService/SubmitTask"], capture_output=True, text=True,
+                              input='{"spec": {"call": {"handler": "echo", "payload": "%s"}}, "waitForResult": true}' % payload)
+
+    payload = "abcd" * 100_000
+    assert f'"result":"{payload}"' in curl().stdout
+    assert curl(scheme="http").returncode != 0
+    assert "Host header" in curl("--insecure", host="rebound.example").stdout
+    assert daemon.ctl("console", "--print").out.startswith("https://localhost:8433/#code=")
+
+    make_pair("server")
+    daemon.configure(f'{CONFIG}\nhttp.listen = "0.0.0.0:8433"')
+    daemon.ctl("restart")
+    assert '"owner":"far"' in curl(host="server", trusted=folder / "server.crt").stdout
+    for kind, text in zip(("crt", "key"), make_pair("renewed")):
+        (folder / f"server.{kind}").write_text(text)
+    eventually(lambda: '"owner":"far"' in curl(host="renewed", trusted=folder / "renewed.crt").stdout)

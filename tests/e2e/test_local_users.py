@@ -14,6 +14,7 @@ import pytest
 
 from api import shell, task_service
 from harness import BIN, PATIENCE, eventually, in_namespaces, needs_root
+from http_api import Http, refused
 
 pytestmark = needs_root
 
@@ -126,6 +127,25 @@ def test_commands_run_as_their_user_whatever_the_pool_says(machine):
     assert (alice.home / "work/made").stat().st_uid == alice.uid
     assert submit_bare(machine.bob, "id -G; pwd") == f"61002\n{machine.bob.home}\n"
     assert [task["owner"] for task in daemon.tasks()] == ["alice", "bob"]
+
+
+def test_a_user_is_the_same_user_in_the_console(machine):
+    daemon = machine.start("pools.other = {}")
+    alice, bob = (Http.signed_in(user.ctl("console", "--print").stdout) for user in (machine.alice, machine.bob))
+    caller = alice.call("DaemonService/GetCaller")
+    assert (caller["owner"], caller["role"], caller["pools"]) == ("alice", "ROLE_SUBMITTER", ["default"])
+    daemon.ctl("restart")
+    task = alice.submit({"command": {"shell": "id -u"}}, waitForResult=True)["id"]
+    assert machine.alice.ctl("logs", task).stdout == alice.get(f"/tasks/{task}/output").text == "61001\n"
+    assert bob.get(f"/tasks/{task}/output").status == 403
+    elsewhere = {"call": {"handler": "echo"}, "pool": "other"}
+    assert refused(lambda: alice.submit(elsewhere)).code == "permission_denied"
+    machine.reload("pools.other = {}", users='pools = ["other"]')
+    assert alice.submit(elsewhere)["owner"] == "alice"
+
+    daemon.configure("pools.other = {}")
+    daemon.ctl("restart")
+    assert "no longer serves local users" in refused(lambda: alice.submit(elsewhere)).message
 
 
 def test_nobody_gets_at_anothers_task(machine):

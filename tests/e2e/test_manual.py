@@ -51,7 +51,7 @@ def test_the_links(page):
 def test_every_key_is_in_the_manual(prepare):
     manual = "".join(page.read_text() for page in PAGES)
     for table in ("", "pools.a.", "handlers.a.", "schedules.a.", "hooks.a.", "launchers.a.",
-                  "tls.", "metrics.", "retention.", "limits."):
+                  "tls.", "metrics.", "http.", "retention.", "limits."):
         daemon = prepare(table + "unknown = 1", "--check-config")
         daemon.launch().wait()
         for key in daemon.log().splitlines()[-1].split("here are ")[1].split(", "):

@@ -7,6 +7,7 @@ import pytest
 
 from api import Api, echo, error, health, refusal
 from harness import PATIENCE, eventually
+from http_api import Http, refused
 from postgres import PASSWORD, database, shared_cluster, url_of  # noqa: F401
 from servers import new_fleet  # noqa: F401
 
@@ -61,6 +62,18 @@ def test_a_standby_names_the_leader(fleet):
     assert check(b"").status == next(watch(b"")).status == health.HealthCheckResponse.NOT_SERVING
     code, details = refusal(lambda: api.submit(echo()))
     assert (code, details.reason, details.leader) == (grpc.StatusCode.UNAVAILABLE, error.ERROR_REASON_NOT_LEADER, a.tcp_address)
+
+
+def test_a_standby_names_the_leader_over_http(fleet):
+    a, b = (fleet.add_server(name, config="http.listen = '127.0.0.1:0'") for name in "ab")
+    http = Http(b.health()["http_listen"], a.token("viewer", "viewer"))
+    assert http.call("DaemonService/GetHealth")["standby"]
+    assert http.get("/").status == 200
+    page = Http(http.address, Http.signed_in(a.ctl("console", "--print").out).token)
+    for call in (lambda: http.call("TaskService/ListTasks"), lambda: list(http.stream("PoolService/WatchStats")),
+                 lambda: page.call("DaemonService/GetHealth"), lambda: Http(http.address).call("ConsoleService/SignIn")):
+        failure = refused(call)
+        assert (failure.code, failure.reason, failure.detail.leader) == ("unavailable", "NOT_LEADER", a.tcp_address)
 
 
 def test_the_metrics_and_the_list_of_nodes_show_a_standby(fleet):

@@ -6,9 +6,12 @@
 
 #include "common/text.h"
 #include "common/units.h"
+#include "connect/wire.h"
 #include "keeper/channel.h"
+#include "model/refusal.h"
 #include "node/worker_protocol.h"
 #include "output/frames.h"
+#include "poold/v1/task_service.pb.h"
 
 namespace poold {
 namespace {
@@ -42,6 +45,21 @@ void parse_values(std::string_view input) {
   const std::string shown = printable(input);
   require(is_utf8(shown) && is_utf8(as_message(input)));
   require(std::none_of(shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }));
+}
+
+void parse_connect(std::string_view input) {
+  require(connect::open_envelope(connect::in_envelope(connect::Flags::kMessage, input)) == input);
+  unless_refused<model::Refusal>([&] {
+    require(connect::in_envelope(connect::Flags::kMessage, connect::open_envelope(input)) == input);
+  });
+  unless_refused<model::Refusal>([&] {
+    constexpr int kMostValues = 20;
+    v1::CancelTasksRequest cancel;
+    cancel.ParseFromString(connect::binary_from_json(*cancel.GetDescriptor(), input, kMostValues));
+    require(cancel.ids_size() <= kMostValues);
+  });
+  unless_refused<model::Refusal>(
+      [&] { connect::binary_from_json(*v1::SubmitTaskRequest::descriptor(), input, SIZE_MAX); });
 }
 
 // However the bytes are split, the same messages come out.
@@ -80,6 +98,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const google::protobuf::LogSilencer quiet;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   poold::parse_values(input);
+  poold::parse_connect(input);
   poold::require(poold::parse_protocols(input, 1) == poold::parse_protocols(input, size + 1));
   poold::output::for_each_frame(
       input, [&](auto, std::string_view part) { poold::require(part.end() <= input.end()); });

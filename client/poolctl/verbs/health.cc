@@ -14,6 +14,7 @@ void print(const v1::GetHealthResponse& health) {
   if (!health.store().empty()) table.add({"store", health.store()});
   if (!health.leader().empty())
     table.add({"leader", health.leader() + (health.standby() ? "" : " (this server)")});
+  if (!health.http_listen().empty()) table.add({"http", health.http_listen()});
   if (!health.metrics_listen().empty())
     table.add({"metrics", "http://" + health.metrics_listen() + "/metrics"});
   table.add({"handlers", fmt::format("{}", fmt::join(health.handlers(), " "))});

@@ -1,0 +1,1 @@
+poold_library(poold_connect SOURCES wire.cc USES poold_model)

@@ -1,0 +1,136 @@
+#include "connect/wire.h"
+
+#include <absl/strings/escaping.h>
+#include <arpa/inet.h>
+#include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver.h>
+#include <google/protobuf/util/type_resolver_util.h>
+#include <google/protobuf/wrappers.pb.h>
+
+#include <array>
+
+#include "model/refusal.h"
+
+namespace poold::connect {
+namespace {
+
+namespace util = google::protobuf::util;
+using model::refuse;
+
+constexpr const char* kTypePrefix = "type.googleapis.com";
+
+struct Code {
+  std::string_view name;
+  unsigned http_status;
+};
+
+// By gRPC's numbers.
+constexpr std::array<Code, 17> kCodes{{{"ok", 200},
+                                       {"canceled", 499},
+                                       {"unknown", 500},
+                                       {"invalid_argument", 400},
+                                       {"deadline_exceeded", 504},
+                                       {"not_found", 404},
+                                       {"already_exists", 409},
+                                       {"permission_denied", 403},
+                                       {"resource_exhausted", 429},
+                                       {"failed_precondition", 400},
+                                       {"aborted", 409},
+                                       {"out_of_range", 400},
+                                       {"unimplemented", 501},
+                                       {"internal", 500},
+                                       {"unavailable", 503},
+                                       {"data_loss", 500},
+                                       {"unauthenticated", 401}}};
+
+util::TypeResolver* resolver() {
+  static util::TypeResolver* const resolver = util::NewTypeResolverForDescriptorPool(
+      kTypePrefix, google::protobuf::DescriptorPool::generated_pool());
+  return resolver;
+}
+
+std::string url_of(const google::protobuf::Descriptor& type) {
+  return fmt::format("{}/{}", kTypePrefix, type.full_name());
+}
+
+std::string json_of(const google::protobuf::Message& message) {
+  return json_from_binary(*message.GetDescriptor(), message.SerializeAsString());
+}
+
+// Each value but the outermost follows a bracket or a comma. Protobuf's parser also takes strings
+// in single quotes.
+std::size_t count_json_values(std::string_view json) {
+  std::size_t count = 0;
+  char quote = 0;
+  for (std::size_t at = 0; at < json.size(); ++at) {
+    const char c = json[at];
+    if (quote == 0) {
+      if (c == '"' || c == '\'') quote = c;
+      if (c == ',' || c == '[' || c == '{') ++count;
+    } else if (c == '\\') {
+      ++at;
+    } else if (c == quote) {
+      quote = 0;
+    }
+  }
+  return count;
+}
+
+}  // namespace
+
+std::string in_envelope(Flags flags, std::string_view message) {
+  const std::uint32_t length = htonl(message.size());
+  std::string bytes(1, static_cast<char>(flags));
+  bytes.append(reinterpret_cast<const char*>(&length), sizeof length).append(message);
+  return bytes;
+}
+
+std::string_view open_envelope(std::string_view body) {
+  std::uint32_t length = 0;
+  if (body.size() >= kEnvelopeBytes) body.copy(reinterpret_cast<char*>(&length), sizeof length, 1);
+  if (body.size() != kEnvelopeBytes + ntohl(length) || body[0] != 0) {
+    refuse(v1::ERROR_REASON_INVALID_REQUEST,
+           "the body of a streaming call is a zero byte, the request's length in four bytes, and "
+           "the request");
+  }
+  return body.substr(kEnvelopeBytes);
+}
+
+std::string binary_from_json(const google::protobuf::Descriptor& type, std::string_view json,
+                             std::size_t most_values) {
+  if (count_json_values(json) > most_values)
+    refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all", most_values);
+  std::string binary;
+  if (json.empty()) return binary;
+  const util::Status status =
+      util::JsonToBinaryString(resolver(), url_of(type), {json.data(), json.size()}, &binary);
+  if (status.ok()) return binary;
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "the request is not a valid {} in JSON: {}",
+         type.full_name(), std::string(status.message()));
+}
+
+std::string json_from_binary(const google::protobuf::Descriptor& type, const std::string& binary) {
+  std::string json;
+  const util::Status status = util::BinaryToJsonString(resolver(), url_of(type), binary, &json);
+  if (status.ok()) return json;
+  refuse(v1::ERROR_REASON_INTERNAL, "the response cannot be put in JSON: {}",
+         std::string(status.message()));
+}
+
+unsigned http_status_for(int code) { return kCodes.at(code).http_status; }
+
+std::string error_json(int code, const v1::Error& error) {
+  google::protobuf::StringValue message;
+  message.set_value(error.message());
+  std::string details;
+  if (error.reason() != v1::ERROR_REASON_UNSPECIFIED) {
+    std::string value = absl::Base64Escape(error.SerializeAsString());
+    std::erase(value, '=');
+    details = fmt::format(R"(,"details":[{{"type":"{}","value":"{}","debug":{}}}])",
+                          error.GetTypeName(), value, json_of(error));
+  }
+  return fmt::format(R"({{"code":"{}","message":{}{}}})", kCodes.at(code).name, json_of(message),
+                     details);
+}
+
+}  // namespace poold::connect

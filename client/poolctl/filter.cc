@@ -36,6 +36,10 @@ void declare_filter(Syntax& syntax, v1::TaskFilter& filter) {
                 });
   syntax.option("--handler", "NAME", "Only calls of this handler",
                 [&](const std::string& name) { filter.set_handler(condition(name)); });
+  syntax.option("--reason", "TEXT", "Only tasks with exactly this reason, as --group-by shows it",
+                [&](const std::string& text) { filter.set_reason(condition(text)); });
+  syntax.option("--node", "NAME", "Only tasks whose latest attempt was on this node",
+                [&](const std::string& name) { filter.set_node(condition(name)); });
   syntax.option("--since", "DUR|TIME", "Only tasks that were submitted or ended since then",
                 [&](const std::string& text) { *filter.mutable_since() = parse_past_time(text); });
   syntax.option("--until", "DUR|TIME",

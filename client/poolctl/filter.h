@@ -8,7 +8,8 @@
 
 namespace poold::ctl {
 
-// Adds --pool, --state, --label, --name, --owner, --handler, --since, --until and --search.
+// Adds --pool, --state, --label, --name, --owner, --handler, --reason, --node, --since, --until and
+// --search.
 void declare_filter(Syntax& syntax, v1::TaskFilter& filter);
 
 // Whether it picks out tasks for what they are, and not only for their pool, state or time.

@@ -5,7 +5,7 @@ poold_library(poold_engine
           reservations.cc scheduler.cc shares.cc shutdown.cc sizer.cc sizing.cc starts.cc state.cc
           step.cc submission.cc sweeps.cc tally.cc task.cc task_queue.cc wait_queues.cc
           hooks.cc schedule_runs.cc schedules.cc
-          demand.cc end_times.cc rolls.cc
+          activity.cc demand.cc end_times.cc feed.cc rolls.cc
   USES poold_model poold_store)
 # As one unit, so that the small steps of a task's path are inlined into each other.
 set_target_properties(poold_engine PROPERTIES UNITY_BUILD_BATCH_SIZE 0)

@@ -244,8 +244,14 @@ class Candidate {
     return admit_queued({});
   }
 
-  Verdict reject_as_saturated(std::string_view detail) {
+  void count_rejection() {
     ++pool_->rejected;
+    ++activity_now(state_, *pool_).rejected;
+    note_pool_change(state_, pool_->name);
+  }
+
+  Verdict reject_as_saturated(std::string_view detail) {
+    count_rejection();
     auto error = std::make_shared<v1::Error>();
     const v1::PoolStats& counts = *error->mutable_stats() = counts_of(*pool_);
     error->set_reason(v1::ERROR_REASON_SATURATED);
@@ -258,7 +264,7 @@ class Candidate {
 
   // Counts against the pool, unlike a refusal for a fault in the request.
   Verdict reject(v1::ErrorReason reason, std::string_view message) {
-    ++pool_->rejected;
+    count_rejection();
     return refuse(reason, message);
   }
 

@@ -42,6 +42,7 @@ void add_to_running(State& state, Task& task, Node& node, bool is_new) {
   task.on_caller = task.progress().attempts.back().on_caller;
   state.on_caller += task.on_caller;
   occupy(task, node);
+  note_node_change(state, &node);
   add_to_share(state, task);
   start_under_key(state, task, is_new);
 }
@@ -67,6 +68,9 @@ void record_start(State& state, Task& task, Slot slot, Placement placement, Time
   add_to_running(state, task, node, /*is_new=*/true);
   drop_earmark(state, task);
   task.pool()->queue_wait.add(attempt.queue_wait);
+  ActivityCounts& counts = activity_now(state, *task.pool());
+  ++counts.attempts;
+  counts.seconds_queued += std::chrono::duration<double>(attempt.queue_wait).count();
   set_state(state, task, v1::TASK_STATE_RUNNING);
   announce_attempt(state, task);
 }
@@ -333,7 +337,9 @@ void on_report(State& state, model::report::Ended& ended) {
 }
 
 void on_report(State& state, const model::report::Progressed& progressed) {
-  state.running.at(progressed.task)->mutable_progress().of_call = progressed.progress;
+  Task& task = *state.running.at(progressed.task);
+  task.mutable_progress().of_call = progressed.progress;
+  note_task_change(state, task);
 }
 
 void on_report(State& state, const model::report::Declined& declined) {

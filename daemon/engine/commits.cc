@@ -33,6 +33,7 @@ auto take_up_to(Ticket tried, std::vector<std::pair<Ticket, Value>>& entries) {
 // Takes back a task that could not be stored, as if it had been refused.
 void withdraw(State& state, Task& task) {
   task.withdrawn = true;
+  note_task_change(state, task);
   withdraw_from_hooks(state, task);
   release_unique(state, task);
   release_claim(state, task);

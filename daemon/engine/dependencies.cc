@@ -32,12 +32,6 @@ std::string_view reason_to_wait(bool has_delay, bool has_dependencies) {
                            : "waiting for its dependencies";
 }
 
-std::vector<TaskId> dependencies_of(const v1::TaskSpec& spec) {
-  std::vector<TaskId> ids(spec.after().begin(), spec.after().end());
-  ids.insert(ids.end(), spec.after_end().begin(), spec.after_end().end());
-  return ids;
-}
-
 void set_dependencies(State& state, Task& task, std::vector<TaskId> ids,
                       std::uint32_t must_succeed) {
   pin(state, ids);
@@ -68,6 +62,7 @@ void clear_obstacle(State& state, Task& task) {
   if (--task.links().obstacles > 0) return;
   task.queued_at = state.now;
   task.mutable_progress().reason = kWaitingForRoom;
+  note_task_change(state, task);
   task.pool()->scheduler.add_due(task);
   state.touch(*task.pool());
 }

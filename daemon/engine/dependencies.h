@@ -11,8 +11,6 @@ inline constexpr std::string_view kWaitingForRoom = "waiting for room in its poo
 
 std::string_view reason_to_wait(bool has_delay, bool has_dependencies);
 
-// Those of `after`, and then those of `after_end`.
-std::vector<TaskId> dependencies_of(const v1::TaskSpec& spec);
 // Pins them. The first `must_succeed` of them cancel the task if they do not.
 void set_dependencies(State& state, Task& task, std::vector<TaskId> ids,
                       std::uint32_t must_succeed);

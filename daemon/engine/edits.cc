@@ -130,6 +130,7 @@ class Editor {
   void apply() {
     const bool waits = is_to_wait();
     state_.journal.take_room(Bulk::kCancels, task_);
+    note_task_change(state_, task_);  // For the pool that it may leave.
     leave_pool(state_, task_);
     if (revision_) task_.mutable_progress().revision = revision_;
     task_.priority = priority_;

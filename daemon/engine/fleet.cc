@@ -110,6 +110,7 @@ void resize_pool(State& state, Pool& pool) {
 
 void review_fleet(State& state) {
   if (!std::exchange(state.has_fleet_changed, false)) return;
+  note_node_change(state, nullptr);
   count_nodes(state);
   for (auto& [name, pool] : state.pools) {
     resize_pool(state, pool);
@@ -166,6 +167,7 @@ void make_room_for_node(State& state, const std::string& name) {
 }
 
 void store_node(State& state, const Node& node) {
+  note_node_change(state, nullptr);
   stored::Node record;
   record.set_is_drained(node.is_drained);
   // A node that took the name while this server did not work keeps its record.

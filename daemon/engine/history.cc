@@ -6,6 +6,7 @@ namespace {
 void evict(State& state, History::Entry& entry) {
   if (state.history.pins.contains(entry.id))
     return state.history.overdue.push_back(std::move(entry));
+  note_task_change(state, *entry.task);
   if (entry.has_claim) release_claim(state, *entry.task);
   if (entry.file_bytes > 0) state.effects.output_to_remove.push_back(entry.task->latest_attempt());
   state.effects.to_free.push_back(std::move(entry.task));

@@ -112,6 +112,7 @@ Commit Journal::begin() {
     change.is_new = !task->has_row;
     const auto& revision = commit.revisions.emplace_back(task->progress().revision);
     change.is_edited = task->has_row && revision && !is_committed(revision->ticket);
+    commit.are_untried.push_back(is_untried(task->state, task->progress()));
     change.retry_of = task->progress().retry_of;
     if (!is_final(task->state)) change.row.progress = task->progress().encode(task->spec().owner());
   }

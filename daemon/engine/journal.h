@@ -20,9 +20,10 @@ struct Commit {
   void complete();
 
   Ticket ticket = 0;
-  // These two are in the order of changes.tasks.
+  // These three are in the order of changes.tasks.
   std::vector<TaskPtr> tasks;
   std::vector<std::shared_ptr<const model::Revision>> revisions;
+  std::vector<bool> are_untried;
   store::Changes changes;
 };
 

@@ -46,6 +46,7 @@ void add_task(State& state, Pool& pool, Task& task) {
 }
 
 void join_pool(State& state, Pool& pool, Task& task) {
+  note_task_change(state, pool.name, task.id);
   join_lane(state, pool, task);
   join_key(state, task);
   ++pool.tasks_in[task.state];
@@ -71,6 +72,7 @@ void set_state(State& state, Task& task, v1::TaskState next) {
   --task.pool()->tasks_in[task.state];
   ++task.pool()->tasks_in[task.state = next];
   state.journal.note(task);
+  note_task_change(state, task.pool()->name, task.id);
 }
 
 void hold_unique(State& state, Task& task, std::string text) {
@@ -102,6 +104,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   set_state(state, task, final_state);
   if (task.withdrawn) --task.pool()->tasks_in[final_state];
   if (!task.withdrawn) tally_end(state, task);
+  if (!task.withdrawn) count_end(state, task);
   // While the node has work in hand, ends come thick and fast, and can share a commit.
   if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);
@@ -123,7 +126,9 @@ void announce_end(State& state, Task& task) {
   }
   publish(state, task);
   queue_for_hooks(state, task);
-  if (task.durable) forget(state, task);
+  if (!task.durable) return;
+  note_pool_change(state, task.spec().pool());  // It has one more in the store.
+  forget(state, task);
 }
 
 void publish(State& state, Task& task) {

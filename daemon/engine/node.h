@@ -10,6 +10,7 @@
 #include "engine/inventory.h"
 #include "engine/link.h"
 #include "engine/roll.h"
+#include "model/caller.h"
 
 namespace poold::engine {
 
@@ -37,6 +38,7 @@ struct Node {
   std::vector<MailboxPtr> idle_watchers;
   std::map<std::uint64_t, RollPtr> rolls;  // Those that it has yet to answer, by id.
 
+  std::uint64_t changed_at = 0;  // See feed.h.
   std::size_t running = 0;
   Inventory inventory;
   absl::flat_hash_set<const Task*> holders;  // The running tasks that have grants.
@@ -60,5 +62,12 @@ struct Node {
   std::optional<Time> lost_at;  // Set once the lease is found to be over.
   std::optional<Time> timer;
 };
+
+inline bool is_listed_for(const model::Caller& caller, const Node& node) {
+  const bool is_server = !node.is_remote || node.offer.server();
+  return is_server || std::ranges::any_of(node.offer.pools(), [&](const std::string& pool) {
+           return caller.may_see(pool);
+         });
+}
 
 }  // namespace poold::engine

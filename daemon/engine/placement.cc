@@ -135,6 +135,7 @@ void occupy(const Task& task, Node& node) {
 }
 
 void vacate(State& state, const Task& task, Node& node) {
+  note_node_change(state, &node);
   if (--node.running == 0 && !node.is_open()) state.has_fleet_changed = true;
   task.pool()->running_locally -= !node.is_remote && !task.on_caller;
   if (const model::Grants& grants = task.progress().attempts.back().grants; !grants.empty()) {

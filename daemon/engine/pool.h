@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "engine/activity.h"
 #include "engine/key.h"
 #include "engine/node.h"
 #include "engine/scheduler.h"
@@ -78,6 +79,7 @@ struct Pool {
   std::uint64_t caller_runs = 0;
   model::Histogram queue_wait;
   model::Histogram run_time;
+  Activity activity;
 };
 
 }  // namespace poold::engine

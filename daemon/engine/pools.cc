@@ -133,6 +133,8 @@ void delete_pool(State& state, Pool& pool) {
   require_removable(pool);
   empty_wait_queue(state, pool);
   state.journal.note_record(store::RecordKind::kPool, pool.name, std::nullopt);
+  delete_activity(state, pool);
+  note_pool_change(state, pool.name);
   forget_all_keys(state, pool);
   for_each_node_of(state, pool, [&](Node& node) {
     state.send(node, model::order::Shrink{pool.name, 0});

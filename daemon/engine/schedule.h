@@ -7,6 +7,7 @@
 
 #include "cron/timetable.h"
 #include "engine/task.h"
+#include "model/caller.h"
 #include "store/records.pb.h"
 
 namespace poold::engine {
@@ -26,12 +27,17 @@ struct Schedule {
   std::string why_no_timetable;
   cron::Seconds watched_since = 0;  // Ticks up to then passed while no server was there.
   Ticket ticket = 0;                // The commit that stores `record`.
+  std::uint64_t changed_at = 0;     // See feed.h.
 
   bool is_run_due = false;  // A tick has come, and its task is not submitted yet.
   std::uint64_t missed_before_run = 0;
   TaskId replaced_run = 0;  // It has been told to stop.
   std::vector<UnstoredRun> unstored_runs;
 };
+
+inline bool is_listed_for(const model::Caller& caller, const Schedule& schedule) {
+  return schedule.record.owner() == caller.owner || caller.may_see(schedule.spec().task().pool());
+}
 
 struct Schedules {
   std::map<std::string, Schedule> by_name;

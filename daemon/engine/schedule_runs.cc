@@ -38,6 +38,7 @@ void check_rights(const State& state, const model::Caller& caller, const v1::Tas
 void note_token(State& state, const std::string& name, const std::optional<std::string>& record) {
   if (!record) {
     state.schedules.tokens.erase(name);
+    note_schedule_change(state, nullptr);  // The token's have stopped.
   } else if (!state.schedules.tokens[name].ParseFromString(*record)) {
     throw store::StoreError("poold.db is damaged: the token " + name + " is unreadable");
   }

@@ -30,6 +30,7 @@ void store_schedule(State& state, Schedule& schedule) {
   state.journal.note_record(store::RecordKind::kSchedule, schedule.name(),
                             schedule.record.SerializeAsString());
   schedule.ticket = state.journal.latest();
+  note_schedule_change(state, &schedule);
 }
 
 void note_outcome(const State& state, Schedule& schedule, std::string_view outcome) {
@@ -82,6 +83,7 @@ void remove_schedule(State& state, Schedule& schedule) {
   state.schedules.busy.erase(name);
   state.schedules.by_name.erase(name);
   state.journal.note_record(store::RecordKind::kSchedule, name, std::nullopt);
+  note_schedule_change(state, nullptr);
 }
 
 void require_room_for_schedule(const State& state, const model::Caller& caller) {

@@ -10,6 +10,7 @@
 #include <map>
 #include <random>
 
+#include "engine/feed.h"
 #include "engine/hook.h"
 #include "engine/journal.h"
 #include "engine/pool.h"
@@ -172,6 +173,7 @@ struct State {
   History history;
   Claims claims;
   Tally tally;
+  Feed feed;
   absl::node_hash_map<UniqueText, Task*> unique_tasks;
   std::uint64_t key_count = 0;
   std::uint64_t shape_count = 0;
@@ -193,6 +195,7 @@ struct State {
   int work_left = pace.tasks_per_step;
   absl::btree_set<std::pair<Time, TaskId>> task_timers;
   absl::btree_set<std::pair<Time, std::string>> pool_timers;
+  Time activity_due = Time::max();   // For the store.
   std::optional<Time> next_reading;  // Of the machine; see sizing.h.
   absl::btree_map<std::tuple<Time, Serial, std::string_view>, std::pair<Pool*, Key*>> key_timers;
   absl::btree_set<std::pair<Time, std::string>> node_timers;

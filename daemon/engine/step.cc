@@ -50,6 +50,7 @@ void dispatch_touched_pools(State& state) {
     Pool& pool = *state.touched_pools.front();
     state.touched_pools.pop_front();
     pool.needs_dispatch = false;
+    note_pool_change(state, pool.name);
     dispatch(state, pool);
   }
 }
@@ -87,9 +88,11 @@ std::optional<Time> step(State& state) {
   }
   state.work_left = state.pace.tasks_per_step;
   start_hooks(state);
+  store_activity_if_due(state);
 
   if (is_out_of_time) return state.now;
-  Time next = std::min(next_look_at_schedules(state), next_look_at_hooks(state));
+  Time next =
+      std::min({next_look_at_schedules(state), next_look_at_hooks(state), state.activity_due});
   if (!state.task_timers.empty()) next = std::min(next, state.task_timers.begin()->first);
   if (!state.pool_timers.empty()) next = std::min(next, state.pool_timers.begin()->first);
   if (!state.node_timers.empty()) next = std::min(next, state.node_timers.begin()->first);

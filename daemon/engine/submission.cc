@@ -9,7 +9,7 @@ Draft& Submission::add(v1::TaskSpec& spec, const model::Owner& owner) {
   draft.delay = to_duration(spec.delay());
   if (!spec.unique().empty()) draft.unique = spec.unique();
   if (spec.has_not_before()) draft.not_before = since_epoch(spec.not_before()).count();
-  draft.after = dependencies_of(spec);
+  draft.after = model::dependencies_of(spec);
   draft.must_succeed = spec.after_size();
   draft.wait_for_room = wait_for_room;
   draft.wait_for_result = wait_for_result;

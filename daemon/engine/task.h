@@ -149,6 +149,11 @@ class TaskPtr {
   Task* task_ = nullptr;
 };
 
+// Whether it is queued for its first attempt, and so has neither a reason nor a node.
+inline bool is_untried(v1::TaskState state, const Progress& progress) {
+  return state == v1::TASK_STATE_QUEUED && progress.attempts.empty() && progress.reason.empty();
+}
+
 // Takes the fields that it needs out of `spec`.
 TaskPtr make_task(v1::TaskSpec& spec, const model::Owner& owner);
 // Leaves the spec's dependencies in `spec`, which is otherwise scratch space. Throws a StoreError

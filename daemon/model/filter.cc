@@ -6,18 +6,24 @@
 #include <clocale>
 
 #include "api/values.h"
+#include "common/text.h"
 #include "model/refusal.h"
 
 namespace poold::model {
 namespace {
 
 constexpr std::size_t kLongestFilterText = 256;
+// Longer than any task's.
+constexpr std::size_t kLongestFilterReason = 4096;
+
+void check_filter_size(const std::string& text, std::string_view field, std::size_t most) {
+  if (text.size() <= most) return;
+  refuse(v1::ERROR_REASON_TOO_LARGE, "a filter's {} can have at most {} bytes, and this has {}",
+         field, most, text.size());
+}
 
 void check_filter_text(const std::string& text, std::string_view field) {
-  if (text.size() > kLongestFilterText) {
-    refuse(v1::ERROR_REASON_TOO_LARGE, "a filter's {} can have at most {} bytes, and this has {}",
-           field, kLongestFilterText, text.size());
-  }
+  check_filter_size(text, field, kLongestFilterText);
   if (text.find('\0') == std::string::npos) return;
   refuse(v1::ERROR_REASON_INVALID_REQUEST, "a filter's {} must not contain NUL", field);
 }
@@ -50,6 +56,9 @@ Filter::Filter(v1::TaskFilter filter, const Caller& caller) : filter_(std::move(
   check_filter_text(filter_.owner(), "owner");
   check_filter_text(filter_.handler(), "handler");
   check_filter_text(filter_.search(), "search");
+  check_filter_text(filter_.node(), "node");
+  check_filter_size(filter_.reason(), "reason", kLongestFilterReason);
+  if (filter_.has_reason()) filter_.set_reason(as_message(filter_.reason()));
   if (!is_valid(filter_.since()) || !is_valid(filter_.until())) {
     refuse(v1::ERROR_REASON_INVALID_REQUEST, "a filter's times must be from 1970 to 2199");
   }
@@ -57,10 +66,18 @@ Filter::Filter(v1::TaskFilter filter, const Caller& caller) : filter_(std::move(
   until_ = until_of(filter_);
 }
 
-bool Filter::matches(v1::TaskState state, const Spec& spec, WallTime time) {
+bool Filter::matches(const TaskFacts& task) {
   const auto& states = filter_.states();
-  if (!states.empty() && std::ranges::find(states, state) == states.end()) return false;
-  if (time < since_ || time >= until_) return false;
+  if (!states.empty() && std::ranges::find(states, task.state) == states.end()) return false;
+  if (task.time < since_ || task.time >= until_) return false;
+  if (filter_.max_id() != 0 && task.id > filter_.max_id()) return false;
+  if (filter_.has_node() && task.node != filter_.node()) return false;
+  if (filter_.has_reason() && !has_reason(task.reason)) return false;
+  const Spec& spec = *task.spec;
+  if (filter_.depends_on() != 0 &&
+      std::ranges::count(spec.dependencies(), filter_.depends_on()) == 0) {
+    return false;
+  }
   if (spec.shared() != latest_) {
     latest_ = spec.shared();
     latest_matches_ = matches(*latest_);
@@ -74,6 +91,12 @@ bool Filter::matches(const Spec::Shared& shared) const {
   return (filter_.pool().empty() || filter_.pool() == shared.pool) &&
          (!filter_.has_owner() || filter_.owner() == shared.owner.name) &&
          (filter_.handler().empty() || filter_.handler() == shared.handler) && has_labels(shared);
+}
+
+// A group's value is cut short, and stands for every reason that begins so.
+bool Filter::has_reason(std::string_view reason) const {
+  const std::string& wanted = filter_.reason();
+  return reason == wanted || (wanted.ends_with("...") && as_message(reason) == wanted);
 }
 
 bool Filter::has_labels(const Spec::Shared& shared) const {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "model/caller.h"
-#include "model/progress.h"
+#include "model/task_facts.h"
 
 namespace poold::model {
 
@@ -14,11 +14,11 @@ class Filter {
   // Throws a Refusal if the filter is not valid, or not for this caller.
   Filter(v1::TaskFilter filter, const Caller& caller);
 
-  // `time` is when the task ended, or else when it was submitted.
-  bool matches(v1::TaskState state, const Spec& spec, WallTime time);
+  bool matches(const TaskFacts& task);
 
  private:
   bool matches(const Spec::Shared& shared) const;
+  bool has_reason(std::string_view reason) const;
   bool has_labels(const Spec::Shared& shared) const;
 
   v1::TaskFilter filter_;

@@ -145,6 +145,12 @@ std::string_view take_field(std::string_view& bytes, std::uint32_t number) {
 
 }  // namespace
 
+std::vector<std::uint64_t> dependencies_of(const v1::TaskSpec& spec) {
+  std::vector<std::uint64_t> ids(spec.after().begin(), spec.after().end());
+  ids.insert(ids.end(), spec.after_end().begin(), spec.after_end().end());
+  return ids;
+}
+
 Spec Spec::pack(v1::TaskSpec& message, const Owner& owner) {
   Spec spec;
   spec.shared_ = take_shared(message, owner);
@@ -177,6 +183,7 @@ char* Spec::pack_rest(v1::TaskSpec& message, std::size_t tail_size) {
   append_field(front, v1::TaskSpec::kNameFieldNumber, message.name());
   message.clear_key();
   message.clear_name();
+  has_dependencies_ = !message.after().empty() || !message.after_end().empty();
   rest_size_ = front.size() + message.ByteSizeLong();
   own_ = std::make_unique_for_overwrite<char[]>(rest_size_ + tail_size);
   if (rest_size_ > 0) {
@@ -195,6 +202,13 @@ std::string_view Spec::name() const {
   std::string_view fields = rest();
   take_field(fields, v1::TaskSpec::kKeyFieldNumber);
   return take_field(fields, v1::TaskSpec::kNameFieldNumber);
+}
+
+std::vector<std::uint64_t> Spec::dependencies() const {
+  if (!has_dependencies_) return {};
+  v1::TaskSpec message;
+  message.ParseFromArray(own_.get(), static_cast<int>(rest_size_));
+  return dependencies_of(message);
 }
 
 std::size_t Spec::size() const {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/resources.h"
 #include "common/units.h"
@@ -27,6 +28,9 @@ inline void remove_env(v1::TaskSpec& spec) {
   if (spec.has_command()) spec.mutable_command()->clear_env();
   if (spec.call().has_worker()) spec.mutable_call()->mutable_worker()->clear_env();
 }
+
+// Its `after`, and then its `after_end`.
+std::vector<std::uint64_t> dependencies_of(const v1::TaskSpec& spec);
 
 // Who submitted a task.
 struct Owner {
@@ -92,6 +96,7 @@ class Spec {
   std::string_view request_id() const { return {tail(), request_id_size_}; }
   std::string_view key() const;
   std::string_view name() const;
+  std::vector<std::uint64_t> dependencies() const;
   // The payload of a call. For a command, its `input` and `put` as an encoded v1::Command.
   std::string_view data() const { return {tail() + request_id_size_, data_size_}; }
 
@@ -121,7 +126,8 @@ class Spec {
   std::uint32_t rest_size_ : 22 = 0;  // limits.max_spec_bytes is at most 2 MiB.
   bool borrows_tail_ : 1 = false;
   std::uint32_t request_id_size_ : 9 = 0;
-  std::uint32_t data_size_ = 0;
+  std::uint32_t data_size_ : 31 = 0;
+  bool has_dependencies_ : 1 = false;
 };
 
 }  // namespace poold::model

@@ -12,7 +12,7 @@ poold_library(poold_rpc
           certificate.cc certificate_watcher.cc listeners.cc loop.cc message_pieces.cc receive_budget.cc
           request_reader.cc request_size.cc tls_credentials.cc transport.cc
           dialer.cc join_rpc.cc loop_executor.cc standby_server.cc
-          schedule_rpcs.cc
+          activity_rpcs.cc schedule_rpcs.cc
           connect_codecs.cc console_files.cc console_rpcs.cc http_guards.cc http_stream.cc
           http_transport.cc output_download.cc sign_ins.cc
   USES poold_fleet poold_net poold_service poold_sign_in_records

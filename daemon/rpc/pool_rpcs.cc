@@ -1,10 +1,9 @@
 #include "poold/v1/pool_service.pb.h"
 #include "rpc/routes.h"
+#include "rpc/stats.h"
 
 namespace poold::rpc {
 namespace {
-
-using namespace std::chrono_literals;
 
 // Answers with a pool that has just been changed, once that is stored.
 template <class Response>
@@ -47,30 +46,12 @@ Co<v1::DeletePoolResponse> delete_pool(Call& call, v1::DeletePoolRequest& reques
   co_return v1::DeletePoolResponse();
 }
 
-template <class Response>
-Response with_pools(Call& call, const std::string& name, Response response = {}) {
-  for (v1::Pool& pool : call.service.pools().describe(*call.caller, name)) {
-    *response.add_pools() = std::move(pool);
-  }
-  return response;
-}
-
-template <class Response>
-Response stats_of(Call& call, const std::string& name) {
-  auto response = with_pools<Response>(call, name);
-  for (v1::Resource& resource : call.service.nodes().resources(*call.caller, name)) {
-    *response.add_resources() = std::move(resource);
-  }
-  return response;
-}
-
 Co<v1::GetStatsResponse> get_stats(Call& call, v1::GetStatsRequest& request) {
   co_return stats_of<v1::GetStatsResponse>(call, request.pool());
 }
 
 Co<> watch_stats(Call& call, v1::WatchStatsRequest& request) {
-  const Duration interval =
-      request.has_interval() ? std::max<Duration>(to_duration(request.interval()), 10ms) : 1s;
+  const Duration interval = interval_of(request);
   for (;;) {
     auto response = stats_of<v1::WatchStatsResponse>(call, request.pool());
     co_await call.write(response);

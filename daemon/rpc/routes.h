@@ -28,6 +28,7 @@ void add_output_route(Routes& routes);
 void add_pool_routes(Routes& routes);
 void add_node_routes(Routes& routes);
 void add_schedule_routes(Routes& routes);
+void add_activity_routes(Routes& routes);
 void add_daemon_routes(Routes& routes);
 void add_console_routes(Routes& routes);
 // Reflection lists the services that were added before it, so the nodes' own route comes later.

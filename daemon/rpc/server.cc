@@ -26,7 +26,7 @@ Routes all_routes() {
   for (const auto add :
        {&add_submit_routes, &add_task_routes, &add_history_routes, &add_output_route,
         &add_pool_routes, &add_node_routes, &add_schedule_routes, &add_daemon_routes,
-        &add_console_routes, &add_standard_routes, &add_join_route}) {
+        &add_console_routes, &add_activity_routes, &add_standard_routes, &add_join_route}) {
     add(routes);
   }
   return routes;

@@ -4,6 +4,7 @@
 #include <spdlog/spdlog.h>
 
 #include "engine/commits.h"
+#include "service/views.h"
 
 namespace poold::service {
 namespace {
@@ -78,9 +79,13 @@ void Committer::add_to_index(const engine::Commit& commit) {
   entries.reserve(commit.tasks.size());
   for (std::size_t i = 0; i < commit.tasks.size(); ++i) {
     const store::TaskChange& change = commit.changes.tasks[i];
-    if (!change.is_new && !change.is_edited && change.end_time == 0) continue;
-    entries.push_back({change.row.id, &commit.tasks[i]->spec_as_of(commit.revisions[i].get()),
-                       change.end_time != 0 ? change.end_time : change.row.submit_time});
+    const engine::Task& task = *commit.tasks[i];
+    const model::TaskFacts facts =
+        is_final(change.row.state)
+            ? facts_of(task)
+            : model::TaskFacts{task.id, change.row.state,
+                               &task.spec_as_of(commit.revisions[i].get()), task.submit_time};
+    entries.push_back({facts, commit.are_untried[i]});
   }
   index_.add(entries);
 }

@@ -10,18 +10,16 @@ namespace {
 constexpr std::size_t kMostGroupsCounted = 10'000;
 constexpr std::size_t kMostGroupsSent = 1000;
 constexpr std::size_t kLongestWork = 200;
-constexpr std::size_t kGroupedPerRead = 1000;
 
-std::string value_of(const Snapshot& task, v1::GroupKey key) {
-  const model::Spec& spec = task.spec();
-  const auto& attempts = task.progress().attempts;
+std::string value_of(const model::TaskFacts& task, v1::GroupKey key) {
+  const model::Spec& spec = *task.spec;
   switch (key) {
-    case v1::GROUP_KEY_REASON: return as_message(reason_of(task));
+    case v1::GROUP_KEY_REASON: return as_message(task.reason);
     case v1::GROUP_KEY_OWNER: return spec.owner().name;
     case v1::GROUP_KEY_HANDLER: return spec.is_call() ? spec.handler() : "";
     case v1::GROUP_KEY_POOL: return spec.pool();
-    case v1::GROUP_KEY_NODE: return attempts.empty() ? "" : attempts.back().node;
-    case v1::GROUP_KEY_STATE: return word_for(task.state());
+    case v1::GROUP_KEY_NODE: return std::string(task.node);
+    case v1::GROUP_KEY_STATE: return word_for(task.state);
     default: return std::string(spec.name());
   }
 }
@@ -35,46 +33,49 @@ std::string work_in_brief(const model::Spec& spec) {
   return work.size() <= kLongestWork ? work : as_message(work.substr(0, kLongestWork)) + "...";
 }
 
-}  // namespace
-
-Grouping::Grouping(Tasks& tasks, const Caller& caller, const v1::GroupTasksRequest& request)
-    : tasks_(tasks), matcher_(tasks.matcher(caller, request.filter())) {
+std::vector<v1::GroupKey> keys_of(const v1::GroupTasksRequest& request) {
+  std::vector<v1::GroupKey> keys;
   for (const int key : request.by()) {
     if (key == v1::GROUP_KEY_UNSPECIFIED || !v1::GroupKey_IsValid(key)) {
       model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "{} is not a key to group by", key);
     }
-    if (std::ranges::count(keys_, key) > 0) {
+    if (std::ranges::count(keys, key) > 0) {
       model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the tasks are grouped by {} twice",
                     word_for(static_cast<v1::GroupKey>(key)));
     }
-    keys_.push_back(static_cast<v1::GroupKey>(key));
+    keys.push_back(static_cast<v1::GroupKey>(key));
   }
-  if (keys_.empty()) model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "give a key to group by");
+  if (keys.empty()) model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "give a key to group by");
+  return keys;
 }
+
+}  // namespace
+
+Grouping::Grouping(Census::Parts parts, const Caller& caller, const v1::GroupTasksRequest& request)
+    : matcher_(parts.tasks.matcher(caller, request.filter())),
+      keys_(keys_of(request)),
+      census_(parts, matcher_, Lots(keys_)) {}
 
 bool Grouping::count_some() {
-  after_ = tasks_.scan(matcher_, {after_, /*falling=*/true, kGroupedPerRead},
-                       [this](const Snapshot& task) {
-                         count(task);
-                         return true;
-                       });
-  return after_ != 0;
+  return census_.take_some([this](const Lot& lot) { count(lot); });
 }
 
-void Grouping::count(const Snapshot& task) {
-  ++total_;
+void Grouping::count(const Lot& lot) {
+  total_ += lot.count;
+  const model::TaskFacts task = facts_of(lot.latest);
   std::vector<std::string> values;
   values.reserve(keys_.size());
   for (const v1::GroupKey key : keys_) values.push_back(value_of(task, key));
   if (groups_.size() == kMostGroupsCounted && !groups_.contains(values)) return;
   Group& group = groups_[std::move(values)];
-  if (group.count++ == 0) {
-    group.latest_id = task.id();
-    group.latest_work = work_in_brief(task.spec());
+  if (task.id > group.latest_id) {
+    group.latest_id = task.id;
+    group.latest_work = work_in_brief(*task.spec);
   }
-  ++group.states.at(task.state());
-  group.first_time = std::min(group.first_time, time_of(task));
-  group.last_time = std::max(group.last_time, time_of(task));
+  group.count += lot.count;
+  group.states.at(task.state) += lot.count;
+  group.first_time = std::min(group.first_time, lot.first_time);
+  group.last_time = std::max(group.last_time, lot.last_time);
 }
 
 v1::GroupTasksResponse Grouping::response() const {

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "service/tasks.h"
+#include "service/census.h"
 
 namespace poold::service {
 
@@ -10,7 +10,7 @@ namespace poold::service {
 class Grouping {
  public:
   // Throws a Refusal.
-  Grouping(Tasks& tasks, const Caller& caller, const v1::GroupTasksRequest& request);
+  Grouping(Census::Parts parts, const Caller& caller, const v1::GroupTasksRequest& request);
 
   // Does a fair amount of work, and returns whether there is more. Blocks.
   bool count_some();
@@ -27,12 +27,11 @@ class Grouping {
   };
   using Groups = absl::flat_hash_map<std::vector<std::string>, Group>;
 
-  void count(const Snapshot& task);
+  void count(const Lot& lot);
 
-  Tasks& tasks_;
   Matcher matcher_;
-  std::vector<v1::GroupKey> keys_;
-  TaskId after_ = 0;
+  const std::vector<v1::GroupKey> keys_;
+  Census census_;
   std::uint64_t total_ = 0;
   Groups groups_;
 };

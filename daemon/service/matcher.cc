@@ -18,16 +18,13 @@ std::string in_lower_case(std::string_view text) {
 
 }  // namespace
 
-bool Matcher::may_match(const engine::Task& task) {
-  const model::WallTime time = is_final(task.state) ? task.progress().end_time : task.submit_time;
-  return conditions_.matches(task.state, task.spec(), time) && caller_.may_see(task.spec().pool());
+bool Matcher::may_match(const model::TaskFacts& task) {
+  return conditions_.matches(task) && caller_.may_see(task.spec->pool());
 }
 
 bool Matcher::matches(const Snapshot& task) {
   const model::Spec& spec = task.spec();
-  if (!conditions_.matches(task.state(), spec, time_of(task)) || !caller_.may_see(spec.pool())) {
-    return false;
-  }
+  if (!may_match(facts_of(task))) return false;
   if (!searches()) return true;
   const Duration submitted(task.submit_time());
   if (extent_.task_count() == 0 || submitted < std::chrono::seconds(extent_.back_to().seconds())) {
@@ -57,7 +54,7 @@ bool Matcher::is_in_public_parts(const Snapshot& task) const {
     return is_in(store::label_text(label.first, label.second));
   };
   return is_in(spec.name()) || is_in(spec.call().handler()) || is_in(command_line_of(spec)) ||
-         is_in(reason_of(task)) ||
+         is_in(facts_of(task).reason) ||
          std::any_of(spec.labels().begin(), spec.labels().end(), is_in_label);
 }
 
@@ -86,10 +83,6 @@ bool Matcher::is_in_output(const Snapshot& task) {
     extent_.set_partial_output_count(extent_.partial_output_count() + 1);
   }
   return false;
-}
-
-model::WallTime time_of(const Snapshot& task) {
-  return is_final(task.state()) ? task.progress().end_time : task.submit_time();
 }
 
 std::string command_line_of(const v1::TaskSpec& spec) {

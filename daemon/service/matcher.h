@@ -24,10 +24,12 @@ class Matcher {
         find_log_(std::move(find_log)) {}
 
   // Without the search, and so quick enough for the engine's lock, which the caller must hold.
-  bool may_match(const engine::Task& task);
+  bool may_match(const engine::Task& task) { return may_match(facts_of(task)); }
+  bool may_match(const model::TaskFacts& task);
   // It may block on the disk.
   bool matches(const Snapshot& task);
 
+  const model::Caller& caller() const { return caller_; }
   const v1::TaskFilter& filter() const { return filter_; }
   bool searches() const { return !filter_.search().empty(); }
   // What the search has looked at so far.
@@ -47,9 +49,6 @@ class Matcher {
   v1::SearchExtent extent_;
   std::size_t cost_ = 0;
 };
-
-// What TaskFilter.since and until go by: the task's end, or else its submission.
-model::WallTime time_of(const Snapshot& task);
 
 // Without its arguments' quotes, and so for people only.
 std::string command_line_of(const v1::TaskSpec& spec);

@@ -30,13 +30,6 @@ v1::Node view_of(const State& state, const engine::Node& node) {
   return view;
 }
 
-bool may_see(const Caller& caller, const engine::Node& node) {
-  const bool is_server = !node.is_remote || node.offer.server();
-  return is_server || std::ranges::any_of(node.offer.pools(), [&](const std::string& pool) {
-           return caller.may_see(pool);
-         });
-}
-
 }  // namespace
 
 v1::ListNodesResponse Nodes::list(const Caller& caller, const v1::ListNodesRequest& request) {
@@ -44,7 +37,7 @@ v1::ListNodesResponse Nodes::list(const Caller& caller, const v1::ListNodesReque
   return driver_.read([&](const State& state) {
     std::vector<const engine::Node*> nodes;
     engine::for_each_node(state, [&](const engine::Node& node) {
-      if (node.name() > request.page_token() && may_see(caller, node)) nodes.push_back(&node);
+      if (node.name() > request.page_token() && is_listed_for(caller, node)) nodes.push_back(&node);
     });
     std::ranges::sort(nodes, {}, &engine::Node::name);
     v1::ListNodesResponse page;

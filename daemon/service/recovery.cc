@@ -59,6 +59,9 @@ class Recovery {
       engine::restore_debt(state_, name);
     }
     load_tasks();
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kActivity)) {
+      engine::restore_activity(state_, name, bytes);
+    }
     if (state_.unfinished_count > 0) {
       spdlog::info("recovered {} running, {} queued and {} waiting tasks", running_.size(),
                    queued_.size(), waiting_.size());
@@ -154,7 +157,7 @@ class Recovery {
         if (term_ != nullptr && task->state == v1::TASK_STATE_RUNNING) relocate(*task);
         engine::add_task(state_, pool_named(task->spec().pool()), *task);
         if (!spec.unique().empty()) engine::hold_unique(state_, *task, spec.unique());
-        if (std::vector<TaskId> ids = engine::dependencies_of(spec); !ids.empty()) {
+        if (std::vector<TaskId> ids = model::dependencies_of(spec); !ids.empty()) {
           engine::set_dependencies(state_, *task, std::move(ids), spec.after_size());
         }
         (task->state == v1::TASK_STATE_QUEUED    ? queued_

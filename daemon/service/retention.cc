@@ -14,6 +14,16 @@ namespace {
 constexpr Duration kBusyInterval = std::chrono::seconds(1);
 constexpr Duration kIdleInterval = std::chrono::seconds(30);
 
+void note_removals(engine::State& state, std::span<const store::Expired> tasks,
+                   std::span<const TermHash> pools) {
+  if (!state.feed.is_watched()) return;
+  absl::flat_hash_map<TermHash, std::string> names;
+  for (const auto& [name, pool] : state.pools) names[term_for(Field::kPool, name)] = name;
+  for (std::size_t i = 0; i < tasks.size(); ++i) {
+    engine::note_task_change(state, names[pools[i]], tasks[i].id);
+  }
+}
+
 }  // namespace
 
 model::Time Retention::prune_some(std::size_t tasks_just_written) {
@@ -83,9 +93,17 @@ void Retention::erase(std::span<const store::Expired> tasks) {
   for (const auto& [id, attempts] : tasks) {
     node_.remove_output({id, static_cast<std::uint32_t>(attempts)});
   }
-  store_.erase(tasks);
-  index_.remove(tasks);
-  driver_.inspect([](engine::State& state) { state.history.being_pruned.clear(); });
+  try {
+    store_.erase(tasks);
+  } catch (const store::StoreError&) {
+    index_.doubt(tasks);
+    throw;
+  }
+  const std::vector<TermHash> pools = index_.remove(tasks);
+  driver_.change([&](engine::State& state) {
+    state.history.being_pruned.clear();
+    note_removals(state, tasks, pools);
+  });
   can_shrink_ = true;
 }
 

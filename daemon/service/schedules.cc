@@ -36,10 +36,6 @@ Schedule& own_schedule(State& state, const Caller& caller, const std::string& na
   model::refuse(v1::ERROR_REASON_NOT_PERMITTED, "schedule {} belongs to someone else", name);
 }
 
-bool is_listed_for(const Caller& caller, const Schedule& schedule) {
-  return schedule.record.owner() == caller.owner || caller.may_see(pool_of(schedule));
-}
-
 void remove_private_parts(v1::TaskSpec& task) {
   model::remove_env(task);
   if (task.has_call()) return task.mutable_call()->clear_payload();

@@ -96,6 +96,7 @@ Service::Service(config::Settings settings, store::Store& store, node::Node& nod
     state.now = model::Clock::now();
     state.wall_now = wall_clock_now();
     recover(state, store, node, term);
+    tasks_.index().loaded_down_to(state.next_id);
   });
   serve_hooks(*driver_, store, node);
   driver_->change([](State&) {});

@@ -5,8 +5,10 @@
 
 #include "common/mutex.h"
 #include "poold/v1/daemon_service.pb.h"
+#include "service/activity.h"
 #include "service/backup.h"
 #include "service/capacity.h"
+#include "service/census.h"
 #include "service/cleaning.h"
 #include "service/edits.h"
 #include "service/nodes.h"
@@ -46,11 +48,13 @@ class Service {
   Pools& pools() { return pools_; }
   Nodes& nodes() { return nodes_; }
   Schedules& schedules() { return schedules_; }
+  Activity activity() { return Activity(*driver_); }
   Capacity capacity() { return {*driver_, store_}; }
   Tasks& tasks() { return tasks_; }
   Submissions& submissions() { return submissions_; }
   Edits edits() { return {*driver_, tasks_}; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
+  Census::Parts census_parts() { return {*driver_, store_, tasks_}; }
   Cleaning::Parts cleaning_parts();
   Backup::Parts backup_parts();
 

@@ -27,6 +27,7 @@ constexpr std::size_t kTasksPerScan = 20'000;
 constexpr std::size_t kBytesPerScan = 64 << 20;
 // A fraction of a millisecond under the lock.
 constexpr std::size_t kTasksPerFind = 256;
+constexpr std::size_t kTestedPerSlice = 5000;
 
 std::size_t bytes_of(const Snapshot& task) { return task.spec().size() + task.progress().bytes(); }
 
@@ -57,9 +58,18 @@ v1::TaskFilter filter_of(const v1::ListTasksRequest& request) {
   return filter;
 }
 
-void sort_and_deduplicate(std::vector<TaskId>& ids) {
-  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
-  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
+// Appends the first that may match, up to the range's limit and no further than `last`, if that is
+// not zero. False if it has stopped to let others have the lock, and has moved the range on.
+template <class Iterator>
+bool add_candidates(Iterator next, Iterator end, Matcher& matcher, store::Range& range, TaskId last,
+                    std::vector<TaskId>& ids) {
+  for (std::size_t left = kTestedPerSlice; next != end && ids.size() < range.limit; ++next) {
+    if (last != 0 && (range.falling ? next->first < last : next->first > last)) break;
+    if (left-- == 0) return false;
+    range.after = next->first;
+    if (matcher.may_match(*next->second)) ids.push_back(next->first);
+  }
+  return true;
 }
 
 }  // namespace
@@ -119,20 +129,23 @@ Snapshot Tasks::require_own(const Caller& caller, TaskId id) {
   return task;
 }
 
-std::vector<TaskId> Tasks::candidates(const v1::TaskFilter& filter, const store::Range& range) {
-  std::vector<TaskId> ids = store_.candidates(filter, range);
-  const auto add = [&](auto next, auto end) {
-    for (std::size_t n = 0; n < range.limit && next != end; ++n, ++next) ids.push_back(next->first);
-  };
-  driver_.inspect([&](const State& state) {
+std::vector<TaskId> Tasks::candidates(Matcher& matcher, const store::Range& range) {
+  std::vector<TaskId> ids = store_.candidates(matcher.filter(), range);
+  const TaskId last = ids.size() < range.limit ? 0 : ids.back();
+  std::vector<TaskId> not_durable;
+  store::Range rest{range.after, range.falling, range.limit};
+  const auto add_slice = [&](const State& state) {
     const engine::TaskTable& table = state.volatile_tasks;
-    if (range.falling) {
-      add(std::reverse_iterator(range.after == 0 ? table.end() : table.lower_bound(range.after)),
-          table.rend());
-    } else {
-      add(table.upper_bound(range.after), table.end());
+    if (!rest.falling) {
+      return add_candidates(table.upper_bound(rest.after), table.end(), matcher, rest, last,
+                            not_durable);
     }
-  });
+    const auto first = rest.after == 0 ? table.end() : table.lower_bound(rest.after);
+    return add_candidates(std::reverse_iterator(first), table.rend(), matcher, rest, last,
+                          not_durable);
+  };
+  while (!driver_.read(add_slice)) std::this_thread::sleep_for(kPauseBetweenSlices);
+  ids.insert(ids.end(), not_durable.begin(), not_durable.end());
   range.cut(ids);
   return ids;
 }
@@ -155,7 +168,7 @@ output::Log Tasks::log_of(const Snapshot& task, std::uint32_t attempt) {
 
 TaskId Tasks::scan(Matcher& matcher, store::Range range,
                    const std::function<bool(const Snapshot&)>& visit) {
-  range.skip = index_.skip_for(matcher.filter(), range.falling);
+  range.skip = index_.skip_for({matcher.filter(), matcher.caller()}, range.falling);
   std::size_t tasks = 0;
   std::size_t bytes = 0;
   bool wants_more = true;
@@ -164,7 +177,7 @@ TaskId Tasks::scan(Matcher& matcher, store::Range range,
   };
   // One more than wanted shows whether there is another page.
   for (++range.limit;; range.limit = kLargestPage) {
-    const std::vector<TaskId> ids = candidates(matcher.filter(), range);
+    const std::vector<TaskId> ids = candidates(matcher, range);
     for (std::size_t next = 0; next < ids.size();) {
       if (is_over()) return range.after;
       for (const Snapshot& task : find_some(std::span(ids).subspan(next))) {
@@ -202,11 +215,11 @@ v1::ListTasksResponse Tasks::list(const Caller& caller, const v1::ListTasksReque
 void Tasks::load_index() try {
   Matcher any = matcher(Caller::local_admin(), {});
   const auto add = [this](const Snapshot& task) {
-    const TaskIndex::Entry entry{task.id(), &task.spec(), time_of(task)};
+    const TaskIndex::Entry entry{facts_of(task), engine::is_untried(task.state(), task.progress())};
     if (task.live()->durable) index_.add({&entry, 1});
     return true;
   };
-  TaskId after = 0;
+  TaskId after = index_.loaded_from();
   do {
     index_.loaded_down_to(after = scan(any, {after, /*falling=*/true, kLargestPage}, add));
   } while (after != 0);
@@ -365,6 +378,11 @@ void Tasks::close(Mailbox& mailbox) {
   Mailbox::Ends unread =
       driver_.read([&](State& state) { return mailbox.close(state.unread_bytes); });
   if (unread.size() > kMostFreedInline) driver_.in_background([doomed = std::move(unread)] {});
+}
+
+void sort_and_deduplicate(std::vector<TaskId>& ids) {
+  if (!std::ranges::is_sorted(ids)) std::ranges::sort(ids);
+  ids.erase(std::unique(ids.begin(), ids.end()), ids.end());
 }
 
 std::vector<TaskId> take_ids(engine::Sweep& sweep) {

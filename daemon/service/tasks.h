@@ -41,6 +41,8 @@ class Tasks {
 
   // Empty if there is no such task.
   Snapshot find(TaskId id);
+  // What find() gives for the first ids: for at least one, and as many as fit a read.
+  std::vector<Snapshot> find_some(std::span<const TaskId> ids);
   Snapshot require_visible(const Caller& caller, TaskId id);
   Snapshot require_own(const Caller& caller, TaskId id);
 
@@ -94,18 +96,18 @@ class Tasks {
 
  private:
   Snapshot require(TaskId id);
-  // What find() gives for the first ids: for at least one, and as many as fit a read.
-  std::vector<Snapshot> find_some(std::span<const TaskId> ids);
   output::Log log_of(const Snapshot& task, std::uint32_t attempt);
   // Zero if the task is no longer queued.
   std::uint64_t position_of(const engine::Task& task);
-  std::vector<TaskId> candidates(const v1::TaskFilter& filter, const store::Range& range);
+  std::vector<TaskId> candidates(Matcher& matcher, const store::Range& range);
 
   Driver& driver_;
   store::Store& store_;
   node::Node& node_;
   TaskIndex index_;
 };
+
+void sort_and_deduplicate(std::vector<TaskId>& ids);
 
 // The ids that a sweep has dealt with, once it is done: those from queues, then the rest, rising.
 std::vector<TaskId> take_ids(engine::Sweep& sweep);

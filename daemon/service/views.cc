@@ -40,16 +40,38 @@ void describe(const model::Attempt& attempt, v1::Attempt& view) {
   view.set_leftovers_killed(outcome.leftovers_killed);
 }
 
+bool is_on_hold(v1::TaskState state, const model::Progress& progress) {
+  return progress.is_held && !is_final(state);
+}
+
+std::string_view reason_of(v1::TaskState state, const model::Spec& spec,
+                           const model::Progress& progress) {
+  if (state == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
+    return spec.is_call() ? "the handler returned" : "exited with code 0";
+  }
+  if (is_on_hold(state, progress)) return "on hold until it is released";
+  return progress.reason;
+}
+
+model::TaskFacts facts_from(const engine::Task& task, v1::TaskState state,
+                            const model::Progress& progress) {
+  const model::Spec& spec = task.spec_as_of(progress.revision.get());
+  return {task.id,
+          state,
+          &spec,
+          is_final(state) ? progress.end_time : task.submit_time,
+          reason_of(state, spec, progress),
+          progress.attempts.empty() ? std::string_view() : progress.attempts.back().node};
+}
+
 }  // namespace
 
-bool is_on_hold(const Snapshot& task) { return task.progress().is_held && !is_final(task.state()); }
+model::TaskFacts facts_of(const Snapshot& task) {
+  return facts_from(*task.live(), task.state(), task.progress());
+}
 
-std::string reason_of(const Snapshot& task) {
-  const model::Progress& progress = task.progress();
-  if (task.state() == v1::TASK_STATE_SUCCEEDED && progress.reason.empty()) {
-    return task.spec().is_call() ? "the handler returned" : "exited with code 0";
-  }
-  return is_on_hold(task) ? "on hold until it is released" : progress.reason;
+model::TaskFacts facts_of(const engine::Task& task) {
+  return facts_from(task, task.state, task.progress());
 }
 
 void describe(const Snapshot& task, const model::Caller& caller, Detail detail, v1::Task& view) {
@@ -63,11 +85,11 @@ void describe(const Snapshot& task, const model::Caller& caller, Detail detail, 
   view.set_id(task.id());
   view.set_pool(spec.pool());
   view.set_state(task.state());
-  view.set_reason(reason_of(task));
+  view.set_reason(std::string(reason_of(task.state(), spec, progress)));
   view.set_attempt(progress.attempts.size());
   view.set_owner(spec.owner().name);
   view.set_retry_of(progress.retry_of);
-  view.set_held(is_on_hold(task));
+  view.set_held(is_on_hold(task.state(), progress));
   view.set_edited(progress.revision != nullptr);
   set_time(view.mutable_submit_time(), Duration(task.submit_time()));
   if (is_final(task.state())) set_time(view.mutable_end_time(), Duration(progress.end_time));

@@ -48,7 +48,8 @@ enum class RecordKind {
   kFleet = 7,
   kAllocation = 8,
   kSchedule = 9,
-  kHookDebt = 10
+  kHookDebt = 10,
+  kActivity = 11
 };
 
 // An absent value deletes the record.

@@ -23,6 +23,8 @@ sys.path[:0] = [_generated, str(PYTHON_PACKAGE)]
 import health_pb2 as health
 import reflection_pb2 as reflection
 import status_pb2 as rpc_status
+from poold.v1 import activity_service_pb2 as activity_service
+from poold.v1 import activity_service_pb2_grpc
 from poold.v1 import daemon_service_pb2 as daemon_service
 from poold.v1 import daemon_service_pb2_grpc, pool_service_pb2_grpc, task_service_pb2_grpc
 from poold.v1 import error_pb2 as error
@@ -57,6 +59,7 @@ class Api:
         self.tasks = task_service_pb2_grpc.TaskServiceStub(channel)
         self.pools = pool_service_pb2_grpc.PoolServiceStub(channel)
         self.daemon = daemon_service_pb2_grpc.DaemonServiceStub(channel)
+        self.activity = activity_service_pb2_grpc.ActivityServiceStub(channel)
         self.schedules = schedule_service_pb2_grpc.ScheduleServiceStub(channel)
 
     def submit(self, spec, timeout=None, **options):

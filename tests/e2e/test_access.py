@@ -23,6 +23,7 @@ METHODS = {
         "CreatePool": "admin", "UpdatePool": "admin", "DeletePool": "admin", "PausePool": "admin",
         "ResumePool": "admin", "PrestartPool": "admin", "GetStats": "viewer", "WatchStats": "viewer",
         "Shutdown": "admin", "ShutdownNow": "admin", "AwaitTermination": "viewer"},
+    "poold.v1.ActivityService": {"WatchChanges": "viewer", "GetActivity": "viewer"},
     "poold.v1.NodeService": {
         "ListNodes": "viewer", "DrainNode": "admin", "ResumeNode": "admin", "RemoveNode": "admin"},
     "poold.v1.ScheduleService": {

@@ -8,7 +8,7 @@ from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed,
 import pytest
 
 import poold
-from api import PYTHON_PACKAGE, daemon_service, pool_service, task, task_service
+from api import activity_service, PYTHON_PACKAGE, daemon_service, pool_service, task, task_service
 from harness import PATIENCE, eventually
 from postgres import database, shared_cluster  # noqa: F401
 from servers import new_fleet  # noqa: F401
@@ -79,6 +79,8 @@ def test_streams_resume_after_a_crash(daemon, client, gate):
 def test_any_rpc_is_made_by_its_request(client):
     client.call(pool_service.CreatePoolRequest(pool="more"))
     assert {pool.name for pool in next(client.stream(pool_service.WatchStatsRequest())).pools} == {"default", "more"}
+    assert next(client.stream(activity_service.WatchChangesRequest())).any_task
+    assert len(client.call(activity_service.GetActivityRequest()).periods) == 60
     with pytest.raises(poold.Error, match="more") as refusal:
         client.call(pool_service.CreatePoolRequest(pool="more"))
     assert refusal.value.reason == "ALREADY_EXISTS"

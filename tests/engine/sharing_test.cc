@@ -206,6 +206,7 @@ TEST(Sharing, AThrottledKeySleepsUntilItsRateAllowsAStart) {
   machine.submit({.key = "k"});
   const TaskId second = machine.submit({.key = "k"});
   EXPECT_TRUE(machine.has_started(machine.submit({.key = "other"})));
+  machine.pass(engine::kLongestUnstoredActivity);
   EXPECT_EQ(machine.world().next_step, start + 50s);
   machine.world().node.lose_server();
   machine.world().start_server();

@@ -27,15 +27,37 @@ class TaskIndexTest : public ::testing::Test {
     const Stored& task =
         tasks.insert_or_assign(id, Stored{model::Spec::pack(message, {.name = owner}), time_of(id)})
             .first->second;
-    const TaskIndex::Entry entry{id, &task.spec, task.time};
+    const TaskIndex::Entry entry{{id, v1::TASK_STATE_QUEUED, &task.spec, task.time}};
     index.add({&entry, 1});
+  }
+
+  void store(TaskId id, v1::TaskState state, v1::TaskSpec message, std::string_view reason = "") {
+    message.mutable_call()->set_handler("echo");
+    const Stored& task =
+        tasks.insert_or_assign(id, Stored{model::Spec::pack(message, {}), time_of(id)})
+            .first->second;
+    const TaskIndex::Entry entry{{id, state, &task.spec, task.time, reason},
+                                 state == v1::TASK_STATE_QUEUED};
+    index.add({&entry, 1});
+  }
+
+  // The sizes of the lots by reason, and the ids that would have to be read.
+  using Counted = std::pair<std::vector<std::uint64_t>, std::vector<TaskId>>;
+  Counted counted(const v1::TaskFilter& filter, TaskId lowest, TaskId highest,
+                  const std::vector<TaskId>& leave_out = {}) const {
+    Lots lots({v1::GROUP_KEY_REASON});
+    Counted result;
+    result.second =
+        index.count({filter, model::Caller::local_admin()}, lowest, highest, leave_out, lots);
+    for (const Lot& lot : lots.take()) result.first.push_back(lot.count);
+    return result;
   }
 
   static model::WallTime time_of(TaskId id) { return static_cast<model::WallTime>(id); }
 
   // The stored tasks that the index does not pass over.
   std::set<TaskId> offered(const v1::TaskFilter& filter, bool falling) const {
-    const store::Skip skip = index.skip_for(filter, falling);
+    const store::Skip skip = index.skip_for({filter, model::Caller::local_admin()}, falling);
     std::set<TaskId> ids;
     const TaskId last = tasks.rbegin()->first;
     for (TaskId id = skip(falling ? last : 1); id != 0 && id <= last;
@@ -73,7 +95,7 @@ TEST_F(TaskIndexTest, NeverPassesOverAMatch) {
     const std::set<TaskId> ids = offered(filter, round % 2 == 0);
     model::Filter plain(filter, model::Caller::local_admin());
     for (const auto& [id, task] : tasks) {
-      if (!plain.matches(v1::TASK_STATE_QUEUED, task.spec, task.time)) continue;
+      if (!plain.matches({id, v1::TASK_STATE_QUEUED, &task.spec, task.time})) continue;
       ++matches;
       ASSERT_TRUE(ids.contains(id)) << id << " for " << filter.ShortDebugString();
     }
@@ -110,6 +132,65 @@ TEST_F(TaskIndexTest, OffersAllThatItHasNotLoaded) {
   for (const bool falling : {false, true}) {
     EXPECT_THAT(offered(filter, falling), ::testing::ElementsAre(3, 300, 900));
   }
+}
+
+TEST_F(TaskIndexTest, FindsAReasonAndDependentsAmongManyOthers) {
+  for (TaskId id = 2; id <= 3000; ++id) {
+    v1::TaskSpec spec;
+    spec.add_after_end(id == 2500 ? 7 : id - 1);
+    store(id, v1::TASK_STATE_QUEUED, spec);
+    if (id < 2000) store(id, v1::TASK_STATE_FAILED, spec, id == 77 ? "rare" : "common");
+    if (id == 2001) store(id, v1::TASK_STATE_WAITING, spec);
+  }
+  index.loaded_down_to(0);
+  v1::TaskFilter rare, dependents;
+  rare.set_reason("rare");
+  dependents.set_depends_on(7);
+  for (const bool falling : {false, true}) {
+    EXPECT_THAT(offered(rare, falling), ::testing::ElementsAre(77, 2001));
+    EXPECT_THAT(offered(dependents, falling), ::testing::IsSupersetOf({8, 2500}));
+    EXPECT_LT(offered(dependents, falling).size(), 200);
+  }
+}
+
+TEST_F(TaskIndexTest, CountsEndedTasksAndNamesTheRest) {
+  index.loaded_down_to(0);
+  for (TaskId id = 1000; id >= 1; --id) {
+    store(id, id == 500 ? v1::TASK_STATE_QUEUED : v1::TASK_STATE_FAILED, {},
+          id % 10 == 0 ? "a" : "b");
+  }
+  EXPECT_EQ(counted({}, 1, 1000), Counted({99, 900}, {500}));
+  EXPECT_EQ(counted({}, 251, 520, {500, 300}), Counted({25, 243}, {}));
+  index.remove(std::array{store::Expired{10}});
+  index.doubt(std::array{store::Expired{20}});
+  v1::TaskFilter early;
+  set_time(early.mutable_until(), Duration(time_of(41)));
+  EXPECT_EQ(counted(early, 1, 1000), Counted({2, 36}, {20}));
+}
+
+TEST_F(TaskIndexTest, CannotTellOfLabelsThatItHadNoRoomFor) {
+  index.loaded_down_to(0);
+  for (TaskId id = 1; id <= 100; ++id) {
+    v1::TaskSpec spec;
+    (*spec.mutable_labels())["batch"] = "b";
+    (*spec.mutable_labels())["item"] = std::to_string(id);
+    store(id, v1::TASK_STATE_SUCCEEDED, spec);
+  }
+  v1::TaskFilter batch, item;
+  (*batch.mutable_labels())["batch"] = "b";
+  (*item.mutable_labels())["item"] = "99";
+  EXPECT_EQ(counted(batch, 1, 100), Counted({100}, {}));
+  EXPECT_EQ(counted(item, 98, 100), Counted({}, {100, 99, 98}));
+}
+
+TEST_F(TaskIndexTest, TheLoadBringsBackNothingThatHasEndedOrGoneSince) {
+  index.loaded_down_to(10);
+  store(1, v1::TASK_STATE_FAILED, {});
+  index.remove(std::array{store::Expired{2}});
+  store(2, v1::TASK_STATE_FAILED, {});
+  store(1, v1::TASK_STATE_QUEUED, {});
+  index.loaded_down_to(0);
+  EXPECT_EQ(counted({}, 1, 10), Counted({1}, {}));
 }
 
 }  // namespace

@@ -78,7 +78,7 @@ class Client:
         return _rpcs.call(self._connection, request, Cancellation())
 
     def stream(self, request: Message) -> Generator[Any, None, None]:
-        """The responses to a ReadOutputRequest, WaitTasksRequest, WatchStatsRequest or BackupRequest."""
+        """The responses to a request for a stream, such as a WaitTasksRequest or a WatchChangesRequest."""
         return _rpcs.stream(self._connection, request, Cancellation())
 
     def close(self) -> None:

@@ -8,6 +8,7 @@ import grpc
 
 from ._connection import Cancellation, Connection, method_for
 from ._specs import new_request_id
+from .v1.activity_service_pb2 import WatchChangesRequest
 from .v1.daemon_service_pb2 import BackupRequest, GetHealthRequest
 from .v1.pool_service_pb2 import WatchStatsRequest
 from .v1.task_service_pb2 import ReadOutputRequest, SubmitTaskRequest, SubmitTasksRequest, WaitTasksRequest
@@ -16,7 +17,7 @@ MOST_IDS_PER_REQUEST = 10_000
 # To make one of these twice would do its work twice, or fail although the first call worked.
 _AT_MOST_ONCE = {"RetryTasks", "CreatePool", "DeletePool", "Restart", "CreateToken", "RevokeToken", "RemoveNode",
                  "CreateSchedule", "RunSchedule", "DeleteSchedule"}
-_STREAMED = (BackupRequest, ReadOutputRequest, WaitTasksRequest, WatchStatsRequest)
+_STREAMED = (BackupRequest, ReadOutputRequest, WaitTasksRequest, WatchChangesRequest, WatchStatsRequest)
 
 
 def call(connection: Connection, request: Any, cancellation: Cancellation) -> Any:

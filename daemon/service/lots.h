@@ -1,0 +1,57 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <bitset>
+
+#include "engine/task.h"
+#include "model/task_facts.h"
+#include "poold/v1/task_service.pb.h"
+
+namespace poold::service {
+
+enum class Field { kPool, kState, kOwner, kHandler, kReason, kNode, kName, kLabel };
+
+// Stands for one value of one field. It is the field, and 61 bits of a hash that differs from one
+// process to the next.
+using TermHash = std::uint64_t;
+
+inline constexpr std::size_t kFields = 8;
+inline Field field_of(TermHash term) { return static_cast<Field>(term % kFields); }
+TermHash term_for(Field field, std::string_view value);
+TermHash term_for(v1::TaskState state);
+TermHash term_for_label(const std::string& key, const std::string& value);
+// For any field but the labels.
+TermHash term_of(const model::TaskFacts& task, Field field);
+
+// Tasks that are alike in all that they are grouped by, so that only one of them has to be read.
+struct Lot {
+  std::uint64_t count = 0;
+  model::WallTime first_time = INT64_MAX;
+  model::WallTime last_time = INT64_MIN;
+  model::TaskId latest_id = 0;
+  engine::Snapshot latest;  // Empty until it has been read.
+};
+
+// Sorts tasks into lots, by their state and some other fields. Not thread-safe.
+class Lots {
+ public:
+  // The sum of a task's terms in those fields.
+  using Signature = std::uint64_t;
+
+  // For valid keys.
+  explicit Lots(const std::vector<v1::GroupKey>& keys);
+
+  bool go_by(Field field) const { return fields_[static_cast<int>(field)]; }
+  Signature signature_of(const model::TaskFacts& task) const;
+  // The reference lasts until the next call.
+  Lot& add(Signature signature, model::TaskId id, model::WallTime time);
+  // The one with the latest task comes first.
+  std::vector<Lot> take();
+
+ private:
+  std::bitset<kFields> fields_;
+  absl::flat_hash_map<Signature, Lot> lots_;
+};
+
+}  // namespace poold::service

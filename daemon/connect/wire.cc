@@ -18,6 +18,7 @@ namespace util = google::protobuf::util;
 using model::refuse;
 
 constexpr const char* kTypePrefix = "type.googleapis.com";
+constexpr int kDeepestJson = 32;
 
 struct Code {
   std::string_view name;
@@ -58,22 +59,28 @@ std::string json_of(const google::protobuf::Message& message) {
 }
 
 // Each value but the outermost follows a bracket or a comma. Protobuf's parser also takes strings
-// in single quotes.
-std::size_t count_json_values(std::string_view json) {
-  std::size_t count = 0;
+// in single quotes, and limits the depth of objects but not of arrays.
+void check_json_size(std::string_view json, std::size_t most_values) {
+  std::size_t values = 0;
+  int depth = 0;
   char quote = 0;
   for (std::size_t at = 0; at < json.size(); ++at) {
     const char c = json[at];
-    if (quote == 0) {
-      if (c == '"' || c == '\'') quote = c;
-      if (c == ',' || c == '[' || c == '{') ++count;
-    } else if (c == '\\') {
-      ++at;
-    } else if (c == quote) {
-      quote = 0;
+    if (quote != 0) {
+      if (c == '\\') ++at;
+      if (c == quote) quote = 0;
+      continue;
+    }
+    const bool opens = c == '[' || c == '{';
+    if (c == '"' || c == '\'') quote = c;
+    if (c == ']' || c == '}') --depth;
+    if (opens && ++depth > kDeepestJson)
+      refuse(v1::ERROR_REASON_TOO_LARGE, "JSON can be nested at most {} deep", kDeepestJson);
+    if ((opens || c == ',') && ++values > most_values) {
+      refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all",
+             most_values);
     }
   }
-  return count;
 }
 
 }  // namespace
@@ -98,8 +105,7 @@ std::string_view open_envelope(std::string_view body) {
 
 std::string binary_from_json(const google::protobuf::Descriptor& type, std::string_view json,
                              std::size_t most_values) {
-  if (count_json_values(json) > most_values)
-    refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all", most_values);
+  check_json_size(json, most_values);
   std::string binary;
   if (json.empty()) return binary;
   const util::Status status =

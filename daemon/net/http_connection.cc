@@ -82,7 +82,6 @@ bool HttpConnection::on_request(const char* method, const char* path, std::strin
 
 void HttpConnection::on_request_end() {
   if (exchange_) std::exchange(exchange_, nullptr)->close();
-  idle_since_ = std::chrono::steady_clock::now();
   start_deadline();
 }
 
@@ -115,6 +114,7 @@ void HttpConnection::resume() {
 }
 
 void HttpConnection::start_deadline() {
+  deadline_start_ = std::chrono::steady_clock::now();
   deadline_ = after(kPatienceWithSender, [this] { cut(); });
 }
 

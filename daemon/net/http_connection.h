@@ -16,6 +16,7 @@ namespace poold::net {
 // server's thread.
 class HttpConnection {
  public:
+  using Time = std::chrono::steady_clock::time_point;
   using Handler = std::function<void(const HttpExchangePtr&)>;
 
   // What all connections of a server share.
@@ -35,7 +36,8 @@ class HttpConnection {
 
   MHD_Connection* handle() const { return handle_; }
   bool has_request() const { return exchange_ != nullptr; }
-  std::chrono::steady_clock::time_point idle_since() const { return idle_since_; }
+  // Since when it has waited for its client to send, or else the end of time.
+  Time waiting_since() const { return deadline_ ? deadline_start_ : Time::max(); }
   HttpExchange::Executor executor() const;
   // Dropping the result cancels the action.
   Cleanup after(Duration delay, std::function<void()> action) const;
@@ -57,7 +59,7 @@ class HttpConnection {
   const int socket_;
   const std::shared_ptr<const TlsIdentity> tls_;
   HttpExchangePtr exchange_;
-  std::chrono::steady_clock::time_point idle_since_ = std::chrono::steady_clock::now();
+  Time deadline_start_;
   Cleanup deadline_;
   bool is_suspended_ = false;
   bool is_cut_ = false;

@@ -169,9 +169,9 @@ class HttpServer::Loop {
     HttpConnection* idlest = nullptr;
     auto since = std::chrono::steady_clock::now() - kIdleBeforeEviction;
     for (auto& [handle, connection] : connections_) {
-      if (connection.has_request() || connection.idle_since() > since) continue;
+      if (connection.waiting_since() > since) continue;
       idlest = &connection;
-      since = connection.idle_since();
+      since = connection.waiting_since();
     }
     if (idlest != nullptr) idlest->cut();
     run_library();

@@ -16,7 +16,7 @@ class HttpServer {
   struct Options {
     const char* thread_name;
     // Each takes a descriptor and up to 32 KiB. Further clients take the place of one that is
-    // idle, or wait in the backlog.
+    // idle or slow to send, or wait in the backlog.
     std::size_t most_connections;
     // Called once a request's head is here.
     std::function<void(const HttpExchangePtr&)> handler;

@@ -1,3 +1,5 @@
+#include <spdlog/spdlog.h>
+
 #include "poold/v1/console_service.pb.h"
 #include "rpc/http_transport.h"
 #include "rpc/routes.h"
@@ -30,7 +32,12 @@ Co<> save_sign_ins(Call& call) {
 Co<v1::SignInResponse> sign_in(Call& call, v1::SignInRequest& request) {
   SignIns& sign_ins = call.services.sign_ins;
   v1::SignInResponse response;
-  response.set_secret(sign_ins.sign_in(request.code()));
+  try {
+    response.set_secret(sign_ins.sign_in(request.code()));
+  } catch (const model::Refusal& refusal) {
+    spdlog::warn("refused a sign-in from {}: {}", call.stream().peer(), refusal.what());
+    throw;
+  }
   *response.mutable_expire_time() = sign_ins.find(hash_of_secret(response.secret())).expire_time();
   co_await save_sign_ins(call);
   co_return response;

@@ -31,11 +31,11 @@ Co<v1::GetCallerResponse> get_caller(Call& call, v1::GetCallerRequest& /*request
   caller.set_role(token.role());
   *caller.mutable_pools() = token.pools();
   caller.set_allow_commands(call.caller->is_admin() || token.allow_commands());
-  if (!call.sign_in.empty()) {
-    *caller.mutable_expire_time() = call.services.sign_ins.find(call.sign_in).expire_time();
-  } else if (token.has_expire_time()) {
-    *caller.mutable_expire_time() = token.expire_time();
-  }
+  if (token.has_expire_time()) *caller.mutable_expire_time() = token.expire_time();
+  if (call.sign_in.empty()) co_return caller;
+  const auto& end = call.services.sign_ins.find(call.sign_in).expire_time();
+  if (!token.has_expire_time() || end.seconds() < token.expire_time().seconds())
+    *caller.mutable_expire_time() = end;
   co_return caller;
 }
 

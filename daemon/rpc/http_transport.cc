@@ -51,9 +51,9 @@ std::string HttpTransport::address() const {
 }
 
 void HttpTransport::start(Intake& intake) {
-  const MutexLock lock(mutex_);
   intake_ = &intake;
-  if (listener_.socket) serve();
+  if (const MutexLock lock(mutex_); listener_.socket) serve();
+  if (!address().empty()) save_port();
 }
 
 void HttpTransport::serve() {
@@ -63,11 +63,13 @@ void HttpTransport::serve() {
   if (has_tls_) options.certificate = [this] { return intake_->certificates->latest_pair(); };
   server_ = std::make_unique<net::HttpServer>(std::move(listener_.socket), std::move(options));
   spdlog::info("serving {} on {}", has_tls_ ? "HTTPS" : "HTTP", listener_.address);
-  try {
-    write_file(port_file_, port_file_key_ + listener_.address);
-  } catch (const std::system_error& error) {
-    spdlog::warn("cannot keep the HTTP port for the next server: {}", error.what());
-  }
+}
+
+void HttpTransport::save_port() const try {
+  const std::string text = port_file_key_ + address();
+  if (try_read_file(port_file_) != text) write_file(port_file_, text);
+} catch (const std::system_error& error) {
+  spdlog::warn("cannot keep the HTTP port for the next server: {}", error.what());
 }
 
 std::string HttpTransport::open_for_console(bool is_local) {
@@ -76,12 +78,12 @@ std::string HttpTransport::open_for_console(bool is_local) {
                   "the daemon has no [http] listen, so its console can be opened only through its "
                   "Unix socket");
   }
-  const MutexLock lock(mutex_);
-  if (!server_) {
+  if (const MutexLock lock(mutex_); !server_) {
     listener_ = net::listen_on_tcp("127.0.0.1:0");
     serve();
   }
-  auto [host, port] = config::parse_tcp_address(listener_.address);
+  save_port();
+  auto [host, port] = config::parse_tcp_address(address());
   if (config::is_wildcard(host)) {
     host = names_.empty() ? asio::ip::host_name() : names_.front();
     if (is_local && makes_certificate_) host = "localhost";

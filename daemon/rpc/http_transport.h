@@ -37,6 +37,8 @@ class HttpTransport {
  private:
   void bind_earlier_port() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
   void serve() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  // Not under the mutex, which the loop takes too.
+  void save_port() const ABSL_LOCKS_EXCLUDED(mutex_);
   // On the HTTP server's thread.
   void route(const net::HttpExchangePtr& exchange) const;
 

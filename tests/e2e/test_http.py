@@ -87,7 +87,7 @@ def test_errors_have_a_status_and_the_daemons_error(daemon, admin, gate):
     daemon.running(f"echo; {gate.wait}", "--pool", "none")
     full = refused(lambda: admin.submit({"call": {"handler": "echo"}, "pool": "none"}))
     assert (full.status, full.code, full.reason, full.detail.stats.rejected_count) == (429, "resource_exhausted", "SATURATED", 1)
-    missing = refused(lambda: admin.call("PoolService/PausePool", {"name": '"<é>\n'}))
+    missing = refused(lambda: admin.call("PoolService/PausePool", {"pool": '"<é>\n'}))
     assert (missing.status, missing.code) == (404, "not_found") and missing.message == missing.detail.message
     assert refused(lambda: Http(admin.address).call("TaskService/ListTasks")).status == 401
     gate.open()
@@ -98,7 +98,7 @@ def test_errors_have_a_status_and_the_daemons_error(daemon, admin, gate):
     ("GetTask", b'{"id": ', "application/json", {}, 400, "in JSON"),
     ("GetTask", b'[]', "application/json", {}, 400, "in JSON"),
     ("SubmitTask", b'{"spec": {"name": "\xff"}}', "application/json", {}, 400, "UTF-8"),
-    ("SubmitTask", b'{"spec": ' * 500, "application/json", {}, 400, "in JSON"),
+    ("SubmitTask", b'{"spec": {"after": ' + b"[" * 500, "application/json", {}, 400, "32 deep"),
     ("CancelTasks", b'{"ids": [' + b"1," * 1_000_000 + b"1]}", "application/json", {}, 400, "1000000 values"),
     ("CancelTasks", b"\x08\x01" * 1_000_001, "application/proto", {}, 400, "1000000 values"),
     ("GetTask", b"{}", "text/plain", {}, 415, "application/json"),

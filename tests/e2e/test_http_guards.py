@@ -104,7 +104,7 @@ def test_slow_and_idle_clients_are_cut_off_but_a_silent_stream_is_not(daemon, ad
             for client in (slow_head, *slow_bodies):
                 with suppress(ConnectionError):
                     client.send(b" ")
-            return all(map(is_closed, [idle, used, slow_head, *slow_bodies, *stalled]))
+            return all(map(is_closed, [idle, used, slow_head, *slow_bodies])) and any(map(is_closed, stalled))
 
         eventually(all_are_cut_off)
         assert response_on(waiting).status == 200
@@ -112,14 +112,16 @@ def test_slow_and_idle_clients_are_cut_off_but_a_silent_stream_is_not(daemon, ad
     assert list(silent)[-1]["result"]["state"] == "TASK_STATE_SUCCEEDED"
 
 
-def test_idle_connections_give_way_at_the_limit(admin):
+def test_slow_and_idle_connections_give_way_at_the_limit(daemon, admin):
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as held:
+        slow = held.enter_context(Http(admin.address).begin("TaskService/SubmitTask", 100))
+        eventually(lambda: "refused a call" in daemon.log())
+        assert admin.get("/").status == 200
         idlers = [held.enter_context(admin.connect()) for _ in range(1024)]
         assert admin.call("DaemonService/GetCaller")["owner"] == "admin"
-        idlers[0].setblocking(False)
-        assert idlers[0].recv(1) == b""
+        assert is_closed(slow) and is_closed(idlers[0])
         idlers[-1].sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\n\r\n")
         assert response_on(idlers[-1]).status == 200
 

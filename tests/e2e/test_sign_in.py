@@ -14,8 +14,8 @@ from harness import eventually, is_alive
 from http_api import CONFIG, Http, refused
 
 
-def link_of(daemon, token=""):
-    return daemon.ctl("console", "--print", env={"POOLD_TOKEN": token}).out.strip()
+def link_of(daemon, *options):
+    return daemon.ctl(*options, "console", "--print").out.strip()
 
 
 def is_signed_out(page):
@@ -36,6 +36,7 @@ def test_no_port_is_open_until_the_console_is(daemon):
     assert page.call("DaemonService/GetCaller")["role"] == "ROLE_ADMIN"
     assert page.submit({"command": {"shell": "true"}}, waitForResult=True)["state"] == "TASK_STATE_SUCCEEDED"
     assert "has been used" in refused(lambda: Http.signed_in(link)).message
+    eventually(lambda: "refused a sign-in from 127.0.0.1" in daemon.log())
     assert refused(lambda: page.call("ConsoleService/OpenConsole")).code == "permission_denied"
     kept = daemon.log().encode() + (daemon.state / "sign-ins").read_bytes()
     assert page.token.encode() not in kept and link[-64:].encode() not in kept
@@ -53,14 +54,15 @@ def test_the_browser_gets_a_private_file_and_not_the_code(daemon, folder):
     assert "no browser" in without.err and Http.signed_in(without.out).token
 
 
-def test_a_sign_in_is_its_token_and_ends_with_it(daemon):
-    create = ["token", "create", "app", "--role", "submitter", "--pool", "default"]
+def test_a_sign_in_is_its_token_and_ends_with_it(daemon, folder):
+    create = ["token", "create", "app", "--role", "submitter", "--pool", "default", "--expires", "1h"]
     token = daemon.ctl(*create).out.strip()
-    page = Http.signed_in(link_of(daemon, token))
+    (folder / "token").write_text(token)
+    page = Http.signed_in(link_of(daemon, "--token-file", "token"))
     caller = page.call("DaemonService/GetCaller")
-    assert caller.pop("expireTime") and caller == {"owner": "app", "role": "ROLE_SUBMITTER", "pools": ["default"]}
     assert Http(page.address, token).call("DaemonService/GetCaller") == caller
-    daemon.ctl("logs", page.submit({"call": {"handler": "echo"}})["id"], env={"POOLD_TOKEN": token})
+    assert caller.pop("expireTime") and caller == {"owner": "app", "role": "ROLE_SUBMITTER", "pools": ["default"]}
+    daemon.ctl("--token-file", "token", "logs", page.submit({"call": {"handler": "echo"}})["id"])
     assert refused(lambda: page.submit({"command": {"shell": "true"}})).code == "permission_denied"
     assert "[http]" in refused(lambda: Http(page.address, token).call("ConsoleService/OpenConsole")).message
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import resource
 import select
 import socket
@@ -110,6 +111,14 @@ def test_slow_and_idle_clients_are_cut_off_but_a_silent_stream_is_not(daemon, ad
         assert response_on(waiting).status == 200
     gate.open()
     assert list(silent)[-1]["result"]["state"] == "TASK_STATE_SUCCEEDED"
+
+
+@pytest.mark.skipif("POOLD_SLOW_TESTS" not in os.environ, reason="waits for a minute; set POOLD_SLOW_TESTS")
+def test_a_client_that_stops_reading_is_cut_off(daemon, admin):
+    daemon.wait(task := daemon.shell("head -c 50000000 /dev/zero"))
+    with admin.open("GET", f"/tasks/{task}/output"):
+        daemon.await_open_calls(1)
+        eventually(lambda: admin.call("DaemonService/GetHealth").get("openCallCount", 0) == 0, 2 * PATIENCE)
 
 
 def test_slow_and_idle_connections_give_way_at_the_limit(daemon, admin):

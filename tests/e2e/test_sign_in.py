@@ -9,9 +9,12 @@ from pathlib import Path
 
 import pytest
 
+from api import daemon_service
 from clock import Clock
 from harness import eventually, is_alive
 from http_api import CONFIG, Http, refused
+from poold import Client
+from poold.v1.console_service_pb2 import OpenConsoleRequest
 
 
 def link_of(daemon, *options):
@@ -52,6 +55,12 @@ def test_the_browser_gets_a_private_file_and_not_the_code(daemon, folder):
 
     without = daemon.ctl("console", env={"BROWSER": "no-such-browser"})
     assert "no browser" in without.err and Http.signed_in(without.out).token
+
+
+def test_a_python_program_can_make_a_link(daemon):
+    with Client(daemon.address) as client:
+        assert client.call(daemon_service.GetCallerRequest()).role == daemon_service.ROLE_ADMIN
+        assert Http.signed_in(client.call(OpenConsoleRequest()).url).call("TaskService/ListTasks") == {}
 
 
 def test_a_sign_in_is_its_token_and_ends_with_it(daemon, folder):

@@ -14,16 +14,16 @@ from google.protobuf.descriptor import MethodDescriptor
 
 from ._destination import Destination, has_keeper, lock_file_of
 from ._errors import Error
-from .v1 import (activity_service_pb2, daemon_service_pb2, error_pb2, node_service_pb2, pool_service_pb2,
-                 schedule_service_pb2, task_service_pb2)
+from .v1 import (activity_service_pb2, console_service_pb2, daemon_service_pb2, error_pb2, node_service_pb2,
+                 pool_service_pb2, schedule_service_pb2, task_service_pb2)
 
 # A standby does not listen while it takes over, so for a moment no server may.
 _LONGEST_TAKE_OVER = 5
 _PAUSE = 0.02
 # A connection that breaks can show as any of these.
 _LOST = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.UNKNOWN, grpc.StatusCode.INTERNAL}
-_SERVICES = (activity_service_pb2, daemon_service_pb2, node_service_pb2, pool_service_pb2, schedule_service_pb2,
-             task_service_pb2)
+_SERVICES = (activity_service_pb2, console_service_pb2, daemon_service_pb2, node_service_pb2, pool_service_pb2,
+             schedule_service_pb2, task_service_pb2)
 _METHODS = {getattr(module, method.input_type.name): (method, getattr(module, method.output_type.name))
             for module in _SERVICES for service in module.DESCRIPTOR.services_by_name.values()
             for method in service.methods}

@@ -37,15 +37,15 @@ class ConsoleServiceServicer(object):
     """
 
     def OpenConsole(self, request, context):
-        """Makes a code that works once, within a minute. Without [http], a call through a Unix socket
-        first opens a port on loopback.
+        """Makes a code that works once, within a minute. Without [http], it needs a Unix socket, and
+        first opens a port on loopback. A token that SignIn made cannot call it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def SignIn(self, request, context):
-        """Trades a code for a bearer token that expires. The only call that needs no token.
+        """Trades a code for a bearer token that lasts a day. Over HTTP, it alone needs no token.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -39,7 +39,7 @@ poold_test(engine_tests ${engine_label} USES poold_service
           engine/sharing_test.cc engine/invariants.cc engine/rules_test.cc
           engine/simulation_test.cc engine/sizer_test.cc engine/witness.cc engine/world.cc
           engine/schedules_test.cc
-          engine/activity_test.cc engine/demand_test.cc)
+          engine/activity_test.cc engine/demand_test.cc engine/follower.cc)
 if(POOLD_SANITIZE)
   set_tests_properties(engine_tests PROPERTIES
     ENVIRONMENT "POOLD_SIMULATION_SEEDS=30;GTEST_FILTER=-Cores/SizerTest.*/64")

@@ -8,6 +8,8 @@ namespace {
 
 // So that a client can tell a quiet daemon from a connection that is gone.
 constexpr Duration kLongestSilence = std::chrono::seconds(15);
+// After each wake-up, so that changes on nodes that the caller may not see cannot keep it busy.
+constexpr Duration kGathering = std::chrono::milliseconds(10);
 
 // What the next message is to say: of the first changes that there are, or of none after a while.
 Co<v1::WatchChangesResponse> next_changes(Call& call, service::ChangeWatch& watch,
@@ -17,6 +19,7 @@ Co<v1::WatchChangesResponse> next_changes(Call& call, service::ChangeWatch& watc
   v1::WatchChangesResponse response;
   while (!watch.take(*call.caller, response) && model::Clock::now() < give_up) {
     co_await call.next_event();
+    co_await call.sleep(kGathering);
   }
   co_return response;
 }

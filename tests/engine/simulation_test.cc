@@ -11,6 +11,7 @@
 #include "engine/end_times.h"
 #include "engine/explain.h"
 #include "engine/fleet.h"
+#include "engine/follower.h"
 #include "engine/invariants.h"
 #include "engine/pools.h"
 #include "engine/shutdown.h"
@@ -59,6 +60,7 @@ class Simulation {
   explicit Simulation(unsigned seed)
       : random_(seed),
         scene_(static_cast<Scene>(seed % 3)),
+        is_followed_(seed % 5 == 0),
         world_(simulated_settings(scene_),
                seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}}, on_begin_) {
     for (unsigned number = 1; scene_ == Scene::kFleet && number <= 2; ++number) {
@@ -81,6 +83,7 @@ class Simulation {
       world_.step();
       read_news();
       invariants_.check(world_);
+      if (is_followed_) follower_.check(state());
     }
     let_all_finish();
   }
@@ -465,6 +468,8 @@ class Simulation {
 
   std::mt19937 random_;
   const Scene scene_;
+  const bool is_followed_;
+  Follower follower_;
   Witness witness_;
   const std::function<void(const model::Assignment&)> on_begin_ =
       [this](const model::Assignment& assignment) { witness_.began(world_, assignment); };

@@ -14,7 +14,8 @@ const { outputFiles } = await build({
   outdir: folder,
   bundle: true,
   minify: true,
-  target: ["es2022", "chrome111", "firefox115", "safari16.4"],
+  format: "esm",
+  target: ["chrome117", "firefox124", "safari17.4"],
   legalComments: "none",
   write: false,
 });

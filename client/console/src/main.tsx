@@ -1,4 +1,8 @@
 import { render } from "preact";
+import { App } from "./frame/app";
+import { redeemCode } from "./frame/sign-in";
 import "./styles/index.css";
 
-render(<h1>poold</h1>, document.body);
+addEventListener("hashchange", () => void redeemCode());
+await redeemCode();
+render(<App />, document.body);

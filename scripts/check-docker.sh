@@ -20,11 +20,13 @@ step "Use the image"
 container=$(buildah from --pull-never localhost/poold)
 # The image's own settings, except that TCP stays on this machine's loopback.
 # shellcheck disable=SC2016
-buildah run --isolation chroot "$container" -- bash -euxc '
-  XDG_CONFIG_HOME=/etc poold --listen "$POOLD_ADDR" --listen 127.0.0.1:0 &
+buildah run --isolation chroot "$container" -- bash -euxc "$(declare -f serves_console)"'
+  sed s/0.0.0.0:8433/127.0.0.2:0/ /etc/poold/poold.toml >poold.toml
+  poold --config poold.toml --listen "$POOLD_ADDR" --listen 127.0.0.1:0 &
   server=$!
   timeout 30 sh -c "until poolctl health; do sleep 0.1; done"
   [[ $(poolctl run -- id -u) != 0 ]]
+  serves_console "$(poolctl console --print)"
   export POOLD_TOKEN=$(poolctl token create first --role admin)
   address=$(poolctl health | grep -o "127.0.0.1:[0-9]*")
   [[ $(poolctl --addr "$address" --ca-cert /var/lib/poold/tls/server.crt run -- echo hello) == hello ]]
@@ -35,4 +37,4 @@ buildah run --isolation chroot "$container" -- bash -euxc '
   [[ $(timeout 30 poolctl run --require kind=node -- printenv POOLD_NODE) == second ]]
   kill $! && wait $!
   kill $server && wait $server'
-echo "The image runs jobs, over its socket, over TLS and as a node."
+echo "The image runs jobs, over its socket, over TLS and as a node, and serves the console."

@@ -14,7 +14,7 @@ build_packages=(
 test_packages=(
   curl e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
   python3-protobuf python3-pytest python3-pytest-timeout python3-pytest-xdist python3-setuptools python3-wheel
-  tmux tzdata zsh
+  chromium chromium-driver python3-selenium tmux tzdata zsh
 )
 bench_packages=(
   beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 python3-celery
@@ -108,6 +108,16 @@ eventually() {
   done
   echo "gave up waiting for: $*" >&2
   return 1
+}
+
+# serves_console LINK: whether the daemon at that link of `poolctl console` sends the script. It needs no curl.
+serves_console() {
+  local address=${1#http://}
+  address=${address%%/*}
+  {
+    printf 'GET /console.js HTTP/1.1\r\nHost: %s\r\nAccept-Encoding: gzip\r\nConnection: close\r\n\r\n' "$address" >&3
+    LC_ALL=C sed '1,/^\r$/d' <&3 | gunzip | grep -c poold.token >/dev/null
+  } 3<>"/dev/tcp/${address%:*}/${address##*:}"
 }
 
 step() {

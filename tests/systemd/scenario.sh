@@ -16,6 +16,7 @@ systemd-analyze verify --man=no poold.service
 poolctl health
 is true cgroups health
 [[ $(poolctl run -- id -un) == poold ]]
+serves_console "$(poolctl console --print)"
 
 step "Only the group may use the socket"
 useradd colleague

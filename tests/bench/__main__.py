@@ -4,7 +4,7 @@ import argparse
 from typing import Callable
 
 from . import (calls, commands, console, decisions, failover, fleet, flood, footprint, million, nodes, pool, python,
-               sizing)
+               screens, sizing)
 from .table import Table
 
 GROUPS: dict[str, Callable[[Table], None]] = {
@@ -12,7 +12,7 @@ GROUPS: dict[str, Callable[[Table], None]] = {
     "poolctl": commands.poolctl, "idle": footprint.idle, "threads": footprint.threads,
     "queued": million.queued, "history": million.history, "flood": flood.run, "decisions": decisions.run,
     "nodes": nodes.run, "fleet": fleet.run, "failover": failover.run, "sizing": sizing.run, "python": python.run,
-    "console": console.run,
+    "console": console.run, "screens": screens.run,
 }
 ALIASES = {"scale": ["idle", "threads", "queued", "history"]}
 

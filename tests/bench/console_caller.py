@@ -21,7 +21,7 @@ PER_MESSAGE = 500
 
 def messages(count: int, first: int) -> Iterator[Any]:
     """Calls of one batch. One in each message depends on the first task, and one in ten messages has a failure."""
-    call = {"call": {"handler": "echo", "payload": b"x"}, "labels": BATCH}
+    call: dict[str, Any] = {"call": {"handler": "echo", "payload": b"x"}, "labels": BATCH}
     calls = task_service_pb2.SubmitTasksRequest(specs=[{**call, "after_end": [first]}] + [call] * (PER_MESSAGE - 2))
     for number in range(count // PER_MESSAGE):
         last = call if number % 10 else {"command": {"shell": f"exit {1 + number % 3}"}, "labels": BATCH}
@@ -35,8 +35,8 @@ def fill(client: Client, address: str, count: int, is_queued: bool) -> None:
     if is_queued:
         client.call(pool_service_pb2.PausePoolRequest(pool="default"))
     with grpc.insecure_channel(address) as channel:
-        responses = TaskServiceStub(channel).SubmitTasks(messages(count, first.task.id))
-        for response in responses:
+        tasks = TaskServiceStub(channel)  # type: ignore[no-untyped-call]
+        for response in tasks.SubmitTasks(messages(count, first.task.id)):
             assert response.receipts[-1].id, response.receipts[-1].error.message
     for update in client.stream(pool_service_pb2.WatchStatsRequest(pool="default")):
         stats = update.pools[0].stats

@@ -15,6 +15,7 @@
 #include "rpc/certificate.h"
 #include "rpc/dialer.h"
 #include "rpc/listeners.h"
+#include "rpc/sign_ins.h"
 #include "store/error.h"
 #include "store/postgres/database.h"
 
@@ -177,7 +178,8 @@ void Startup::check_before_opening_store(const config::Settings& settings) {
   }
 }
 
-void Startup::remember(const config::Settings& settings) const {
+void Startup::remember(const config::Settings& settings) {
+  has_started_ = true;
   const std::filesystem::path file = last_good_file(settings.state_dir);
   if (try_read_file(file) == settings.text) return;
   try {
@@ -233,6 +235,8 @@ void Startup::fail(const std::string& reason, int status) const {
   spdlog::error("{}", reason);
   flush_log();
   if (command_line_.check_only) _exit(status);
+  // Until a server does start, open pages send their tokens to whoever takes the HTTP port.
+  if (!is_first() && !has_started_) rpc::forget_sign_ins(state_dir_in_use_);
   if (!keeper_path_.empty()) {
     const std::string_view said = std::string_view(reason).substr(0, PIPE_BUF);
     std::ignore = write(keeper::kFailureFd, said.data(), said.size());

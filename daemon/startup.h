@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <mutex>
 #include <string>
 #include <vector>
@@ -29,7 +30,7 @@ class Startup {
   // With the locks held. Opening the store may migrate it, and after that there is no way back.
   static void check_before_opening_store(const config::Settings& settings);
   // The server has started with these settings, so a later one can fall back to them.
-  void remember(const config::Settings& settings) const;
+  void remember(const config::Settings& settings);
 
   // The rest is thread-safe.
   void reloaded(const config::Settings& settings, bool is_all_in_force);
@@ -53,6 +54,7 @@ class Startup {
   const std::filesystem::path keeper_path_;       // Empty under the keeper of release 1.0.
   const std::filesystem::path state_dir_in_use_;  // Empty at a first start.
   bool is_stopping_ = false;
+  std::atomic<bool> has_started_ = false;
   std::string server_warning_;
 
   mutable std::mutex mutex_;

@@ -17,6 +17,10 @@ constexpr Duration kLifeOfSignIn = std::chrono::hours(24);
 constexpr std::size_t kMostOfOneCaller = 32;
 constexpr std::size_t kMostOfAllCallers = 4096;
 
+std::filesystem::path file_in(const std::filesystem::path& state_dir) {
+  return state_dir / "sign-ins";
+}
+
 Duration life_left(const stored::SignIn& record) {
   return since_epoch(record.expire_time()) - Duration(wall_clock_now());
 }
@@ -42,9 +46,11 @@ std::optional<std::string> in_the_way(const std::map<std::string, stored::SignIn
 
 bool is_of_sign_in(std::string_view secret) { return secret.starts_with(kSignInPrefix); }
 
+void forget_sign_ins(const std::filesystem::path& state_dir) { unlink(file_in(state_dir).c_str()); }
+
 SignIns::SignIns(const std::filesystem::path& state_dir, std::uint64_t keeper_id,
                  std::string address, Loop& loop, Timers& timers, OnEnded on_ended)
-    : file_(state_dir / "sign-ins"),
+    : file_(file_in(state_dir)),
       keeper_id_(keeper_id),
       address_(std::move(address)),
       loop_(loop),

@@ -17,6 +17,8 @@ inline constexpr std::string_view kSignInMethod = "/poold.v1.ConsoleService/Sign
 
 // Whether it has the form of a secret that SignIn gives.
 bool is_of_sign_in(std::string_view secret);
+// Leaves none for the next server.
+void forget_sign_ins(const std::filesystem::path& state_dir);
 
 // The console's one-time codes, and the expiring tokens that they buy. Only hashes are kept. For
 // the loop's thread. What fails throws a Refusal.

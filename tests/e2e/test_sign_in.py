@@ -105,18 +105,32 @@ def test_a_page_outlasts_the_server_but_not_the_daemon(start, config):
     assert is_signed_out(page) if config else daemon.json("health")["http_listen"] == ""
 
 
-def test_sign_ins_end_if_another_program_has_taken_the_port(daemon):
-    page = Http.signed_in(link_of(daemon))
+def take_port_between_servers(daemon, address):
     server = daemon.server_pid()
     os.kill(daemon.process.pid, signal.SIGSTOP)
     try:
         os.kill(server, signal.SIGKILL)
         eventually(lambda: not is_alive(server) and len(os.listdir(f"/proc/{server}/task")) == 1)
-        other = socket.create_server(("127.0.0.1", int(page.address.split(":")[1])))
+        return socket.create_server(("127.0.0.1", int(address.split(":")[1])))
     finally:
         os.kill(daemon.process.pid, signal.SIGCONT)
-    with other:
+
+
+def test_sign_ins_end_if_another_program_has_taken_the_port(daemon):
+    page = Http.signed_in(link_of(daemon))
+    with take_port_between_servers(daemon, page.address):
         assert is_signed_out(Http(Http.signed_in(link_of(daemon)).address, page.token))
+
+
+def test_sign_ins_end_if_another_program_has_had_a_fixed_port_for_a_while(start):
+    daemon = start(CONFIG)
+    address = daemon.json("health")["http_listen"]
+    daemon.stop()
+    daemon.configure(f'http.listen = "{address}"')
+    page = Http.signed_in(link_of(daemon.start()))
+    with take_port_between_servers(daemon, address):
+        eventually(lambda: f"cannot listen on {address}" in daemon.log())
+    assert daemon.json("health")["http_listen"] == address and is_signed_out(page)
 
 
 @pytest.mark.unsanitized

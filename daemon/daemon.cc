@@ -98,7 +98,7 @@ void Daemon::add_health(v1::GetHealthResponse& health) const {
 }
 
 void Daemon::request_restart() {
-  check_restart(*service_->settings());
+  check_restart(*service_->settings(), server_->http_address());
   asio::post(io_, [this] { begin_restart(); });
 }
 

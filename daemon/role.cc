@@ -62,7 +62,8 @@ v1::GetHealthResponse Role::health_facts() const {
   return facts;
 }
 
-void Role::check_restart(const config::Settings& present) const {
+void Role::check_restart(config::Settings present, const std::string& http_address) const {
+  present.http_listen = http_address;
   const config::Settings wanted = startup_.load_checked();
   if (wanted.state_dir != present.state_dir) {
     throw std::invalid_argument(

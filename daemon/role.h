@@ -40,7 +40,8 @@ class Role {
   // The part of the health report that is about the processes.
   v1::GetHealthResponse health_facts() const;
   // Throws std::exception unless the server and the settings now on disk could take over.
-  void check_restart(const config::Settings& present) const;
+  // `http_address` is where HTTP is served, which the settings may not say.
+  void check_restart(config::Settings present, const std::string& http_address) const;
 
   void announce_ready(const config::Settings& settings);
   void probe_keeper();

@@ -87,7 +87,7 @@ void Standby::reload_and_log() {
 }
 
 void Standby::request_restart() {
-  check_restart(settings_);
+  check_restart(settings_, server_.http_address());
   if (stop_requests() > 0) throw std::runtime_error("the daemon is stopping");
   spdlog::info("restarting");
   asio::post(io_, [this] { restart(); });

@@ -24,6 +24,7 @@ class Server {
 
   void start();
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
+  std::string http_address() const { return http_.address(); }
 
   // Calls back, on the loop's thread, if that and the engine are alive. Thread-safe.
   void check_pulse(std::function<void()> alive);

@@ -37,6 +37,7 @@ class StandbyServer {
 
   void start();
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
+  std::string http_address() const { return http_.address(); }
   // Thread-safe.
   void update(Outlook outlook);
   // Lets calls send what they have, and returns. For io's thread.

@@ -105,6 +105,13 @@ def test_a_page_outlasts_the_server_but_not_the_daemon(start, config):
     assert is_signed_out(page) if config else daemon.json("health")["http_listen"] == ""
 
 
+def test_the_consoles_port_can_be_made_a_fixed_one_by_a_restart(daemon):
+    page = Http.signed_in(link_of(daemon))
+    daemon.configure(f'http.listen = "{page.address}"')
+    daemon.ctl("restart")
+    assert page.call("DaemonService/GetHealth")["httpListen"] == page.address
+
+
 def take_port_between_servers(daemon, address):
     server = daemon.server_pid()
     os.kill(daemon.process.pid, signal.SIGSTOP)

@@ -13,6 +13,11 @@ constexpr std::size_t kBodyStepBytes = kLargestWholeMessage;
 // It comes without a token, so it must not take any.
 constexpr std::size_t kLargestSignIn = 1 << 10;
 
+v1::Error oversized_sign_in() {
+  return model::make_error(v1::ERROR_REASON_TOO_LARGE,
+                           "a request to sign in can have at most " + format_size(kLargestSignIn));
+}
+
 // For the loop's thread. It reaches the codec and the exchange only by posting to theirs. They post
 // back to it until the exchange has closed, and it lives until after that.
 class HttpStream final : public Stream {
@@ -95,7 +100,8 @@ class HttpStream final : public Stream {
     const std::size_t least_size = head_.body_size.value_or(bytes);
     if (least_size > largest_) {
       is_oversized_ = true;
-      return end_read({}, oversized_request(largest_));
+      return end_read({},
+                      method_ == kSignInMethod ? oversized_sign_in() : oversized_request(largest_));
     }
     if (reservation_) reservation_->note_progress();
     if (reservation_ || least_size <= kBodyStepBytes) return read_step(bytes);

@@ -69,7 +69,7 @@ def test_a_large_request_is_refused_before_its_body_is_sent(admin):
                                          (Http(admin.address), "ConsoleService/SignIn", 2 << 20, 429)]:
         with client.begin(method, size) as sender:
             assert response_on(sender).status == status
-    assert "larger than 1KiB" in refused(lambda: admin.call("ConsoleService/SignIn", {"code": "x" * 1024})).message
+    assert "at most 1KiB" in refused(lambda: admin.call("ConsoleService/SignIn", {"code": "x" * 1024})).message
 
 
 def test_a_body_in_chunks_has_the_same_limit(admin):

@@ -7,12 +7,19 @@ export interface Query<T> {
   /** The last answer, which stays while the next is on its way or if that fails. */
   data?: T;
   error?: unknown;
+  /** `data` is only the start of the first answer. */
+  isPartial?: boolean;
   refresh: () => void;
 }
 
+interface Reading<T> {
+  previous?: T;
+  showPart: (part: T) => void;
+}
+
 // After each read, a query rests this many times as long, so that an open tab costs the daemon little.
-const restFactor = 3;
-const longestRestMilliseconds = 10_000;
+const restFactor = 5;
+const longestRestMilliseconds = 30_000;
 
 export const never = () => false;
 export const whenTasksChange = (change: Change) => change.anyTask || change.taskIds.length > 0;
@@ -20,11 +27,11 @@ export const whenTasksChange = (change: Change) => change.anyTask || change.task
 /** Reads now, afresh when the key changes, and again after each change that makes the answer stale. */
 export function useQuery<T>(
   key: string,
-  read: (options: { signal: AbortSignal }, previous?: T) => Promise<T>,
+  read: (options: { signal: AbortSignal }, reading: Reading<T>) => Promise<T>,
   isStale: (change: Change, data: T) => boolean,
 ): Query<T> {
   const latest = useLatest({ read, isStale });
-  const [answer, setAnswer] = useState<{ key: string; data?: T; error?: unknown }>();
+  const [answer, setAnswer] = useState<Omit<Query<T>, "refresh"> & { key: string }>();
   const refresh = useRef(() => {});
 
   useLayoutEffect(() => {
@@ -35,18 +42,22 @@ export function useQuery<T>(
     let isWanted = false;
     let isBusy = false;
 
+    function showPart(part: T) {
+      if (data === undefined && !signal.aborted) setAnswer({ key, data: part, isPartial: true });
+    }
+
     async function run() {
       for (isBusy = true; isWanted && !signal.aborted;) {
         isWanted = false;
         const start = performance.now();
         try {
-          data = await latest.current.read({ signal }, data);
+          data = await latest.current.read({ signal }, { previous: data, showPart });
           error = undefined;
         } catch (thrown) {
           error = thrown;
         }
         if (!signal.aborted) setAnswer({ key, data, error });
-        await sleep(Math.min(restFactor * (performance.now() - start), longestRestMilliseconds));
+        if (!error) await sleep(Math.min(restFactor * (performance.now() - start), longestRestMilliseconds));
       }
       isBusy = false;
     }

@@ -14,7 +14,8 @@ export function setToken(secret: string) {
 }
 
 export function forgetToken(reason = "") {
-  localStorage.removeItem(key);
+  // Another tab may have signed in afresh just now.
+  if (localStorage.getItem(key) === token.value) localStorage.removeItem(key);
   signOutReason.set(reason);
   token.set(null);
 }

@@ -46,7 +46,7 @@ export function useLastLines(tasks: Task[]) {
   const wanted = tasks.filter((task) => ended.includes(task.state) && controls(task));
   const { data, refresh } = useQuery<Map<bigint, string>>(
     "last lines",
-    async (options, known) => {
+    async (options, { previous: known }) => {
       const lines = new Map<bigint, string>();
       const queue = [...wanted];
       const read = async () => {

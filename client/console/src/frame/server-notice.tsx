@@ -15,7 +15,9 @@ export function ServerNotice() {
   if (reason) {
     return (
       <p class="notice floating" data-tone="warn" role="alert">
-        {reason}. Reconnecting…
+        <span>
+          {reason}. Reconnecting… If the daemon was stopped, run <code>poolctl console</code> again.
+        </span>
       </p>
     );
   }

@@ -4,7 +4,7 @@ import { useEffect, useRef, useState } from "preact/hooks";
 import { useCaller } from "../api/caller";
 import { count, plural } from "../lib/format";
 import { tasksLink } from "../lib/route";
-import { Empty, Loaded } from "../ui/layout";
+import { Empty, Loaded, Loading } from "../ui/layout";
 import type { Column } from "../ui/table";
 import { changed } from "./filter";
 import { countIn, useNewestTasks } from "./queries";
@@ -60,7 +60,7 @@ export function TaskList({ params, counts }: { params: URLSearchParams; counts?:
         <span>
           {hasSelection ? <b>{count(selected.length)} selected</b> : total}
           {holdsStill && !params.has("from") && (
-            <span class="aside minor">New tasks are held back while you read</span>
+            <span class="aside minor">Newer tasks are not added while you read</span>
           )}
         </span>
         {caller.maySubmit && (
@@ -88,6 +88,7 @@ export function TaskList({ params, counts }: { params: URLSearchParams; counts?:
             ) : (
               <NoTasks isFiltered={params.size > 0} />
             )}
+            {page.isPartial && <Loading />}
             <Pages params={params} last={nextPageToken ? tasks.at(-1) : undefined} />
           </>
         )}

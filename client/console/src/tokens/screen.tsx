@@ -21,7 +21,7 @@ const columns: Column<Token>[] = [
   { title: "Last used", class: "number minor dim", cell: (token) => <Relative time={token.lastUseTime} /> },
   {
     title: "Expires",
-    class: "number dim",
+    class: "number minor dim",
     cell: ({ expireTime }) => (expireTime ? <Relative time={expireTime} /> : "never"),
   },
 ];

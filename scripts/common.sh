@@ -14,7 +14,7 @@ build_packages=(
 test_packages=(
   curl e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
   python3-protobuf python3-pytest python3-pytest-timeout python3-pytest-xdist python3-setuptools python3-wheel
-  chromium chromium-driver python3-selenium tmux tzdata zsh
+  chromium chromium-driver chromium-sandbox python3-selenium tmux tzdata zsh
 )
 bench_packages=(
   beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 python3-celery

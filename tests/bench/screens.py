@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..e2e.chromium import IS_READY, start_chromium
+from tests.e2e.chromium import IS_READY, start_chromium
+
 from .console import caller
 from .million import MILLION, roomy_daemon
 from .programs import Poold, wait_until
@@ -28,7 +29,7 @@ def seconds_until_ready(driver: Any, url: str) -> float:
     """From the start of a fresh load of the page."""
     driver.get("about:blank")
     driver.get(url)
-    wait_until(lambda: driver.execute_script("return window.readyAt !== undefined"), interval=0.2)
+    wait_until(lambda: bool(driver.execute_script("return window.readyAt")), interval=0.2)
     assert not driver.execute_script("return document.querySelector('[role=alert]')"), url
     return float(driver.execute_script("return window.readyAt")) / 1000
 

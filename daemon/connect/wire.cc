@@ -18,7 +18,7 @@ namespace util = google::protobuf::util;
 using model::refuse;
 
 constexpr const char* kTypePrefix = "type.googleapis.com";
-constexpr int kDeepestJson = 32;
+constexpr std::size_t kDeepestJson = 32;
 
 struct Code {
   std::string_view name;
@@ -59,10 +59,11 @@ std::string json_of(const google::protobuf::Message& message) {
 }
 
 // Each value but the outermost follows a bracket or a comma. Protobuf's parser also takes strings
-// in single quotes, and limits the depth of objects but not of arrays.
-void check_json_size(std::string_view json, std::size_t most_values) {
+// in single quotes, and limits the depth of objects but not of arrays. It drops a null or a list
+// that is in a list, which would turn a filter by state into one that selects every task.
+void check_json(std::string_view json, std::size_t most_values) {
   std::size_t values = 0;
-  int depth = 0;
+  std::string open_brackets;
   char quote = 0;
   for (std::size_t at = 0; at < json.size(); ++at) {
     const char c = json[at];
@@ -73,8 +74,11 @@ void check_json_size(std::string_view json, std::size_t most_values) {
     }
     const bool opens = c == '[' || c == '{';
     if (c == '"' || c == '\'') quote = c;
-    if (c == ']' || c == '}') --depth;
-    if (opens && ++depth > kDeepestJson)
+    if (open_brackets.ends_with('[') && (c == '[' || json.substr(at).starts_with("null")))
+      refuse(v1::ERROR_REASON_INVALID_REQUEST, "a list in JSON cannot hold null or another list");
+    if ((c == ']' || c == '}') && !open_brackets.empty()) open_brackets.pop_back();
+    if (opens) open_brackets += c;
+    if (open_brackets.size() > kDeepestJson)
       refuse(v1::ERROR_REASON_TOO_LARGE, "JSON can be nested at most {} deep", kDeepestJson);
     if ((opens || c == ',') && ++values > most_values) {
       refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all",
@@ -105,7 +109,7 @@ std::string_view open_envelope(std::string_view body) {
 
 std::string binary_from_json(const google::protobuf::Descriptor& type, std::string_view json,
                              std::size_t most_values) {
-  check_json_size(json, most_values);
+  check_json(json, most_values);
   std::string binary;
   if (json.empty()) return binary;
   const util::Status status =

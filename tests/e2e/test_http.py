@@ -3,6 +3,7 @@
 import base64
 import http.client
 import io
+import itertools
 import json
 import subprocess
 from pathlib import Path
@@ -98,7 +99,9 @@ def test_errors_have_a_status_and_the_daemons_error(daemon, admin, gate):
     ("GetTask", b'{"id": ', "application/json", {}, 400, "in JSON"),
     ("GetTask", b'[]', "application/json", {}, 400, "in JSON"),
     ("SubmitTask", b'{"spec": {"name": "\xff"}}', "application/json", {}, 400, "UTF-8"),
-    ("SubmitTask", b'{"spec": {"after": ' + b"[" * 500, "application/json", {}, 400, "32 deep"),
+    ("SubmitTask", b'{"spec": ' * 500, "application/json", {}, 400, "32 deep"),
+    ("CancelTasks", b'{"filter": {"states": [null]}}', "application/json", {}, 400, "cannot hold null"),
+    ("CancelTasks", b'{"filter": {"states": [[]]}}', "application/json", {}, 400, "or another list"),
     ("CancelTasks", b'{"ids": [' + b"1," * 1_000_000 + b"1]}", "application/json", {}, 400, "1000000 values"),
     ("CancelTasks", b"\x08\x01" * 1_000_001, "application/proto", {}, 400, "1000000 values"),
     ("GetTask", b"{}", "text/plain", {}, 415, "application/json"),
@@ -109,7 +112,7 @@ def test_errors_have_a_status_and_the_daemons_error(daemon, admin, gate):
     ("WaitTasks", b"{}", "application/connect+json", {}, 200, "four bytes"),
     ("WaitTasks", envelope(b"{}") * 2, "application/connect+json", {}, 200, "four bytes"),
     ("WaitTasks", envelope(b"{}", flags=1), "application/connect+json", {}, 200, "zero byte"),
-], ids=range(15))
+], ids=itertools.count())
 def test_bad_requests(admin, method, body, content_type, headers, status, complaint):
     failure = refused(lambda: list(messages_in(admin.post(f"TaskService/{method}", body, content_type, headers))))
     assert failure.status == status and complaint in failure.message

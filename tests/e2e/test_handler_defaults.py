@@ -55,6 +55,24 @@ def test_the_pool_and_a_request_id_after_it_changes(start, handler):
     assert api.submit(call()).pool == "b"
 
 
+@pytest.mark.parametrize("setting, pool", [("durable = true", "a"), ("durable = false", "a"),
+                                           ("handlers_only = true", "default")])
+def test_what_follows_a_batch_goes_to_the_handlers_pool(start, handler, setting, pool):
+    daemon = start(f'pools.a.{setting}\n{handler}pool = "a"')
+    assert daemon.ctl("batch", "-", "--handler", "py", "--then", "echo told", input=b"1\n").out == "1\ntold\n"
+    assert [task["pool"] for task in daemon.tasks()] == ["a", pool]
+
+
+def test_a_repeated_batch_is_followed_once_though_its_calls_were_moved(start, handler):
+    daemon = start(f'pools.a = {{}}\npools.b = {{}}\n{handler}pool = "a"')
+    batch = ("batch", "-", "--handler", "py", "--hold", "--request-id", "r", "--then", "echo told")
+    daemon.ctl(*batch, "--detach", input=b"1\n")
+    daemon.ctl("edit", "--label", "batch=r", "--set-pool", "b")
+    daemon.ctl("release", "--all")
+    assert daemon.ctl(*batch, input=b"1\n").out == "1\ntold\n"
+    assert [task["pool"] for task in daemon.tasks()] == ["b", "a"]
+
+
 def test_rights_are_checked_against_the_handlers_pool(serve, handler):
     remote = serve(f'pools.a = {{}}\n{handler}pool = "a"')
     inside, outside = (remote.token(pool, "submitter", "--pool", pool) for pool in ("a", "default"))

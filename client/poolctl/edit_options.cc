@@ -15,6 +15,8 @@ void EditOptions::declare(Syntax& syntax, const std::string& help_for_all) {
   syntax.option("--remove-label", "KEY", "Take a label off",
                 [this](const std::string& key) { edit_.add_remove_labels(required_text(key)); });
   declare_editable_options(syntax, edit_);
+  syntax.option("--key", "TEXT", "Give this key; an empty one takes the key off",
+                [this](const std::string& key) { edit_.set_key(utf8(key, "the key")); });
 }
 
 void EditOptions::take_changes_from_filter() {

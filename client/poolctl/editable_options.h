@@ -52,8 +52,6 @@ void declare_editable_options(Syntax& syntax, Message& task) {
   });
   syntax.option("--require", "LABEL=VALUE", "Run only on a node with this label; repeatable",
                 [&](Text text) { add_label(*task.mutable_require(), text); });
-  syntax.option("--key", "TEXT", "Tasks with the same key share the pool's limits for a key",
-                [&](Text text) { task.set_key(required_text(text)); });
 }
 
 }  // namespace poold::ctl

@@ -64,6 +64,8 @@ void TaskOptions::declare(Syntax& syntax) {
   syntax.option("--after-end", "ID,...", "Start once these have ended, however",
                 [this](Text ids) { add_ids(*spec_.mutable_after_end(), ids); });
   declare_editable_options(syntax, spec_);
+  syntax.option("--key", "TEXT", "Tasks with the same key share the pool's limits for a key",
+                [this](Text text) { spec_.set_key(required_text(text)); });
   declare_command(syntax);
 }
 

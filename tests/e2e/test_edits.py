@@ -128,6 +128,19 @@ def test_a_new_key_frees_a_throttled_task(start, gate):
     gate.open()
 
 
+def test_an_empty_key_takes_the_key_off_for_good(start, gate):
+    daemon = start("[pools.default]\ncore = 2\nkey_limit = 1")
+    daemon.running(f"echo up; {gate.wait}", "--key", "a")
+    freed, throttled = daemon.shell("true", "--key", "a", "--hold"), daemon.shell("true", "--key", "a")
+    daemon.ctl("edit", freed, "--key", "")
+    daemon.kill_server()
+    daemon.ctl("release", freed)
+    assert not daemon.wait(freed)["spec"].get("key")
+    assert daemon.json("why", throttled)["obstacle"] == "OBSTACLE_KEY"
+    gate.open()
+    daemon.wait(throttled)
+
+
 def test_a_hold_stops_thousands_of_reserved_calls(start):
     daemon = start("[pools.default]\ncore = 2\nqueue = 5000\nstart_ahead = 8")
     daemon.ctl("pool", "pause", "default")

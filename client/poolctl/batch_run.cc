@@ -3,6 +3,7 @@
 #include <google/protobuf/struct.pb.h>
 #include <stdio_ext.h>
 
+#include <filesystem>
 #include <thread>
 
 #include "poolctl/batch_output.h"
@@ -223,8 +224,10 @@ bool BatchRun::is_all_submitted() const { return has_added_all_ && answered_ == 
 void BatchRun::submit_follow_up_once() {
   if (!plan_.follow_up || follow_up_id_ != 0 || !(is_all_submitted() || is_halted_)) return;
   if (const std::lock_guard lock(mutex_); cause_ && !is_output_lost_) return;
+  const std::string here = session_.daemon_is_own() ? std::filesystem::current_path() : "";
   follow_up_id_ =
-      submit_follow_up(session_.daemon(), *plan_.follow_up, plan_.spec, std::move(ids_));
+      submit_follow_up(session_.daemon(), template_.without_parameters(*plan_.follow_up, here),
+                       plan_.spec, std::move(ids_));
 }
 
 // Returns whether it succeeded.

@@ -209,6 +209,19 @@ v1::TaskSpec ItemTemplate::spec_for(const BatchItem& item) const {
   return spec;
 }
 
+v1::TaskSpec ItemTemplate::without_parameters(const v1::TaskSpec& given,
+                                              const std::string& cwd) const {
+  v1::TaskSpec spec = given;
+  for_each_option(spec, is_sweep(),
+                  [&](std::string& word) { word = has_placeholder(word) ? "" : filled(word, {}); });
+  v1::Command& command = *spec.mutable_command();
+  if (command.cwd().empty()) command.set_cwd(cwd);
+  for (const auto& [name, value] : given.command().env()) {
+    if (!value.empty() && command.env().at(name).empty()) command.mutable_env()->erase(name);
+  }
+  return spec;
+}
+
 std::vector<std::string> names_asked_for(v1::TaskSpec spec) {
   std::vector<std::string> names;
   const auto collect = [&](const std::string& word) {

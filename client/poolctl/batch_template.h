@@ -15,6 +15,9 @@ class ItemTemplate {
   ItemTemplate(v1::TaskSpec spec, std::vector<std::string> names);
 
   v1::TaskSpec spec_for(const BatchItem& item) const;
+  // For a command that has the batch's options but no item. Variables that name a parameter are
+  // left out, and `cwd` takes the place of a directory that does.
+  v1::TaskSpec without_parameters(const v1::TaskSpec& given, const std::string& cwd) const;
 
  private:
   bool is_sweep() const { return !names_.empty(); }

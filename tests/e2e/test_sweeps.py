@@ -176,6 +176,14 @@ def test_then_outlasts_an_interrupt(daemon, gate, options):
     daemon.wait(3)
 
 
+def test_then_gets_no_option_that_names_a_parameter(daemon, folder):
+    (folder / "run-1").mkdir()
+    report = 'echo "$PWD" "${N-unset}" "$SAME"'
+    done = daemon.ctl("batch", "--over", "n=1", "--cwd", "run-{n}", "--env", "N={n}", "--env", "SAME={{n}}",
+                      "--then", report, "--shell", report)
+    assert done.out.splitlines() == [f"{folder}/run-1 1 {{n}}", f"{folder} unset {{n}}"]
+
+
 def test_then_follows_more_tasks_than_one_can_depend_on(start):
     daemon = start("[limits]\nmax_dependencies = 1000")
     done = daemon.ctl("batch", "-", "--handler", "echo", "--then", "echo told; exit 4", input=b"x\n" * 2500, status=1)

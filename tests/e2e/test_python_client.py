@@ -111,6 +111,16 @@ def test_futures_under_each_policy(start, gate, policy):
         assert patient.result().result == b"late"
 
 
+def test_a_future_under_caller_runs(start, gate):
+    daemon = start("", "--workers", 1, "--queue", 1, "--policy", "caller_runs")
+    with poold.Client(daemon.address) as client:
+        daemon.running(f"echo up; {gate.wait}")
+        queued, surplus = (client.submit(poold.call("echo", payload), wait_for_room=False) for payload in (b"1", b"2"))
+        assert surplus.result().result == b"2" and not queued.done()
+        gate.open()
+        assert queued.result().result == b"1"
+
+
 def test_a_future_cancels_only_what_has_not_started(daemon, client, gate):
     running = [client.submit(poold.command(shell=gate.wait)) for _ in range(2)]
     for future in running:

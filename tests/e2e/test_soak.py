@@ -1,6 +1,8 @@
 """Overload with everything going on at once. `./dev soak` is the long form."""
 
 import collections
+import itertools
+import math
 import os
 import random
 import signal
@@ -11,35 +13,51 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from api import echo, error, shell, task
-from harness import ROOT, bytes_under, memory, proc_status
+import poold
+from api import activity_service, echo, error, shell, task, task_service
+from harness import ROOT, bytes_under, eventually, memory, proc_status
+from http_api import CONFIG as HTTP
+from http_api import Http
+from nodes import start_server  # noqa: F401
 
 SECONDS = int(os.environ.get("POOLD_SOAK_SECONDS", 8))
 OPEN_WAITS = 1000
 POOLS = {"default": "abort", "oldest": "discard_oldest", "fleeting": "discard"}
 FINAL_STATES = ["succeeded", "failed", "timed_out", "cancelled", "discarded", "interrupted"]
+WORKER = f'worker = ["python3", "{ROOT}/examples/worker.py"]'
+NODE = f'kill_grace = "200ms"\nresources.gpus = ["0"]\nhandlers.upper.{WORKER}'
 
 
 def configuration(max_tasks):
     pools = "".join(f'pools.{name} = {{core = 2, max = 4, queue = 50, keep_alive = "200ms", policy = "{policy}", '
-                    f'durable = {str(name != "fleeting").lower()}}}\n' for name, policy in POOLS.items())
-    return pools + f"""kill_grace = "200ms"
+                    f'key_limit = 1, durable = {str(name != "fleeting").lower()}}}\n' for name, policy in POOLS.items())
+    return pools + HTTP + f"""kill_grace = "200ms"
         retention = {{max_tasks = 3000, max_bytes = "30MiB", max_memory_tasks = 2000}}
-        handlers.upper = {{worker = ["python3", "{ROOT}/examples/worker.py"], max_tasks = {max_tasks}}}"""
+        pools.calm = {{workers = 4, fair_share = true}}
+        hooks.note = {{pools = ["calm"], run = ["sh", "-c", "echo $POOLD_TASK_ID >> ends"]}}
+        schedules.tick = {{cron = "* * * * *", pool = "calm", overlap = "replace", shell = "sleep 0.5"}}
+        handlers.upper = {{{WORKER}, max_tasks = {max_tasks}}}"""
 
 
 class Soak:
-    """Each activity is one step, repeated on a thread of its own. Sleeps set their pace."""
+    """Each activity is one step, repeated on a thread of its own. Sleeps set their pace.
 
-    def __init__(self, daemon):
-        self.daemon = daemon
+    POOLS are overloaded. What must succeed goes to the pool "calm".
+    """
+
+    def __init__(self, daemon, node, client, executor):
+        self.daemon, self.node, self.client, self.executor = daemon, node, client, executor
+        self.http = Http.of(daemon)
         self.api = daemon.api()
         self.server = daemon.server_pid()
         self.offered = collections.Counter()  # By pool, and only by offer().
         self.rejected = collections.Counter()
         self.latest = collections.deque(maxlen=100)
         self.stalled_reads = 0
+        self.calm = []  # How many tasks each step has given that pool.
         self.samples = []
+        self.chores = itertools.cycle([["roll upper"], ["schedule run tick"] * 2, ["node drain far", "node resume far"],
+                                       ["clean --name http"], [] if daemon.databases else ["backup backup.tar"]])
 
     def offer(self, dice):
         """Keeps the offers to each pool at twice what it has completed."""
@@ -58,9 +76,9 @@ class Soak:
     @staticmethod
     def any_spec(dice, pool):
         return dice.choice([
-            lambda: shell("sleep 0.05; echo done", pool=pool),
+            lambda: shell("sleep 0.05; echo done", pool=pool, key=dice.choice("abc"), labels={"kind": "keyed"}),
             lambda: shell("seq 10000", pool=pool),
-            lambda: shell("exit 3", pool=pool),
+            lambda: shell("exit 3", pool=pool, retries=dice.randrange(2), retry_backoff={"nanos": 1}),
             lambda: shell("sleep 300", pool=pool, timeout={"nanos": 50_000_000}),
             lambda: echo(bytes(dice.randrange(5000)), pool=pool, priority=dice.randrange(3)),
             lambda: task.TaskSpec(pool=pool, call={"handler": "sleep", "payload": b"20ms"}),
@@ -71,6 +89,48 @@ class Soak:
         if self.latest:
             assert self.daemon.ctl("cancel", self.latest[-1], status=None).returncode in (0, 4)
         time.sleep(dice.uniform(0, 0.3))
+
+    def edit(self, dice):
+        keyed = {"pool": "default", "labels": {"kind": "keyed"}}
+        for edit in ({"hold": True}, {"key": dice.choice(["", "a", "d"]), "priority": 1}, {"hold": False}):
+            self.api.tasks.EditTasks(task_service.EditTasksRequest(filter=keyed, edit=edit))
+        time.sleep(dice.uniform(0, 1))
+
+    def use_http(self, dice):
+        spec = {"pool": "calm", "name": "http", "unique": "http", "command": {"shell": "true"}}
+        done = self.http.submit(spec, waitForResult=True)
+        self.calm.append(1)
+        assert done["state"] == "TASK_STATE_SUCCEEDED"
+        assert self.http.call("TaskService/GroupTasks", {"by": ["GROUP_KEY_REASON", "GROUP_KEY_NODE"]})["groups"]
+        self.http.call("ActivityService/GetActivity")
+        time.sleep(dice.uniform(0, 1))
+
+    def follow_changes(self, dice):
+        feed = self.api.activity.WatchChanges(activity_service.WatchChangesRequest())
+        for changes in (feed, self.http.stream("ActivityService/WatchChanges")):
+            next(changes)
+            time.sleep(dice.uniform(0, 0.5))
+        next(feed)
+        feed.cancel()
+
+    def use_python(self, dice):
+        calls = [self.client.submit(poold.call("upper", b"warm", pool="calm")) for _ in range(3)]
+        assert self.executor.submit(math.factorial, 4).result() == 24
+        assert [call.result().result for call in calls] == [b"WARM"] * 3
+        self.calm.append(4)
+        time.sleep(dice.uniform(0, 1))
+
+    def sweep_on_a_gpu(self, dice):
+        done = self.daemon.ctl("batch", "--pool", "calm", "--over", "n=1,2", "--gpus", 1, "--require", "kind=remote",
+                               "--then", "echo told", "--shell", "echo $POOLD_NODE $CUDA_VISIBLE_DEVICES")
+        assert done.out == "far 0\nfar 0\ntold\n"
+        self.calm.append(3)
+        time.sleep(dice.uniform(0, 1))
+
+    def operate(self, dice):
+        for command in next(self.chores):
+            self.daemon.ctl(*command.split())
+            time.sleep(dice.uniform(0, min(SECONDS / 25, 5)))
 
     def administer(self, dice):
         self.daemon.ctl("pool", "set", dice.choice(list(POOLS)), "--core", dice.randint(1, 3),
@@ -91,7 +151,7 @@ class Soak:
         self.daemon.kill_clients()
 
     def sample(self, _):
-        pids = (self.server, self.daemon.process.pid)
+        pids = (self.server, self.daemon.process.pid, self.node.server_pid(), self.node.process.pid)
         self.samples.append({"memory": sum(map(memory, pids)),
                              "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids),
                              "threads": int(proc_status(self.server)["Threads"]),
@@ -109,7 +169,8 @@ class Soak:
             finally:
                 is_over.set()
 
-        steps = [self.offer, self.cancel, self.administer, self.stall_and_vanish, self.sample]
+        steps = [self.offer, self.cancel, self.administer, self.stall_and_vanish, self.sample, self.edit, self.use_http,
+                 self.follow_changes, self.use_python, self.sweep_on_a_gpu, self.operate]
         with ThreadPoolExecutor(len(steps)) as threads:
             activities = [threads.submit(repeat, seed, step) for seed, step in enumerate(steps)]
             is_over.wait(SECONDS)
@@ -119,13 +180,17 @@ class Soak:
 
 
 @pytest.mark.timeout(SECONDS + 180)
-def test_the_counts_reconcile_and_use_levels_off(start):
-    daemon = start(configuration(100))
+def test_the_counts_reconcile_and_use_levels_off(start_server):  # noqa: F811
+    daemon = start_server(configuration(100), works=True)
+    node = daemon.add_node("far", "--slots", 2, "--node-label", "kind=remote", "--pool", "default", "--pool", "calm",
+                           config=NODE)
     daemon.ctl("pool", "create", "side")
     awaited = daemon.shell("true", "--pool", "side", "--delay", "100d")
-    soak = Soak(daemon)
-    waits = [soak.api.open_wait(awaited) for _ in range(OPEN_WAITS)]
-    soak.run()
+    with poold.Client(daemon.address) as client, poold.Executor(client=client, pool="calm") as executor:
+        soak = Soak(daemon, node, client, executor)
+        waits = [soak.api.open_wait(awaited) for _ in range(OPEN_WAITS)]
+        soak.run()
+    daemon.ctl("schedule", "pause", "tick")
 
     daemon.await_open_calls(OPEN_WAITS)
     daemon.ctl("cancel", awaited)
@@ -133,6 +198,11 @@ def test_the_counts_reconcile_and_use_levels_off(start):
     daemon.ctl("shutdown", "--wait")
     assert daemon.server_pid() == soak.server
     assert daemon.count("succeeded_count", "side") == soak.stalled_reads
+    calm = sum(soak.calm) + int(daemon.json("schedule", "show", "tick")["run_count"])
+    assert daemon.count("succeeded_count", "calm") + daemon.count("cancelled_count", "calm") == calm
+    ends = daemon.folder / "ends"
+    eventually(lambda: ends.exists() and len(set(ends.read_text().split())) == calm)
+    assert node.joins() == 1
     for pool in POOLS:
         counts = {state: daemon.count(state + "_count", pool) for state in ["rejected", *FINAL_STATES]}
         print(pool, soak.offered[pool], "submitted", counts)

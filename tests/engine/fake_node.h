@@ -66,6 +66,9 @@ class FakeNode : public node::Node {
   void obey(const model::order::Recall& order);
   void obey(const model::order::Stop& order);
   void obey(const model::order::Release& order);
+  void obey(const model::order::Roll& order) {
+    reports.emplace_back(model::report::Rolled{order.id});
+  }
   void obey(const auto& /*order about warm workers*/) {}
 
   const std::function<void(const model::Assignment&)> on_begin_;

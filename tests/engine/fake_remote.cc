@@ -16,6 +16,7 @@ FakeRemote::FakeRemote(v1::Node offer, std::uint64_t first_id,
 void FakeRemote::join(engine::State& state) {
   hang_up();
   model::Greeting greeting{.offer = offer_, .facts = {keeper_id_}, .server_id = server_id_};
+  greeting.can_roll = true;
   for (const auto& [id, attempt] : running) greeting.held.insert(id);
   for (const auto& [id, ended] : ends_) greeting.held.insert(id);
   const auto link = std::make_shared<engine::Link>();
@@ -70,6 +71,8 @@ bool FakeRemote::obey_an_order(model::Time now) {
   } else if (const auto* release = std::get_if<model::order::Release>(&order)) {
     running.erase(release->id);
     ends_.erase(release->id);
+  } else if (const auto* roll = std::get_if<model::order::Roll>(&order)) {
+    reports_.push_back({0, model::report::Rolled{roll->id}});
   }
   link_->orders.pop_front();
   return true;

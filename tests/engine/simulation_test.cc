@@ -1,5 +1,6 @@
-// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, refused
-// commits, crashes and lost nodes, with the store and the nodes answering late and in any order.
+// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, rolls,
+// hooks, refused commits, crashes and lost nodes, with the store and the nodes answering late and
+// in any order.
 
 #include <gtest/gtest.h>
 #include <spdlog/spdlog.h>
@@ -12,8 +13,10 @@
 #include "engine/explain.h"
 #include "engine/fleet.h"
 #include "engine/follower.h"
+#include "engine/hooks.h"
 #include "engine/invariants.h"
 #include "engine/pools.h"
+#include "engine/rolls.h"
 #include "engine/shutdown.h"
 #include "engine/sweeps.h"
 #include "engine/witness.h"
@@ -50,6 +53,10 @@ config::Settings simulated_settings(Scene scene) {
     pool.set_owner_quota(10);
   }
   settings.handlers["warm"].worker = {"worker"};
+  if (scene != Scene::kPlain) {
+    settings.hooks["page"] = {
+        .run = {"page"}, .on = {v1::TASK_STATE_FAILED, v1::TASK_STATE_CANCELLED}, .retries = 1000};
+  }
   settings.retention.max_memory_tasks = 5;
   return settings;
 }
@@ -106,7 +113,7 @@ class Simulation {
     std::shared_ptr<engine::CommitWaiter> commit;
     bool is_alone = true;  // No other edit has been under way at the same time.
   };
-  static const std::array<Move, 18> kMoves;
+  static const std::array<Move, 20> kMoves;
 
   unsigned below(std::size_t bound) { return random_() % bound; }
   bool one_in(unsigned count) { return below(count) == 0; }
@@ -168,11 +175,15 @@ class Simulation {
       if (!repeats && spec.pool() != "memory" && one_in(4)) {
         spec.set_request_id(name);
         with_request_id_[name] = spec;
+      } else if (!repeats && scene_ != Scene::kPlain && one_in(8)) {
+        spec.set_unique(std::to_string(below(2)));
+        with_unique_text_.insert(name);
       }
       client.names.push_back(name);
       submission.add(spec, {.id = scene_ == Scene::kPlain ? 0U : name.back() % 3U});
     }
     world_.submit(client.submission);
+    if (scene_ != Scene::kPlain) check_unique_texts();
   }
 
   void hang_up() {
@@ -256,6 +267,50 @@ class Simulation {
   }
 
   void break_or_mend_handler() { world_.node.set_broken(any_pool().name, "warm", one_in(4)); }
+
+  void roll() {
+    rolls_.push_back(std::make_shared<engine::Roll>());
+    engine::begin_roll(state(), "warm", rolls_.back());
+  }
+
+  void end_a_hook_run() { end_hook_runs(one_in(8) ? "a fault" : ""); }
+
+  void end_hook_runs(const std::string& failure) {
+    for (const engine::HookRun& run : std::exchange(state().hooks.to_run, {})) {
+      expect(is_final(world_.find(run.task)->state), "a hook was told of task {} before its end",
+             run.task);
+      if (failure.empty()) delivered_.insert(run.task);
+      engine::on_hook_ended(state(), run, failure);
+    }
+  }
+
+  bool is_hook_owed() {
+    return std::ranges::any_of(state().hooks.by_name,
+                               [](const auto& entry) { return !entry.second.debts.empty(); });
+  }
+
+  void check_deliveries() const {
+    for (const auto& [name, hook] : world_.settings->hooks) {
+      for (const auto& [id, row] : world_.store.rows) {
+        expect(!hook.on.contains(row.state) || delivered_.contains(id),
+               "task {} never reached the hook", id);
+      }
+    }
+  }
+
+  void check_unique_texts() {
+    std::set<std::pair<std::uint64_t, std::string>> taken;
+    for (const engine::TaskTable* table : {&state().durable_tasks, &state().volatile_tasks}) {
+      for (const auto& [id, task] : *table) {
+        if (is_final(task->state) || task->withdrawn) continue;
+        v1::TaskSpec spec;
+        task->spec().unpack(spec, /*with_data=*/false);
+        expect(
+            spec.unique().empty() || taken.emplace(task->spec().owner().id, spec.unique()).second,
+            "task {} shares its unique text", id);
+      }
+    }
+  }
 
   void obey_orders() {
     for (unsigned left = 1 + below(20); left > 0 && world_.node.obey_an_order();) --left;
@@ -366,6 +421,7 @@ class Simulation {
     witness_.forget_unstored_ends(world_);
     clients_.clear();
     changes_.clear();
+    rolls_.clear();
     invariants_.allow_excess();
     world_.start_server();
   }
@@ -381,7 +437,9 @@ class Simulation {
       client.submission->mailbox->take(SIZE_MAX, news, state().unread_bytes);
       for (const engine::Receipt& receipt : news.receipts) {
         const std::string& name = client.names[receipt.index];
-        witness_.answered(world_, name, receipt);
+        const bool is_twin =
+            !receipt.error && receipt.is_repeat && with_unique_text_.contains(name);
+        if (!is_twin) witness_.answered(world_, name, receipt);
         client.awaited -= receipt.error != nullptr;
         if (!receipt.error) acknowledged_.insert(with_request_id_.extract(name));
       }
@@ -424,8 +482,8 @@ class Simulation {
   }
 
   void let_all_finish() {
-    for (int round = 0;
-         round < 5 || state().unfinished_count > 0 || !clients_.empty() || !are_nodes_back();
+    for (int round = 0; round < 5 || state().unfinished_count > 0 || !clients_.empty() ||
+                        !are_nodes_back() || is_hook_owed();
          ++round) {
       if (round == 5000)
         expect(false, "{} calls and these never end: {}", clients_.size(), what_is_left());
@@ -445,12 +503,18 @@ class Simulation {
         end_an_attempt_on(remote);
       }
       world_.pass(100ms);
-      world_.settle();
+      for (world_.settle(); !state().hooks.to_run.empty(); world_.settle()) {
+        end_hook_runs("");
+        world_.step();
+      }
       read_news();
     }
     world_.pass(1s);
     world_.settle();
     witness_.check_all_have_ended(world_);
+    check_deliveries();
+    expect(std::ranges::all_of(rolls_, [](const auto& roll) { return roll->is_done.load(); }),
+           "a roll never ends");
     expect(state().durable_tasks.empty() && state().history.pins.empty() &&
                state().claims.empty() && state().task_timers.empty() && state().sweeps.empty() &&
                state().unfinished_bytes + state().unread_bytes + state().on_caller == 0,
@@ -478,12 +542,15 @@ class Simulation {
   int jobs_ = 0;
   std::vector<Client> clients_;
   std::vector<Change> changes_;
+  std::vector<engine::RollPtr> rolls_;
+  std::set<model::TaskId> delivered_;       // To the hook.
+  std::set<std::string> with_unique_text_;  // The names of jobs.
   // Specs to send again, by name. Only those that were acknowledged must give the same task.
   std::map<std::string, v1::TaskSpec> with_request_id_;
   std::map<std::string, v1::TaskSpec> acknowledged_;
 };
 
-const std::array<Simulation::Move, 18> Simulation::kMoves{{
+const std::array<Simulation::Move, 20> Simulation::kMoves{{
     {5, &Simulation::submit},
     {0.3, &Simulation::hang_up},
     {0.7, &Simulation::cancel},
@@ -492,6 +559,8 @@ const std::array<Simulation::Move, 18> Simulation::kMoves{{
     {0.7, &Simulation::pause_or_resume},
     {2, &Simulation::shut_down_or_revive},
     {1, &Simulation::break_or_mend_handler},
+    {0.5, &Simulation::roll},
+    {4, &Simulation::end_a_hook_run},
     {18, &Simulation::obey_orders},
     {20, &Simulation::end_an_attempt},
     {16, &Simulation::deliver_reports},

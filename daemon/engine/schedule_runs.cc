@@ -81,7 +81,13 @@ Task* unfinished_run(const State& state, const Schedule& schedule) {
 }
 
 void replace_run(State& state, Schedule& schedule, const Task& run) {
-  if (std::exchange(schedule.replaced_run, run.id) == run.id) return;
+  if (schedule.replaced_run == run.id) return;
+  const v1::TaskSpec& next = schedule.spec().task();
+  check_scheduled_task(state, creator_of(state, schedule), next);
+  if (state.pools.at(next.pool()).state != v1::POOL_STATE_RUNNING) {
+    model::refuse(v1::ERROR_REASON_SHUT_DOWN, "pool {} is shut down", next.pool());
+  }
+  schedule.replaced_run = run.id;
   auto sweep = std::make_shared<Sweep>();
   sweep->only = {run.id};
   sweep->selects = [id = run.id](const Task& task) { return task.id == id; };

@@ -17,7 +17,8 @@ void check_scheduled_task(State& state, const model::Caller& caller, const v1::T
 
 // Null if the last run has ended.
 Task* unfinished_run(const State& state, const Schedule& schedule);
-// Cancels that run, unless it has been already.
+// Cancels that run, unless it has been already. Throws a Refusal instead if the next run would meet
+// one, whatever the load.
 void replace_run(State& state, Schedule& schedule, const Task& run);
 // Submits the schedule's task as its creator, or throws a Refusal.
 TaskPtr submit_run(State& state, const Schedule& schedule);

@@ -183,19 +183,20 @@ bool is_safe_to_submit(State& state, Schedule& schedule) {
 void submit_due_run(State& state, Schedule& schedule) {
   const v1::Overlap overlap = schedule.spec().overlap();
   const Task* last = overlap == v1::OVERLAP_ALLOW ? nullptr : unfinished_run(state, schedule);
-  if (last != nullptr && overlap == v1::OVERLAP_REPLACE) return replace_run(state, schedule, *last);
-  if (last != nullptr) {
-    note_skip(state, schedule, fmt::format("task {} had not ended", last->id));
-  } else if (!state.journal.trouble().empty() || !is_safe_to_submit(state, schedule)) {
-    return;
-  } else {
-    try {
+  try {
+    if (last != nullptr && overlap == v1::OVERLAP_REPLACE)
+      return replace_run(state, schedule, *last);
+    if (last != nullptr) {
+      note_skip(state, schedule, fmt::format("task {} had not ended", last->id));
+    } else if (!state.journal.trouble().empty() || !is_safe_to_submit(state, schedule)) {
+      return;
+    } else {
       note_run(state, schedule, submit_run(state, schedule), /*is_for_tick=*/true);
-    } catch (const model::Refusal& refusal) {
-      view_of(schedule).set_refused_count(view_of(schedule).refused_count() + 1);
-      schedule.record.set_was_refused(true);
-      note_outcome(state, schedule, "refused: " + refusal.error().message());
     }
+  } catch (const model::Refusal& refusal) {
+    view_of(schedule).set_refused_count(view_of(schedule).refused_count() + 1);
+    schedule.record.set_was_refused(true);
+    note_outcome(state, schedule, "refused: " + refusal.error().message());
   }
   --state.work_left;
   set_run_due(state, schedule, false);

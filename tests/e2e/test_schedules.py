@@ -166,6 +166,21 @@ def test_overlap_replace_waits_for_the_end(timed, clock, gate):
         assert daemon.wait(task, "CANCELLED")["end_time"][:22] <= daemon.show(task + 1)["submit_time"][:22]
 
 
+@pytest.mark.parametrize("obstacle", ["is shut down", "handlers only"])
+def test_a_run_is_not_replaced_by_one_that_would_be_refused(timed, clock, gate, obstacle):
+    daemon = timed()
+    create(daemon, "--overlap", "replace", "--shell", gate.wait)
+    run = int(daemon.ctl("schedule", "run", "job").out)
+    daemon.await_state(run, "RUNNING")
+    daemon.configure(f"pools.default.handlers_only = {str(obstacle == 'handlers only').lower()}")
+    daemon.ctl("reload" if obstacle == "handlers only" else "shutdown")
+    assert obstacle in daemon.ctl("schedule", "run", "job", status=None).err
+    clock.set("2040-01-02T02:30:01")
+    eventually(lambda: counts(daemon) == {"run": 1, "refused": 1})
+    gate.open()
+    daemon.wait(run)
+
+
 def test_pause_resume_run_and_delete(timed, clock):
     daemon = timed()
     create(daemon, *ECHO, "--payload", "hello")

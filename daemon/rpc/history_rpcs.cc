@@ -16,7 +16,7 @@ Co<> await_chore(Call& call, service::ChorePtr chore) {
 }
 
 Co<v1::GroupTasksResponse> group_tasks(Call& call, v1::GroupTasksRequest& request) {
-  service::Grouping grouping(call.service.census_parts(), *call.caller, request);
+  service::Grouping grouping(call.service.counter_parts(), *call.caller, request);
   // First so that the indexes are up to date, and again for what changed meanwhile.
   co_await call.synced();
   for (;;) {

@@ -51,18 +51,19 @@ std::vector<v1::GroupKey> keys_of(const v1::GroupTasksRequest& request) {
 
 }  // namespace
 
-Grouping::Grouping(Census::Parts parts, const Caller& caller, const v1::GroupTasksRequest& request)
+Grouping::Grouping(TaskCounter::Parts parts, const Caller& caller,
+                   const v1::GroupTasksRequest& request)
     : matcher_(parts.tasks.matcher(caller, request.filter())),
       keys_(keys_of(request)),
-      census_(parts, matcher_, Lots(keys_)) {}
+      counter_(parts, matcher_, Buckets(keys_)) {}
 
 bool Grouping::count_some() {
-  return census_.take_some([this](const Lot& lot) { count(lot); });
+  return counter_.count_some([this](const Bucket& bucket) { count(bucket); });
 }
 
-void Grouping::count(const Lot& lot) {
-  total_ += lot.count;
-  const model::TaskFacts task = facts_of(lot.latest);
+void Grouping::count(const Bucket& bucket) {
+  total_ += bucket.count;
+  const model::TaskFacts task = facts_of(bucket.latest);
   std::vector<std::string> values;
   values.reserve(keys_.size());
   for (const v1::GroupKey key : keys_) values.push_back(value_of(task, key));
@@ -72,10 +73,10 @@ void Grouping::count(const Lot& lot) {
     group.latest_id = task.id;
     group.latest_work = work_in_brief(*task.spec);
   }
-  group.count += lot.count;
-  group.states.at(task.state) += lot.count;
-  group.first_time = std::min(group.first_time, lot.first_time);
-  group.last_time = std::max(group.last_time, lot.last_time);
+  group.count += bucket.count;
+  group.states.at(task.state) += bucket.count;
+  group.first_time = std::min(group.first_time, bucket.first_time);
+  group.last_time = std::max(group.last_time, bucket.last_time);
 }
 
 v1::GroupTasksResponse Grouping::response() const {

@@ -2,7 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "service/census.h"
+#include "service/task_counter.h"
 
 namespace poold::service {
 
@@ -10,7 +10,7 @@ namespace poold::service {
 class Grouping {
  public:
   // Throws a Refusal.
-  Grouping(Census::Parts parts, const Caller& caller, const v1::GroupTasksRequest& request);
+  Grouping(TaskCounter::Parts parts, const Caller& caller, const v1::GroupTasksRequest& request);
 
   // Does a fair amount of work, and returns whether there is more. Blocks.
   bool count_some();
@@ -27,11 +27,11 @@ class Grouping {
   };
   using Groups = absl::flat_hash_map<std::vector<std::string>, Group>;
 
-  void count(const Lot& lot);
+  void count(const Bucket& bucket);
 
   Matcher matcher_;
   const std::vector<v1::GroupKey> keys_;
-  Census census_;
+  TaskCounter counter_;
   std::uint64_t total_ = 0;
   Groups groups_;
 };

@@ -8,13 +8,13 @@
 #include "service/activity.h"
 #include "service/backup.h"
 #include "service/capacity.h"
-#include "service/census.h"
 #include "service/cleaning.h"
 #include "service/edits.h"
 #include "service/nodes.h"
 #include "service/pools.h"
 #include "service/retry.h"
 #include "service/schedules.h"
+#include "service/task_counter.h"
 #include "service/term.h"
 
 namespace poold::service {
@@ -54,7 +54,7 @@ class Service {
   Submissions& submissions() { return submissions_; }
   Edits edits() { return {*driver_, tasks_}; }
   Retry::Parts retry_parts() { return {*driver_, store_, tasks_, submissions_}; }
-  Census::Parts census_parts() { return {*driver_, store_, tasks_}; }
+  TaskCounter::Parts counter_parts() { return {*driver_, store_, tasks_}; }
   Cleaning::Parts cleaning_parts();
   Backup::Parts backup_parts();
 

@@ -305,10 +305,10 @@ model::TaskId TaskIndex::highest_up_to(model::TaskId id) const {
 }
 
 void TaskIndex::count_in(const Block& block, model::TaskId first, const Members& members,
-                         const Query& query, Lots& lots) {
-  std::array<Lots::Signature, kBlockSize> signatures{};
+                         const Query& query, Buckets& buckets) {
+  std::array<Buckets::Signature, kBlockSize> signatures{};
   for (const auto& entry : block.terms) {
-    if (!lots.go_by(field_of(entry.first))) continue;
+    if (!buckets.groups_by(field_of(entry.first))) continue;
     for_each_member(entry.second & members,
                     [&](std::size_t member) { signatures[member] += entry.first; });
   }
@@ -316,14 +316,14 @@ void TaskIndex::count_in(const Block& block, model::TaskId first, const Members&
   for_each_member(block.ended, [&](std::size_t member) {
     const model::WallTime time = *times++;
     if (!members[member] || time < query.since || time >= query.until) return;
-    lots.add(signatures[member], first + member, time);
+    buckets.add(signatures[member], first + member, time);
   });
 }
 
 std::vector<model::TaskId> TaskIndex::count(const Query& query, model::TaskId lowest,
                                             model::TaskId highest,
                                             std::span<const model::TaskId> leave_out,
-                                            Lots& lots) const {
+                                            Buckets& buckets) const {
   const MutexLock lock(mutex_);
   std::vector<model::TaskId> uncertain;
   auto left_out = leave_out.begin();
@@ -338,7 +338,7 @@ std::vector<model::TaskId> TaskIndex::count(const Query& query, model::TaskId lo
       if (*left_out - first < kBlockSize) wanted[*left_out - first] = false;
     }
     const auto [possible, certain] = matches_in(next->second, query);
-    if ((certain & wanted).any()) count_in(next->second, first, certain & wanted, query, lots);
+    if ((certain & wanted).any()) count_in(next->second, first, certain & wanted, query, buckets);
     const std::size_t before = uncertain.size();
     for_each_member(possible & ~certain & wanted,
                     [&](std::size_t member) { uncertain.push_back(first + member); });

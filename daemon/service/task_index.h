@@ -9,7 +9,7 @@
 
 #include "common/mutex.h"
 #include "model/caller.h"
-#include "service/lots.h"
+#include "service/buckets.h"
 #include "store/rows.h"
 
 namespace poold::service {
@@ -61,7 +61,8 @@ class TaskIndex {
   // Adds the ended tasks that match, among ids that are loaded and but for those to `leave_out`,
   // which fall. Returns the ids, falling, of which it cannot tell.
   std::vector<model::TaskId> count(const Query& query, model::TaskId lowest, model::TaskId highest,
-                                   std::span<const model::TaskId> leave_out, Lots& lots) const;
+                                   std::span<const model::TaskId> leave_out,
+                                   Buckets& buckets) const;
 
  private:
   static constexpr std::size_t kBlockSize = 256;
@@ -103,7 +104,7 @@ class TaskIndex {
   static Members sketched_with(const std::vector<Sketch>& sketches, std::uint64_t bits);
   static Matches matches_in(const Block& block, const Query& query);
   static void count_in(const Block& block, model::TaskId first, const Members& members,
-                       const Query& query, Lots& lots);
+                       const Query& query, Buckets& buckets);
   template <class Iterator>
   static model::TaskId first_match(Iterator block, Iterator end, const Query& query,
                                    model::TaskId from, bool falling);

@@ -41,15 +41,15 @@ class TaskIndexTest : public ::testing::Test {
     index.add({&entry, 1});
   }
 
-  // The sizes of the lots by reason, and the ids that would have to be read.
+  // The sizes of the buckets by reason, and the ids that would have to be read.
   using Counted = std::pair<std::vector<std::uint64_t>, std::vector<TaskId>>;
   Counted counted(const v1::TaskFilter& filter, TaskId lowest, TaskId highest,
                   const std::vector<TaskId>& leave_out = {}) const {
-    Lots lots({v1::GROUP_KEY_REASON});
+    Buckets buckets({v1::GROUP_KEY_REASON});
     Counted result;
     result.second =
-        index.count({filter, model::Caller::local_admin()}, lowest, highest, leave_out, lots);
-    for (const Lot& lot : lots.take()) result.first.push_back(lot.count);
+        index.count({filter, model::Caller::local_admin()}, lowest, highest, leave_out, buckets);
+    for (const Bucket& bucket : buckets.take()) result.first.push_back(bucket.count);
     return result;
   }
 

@@ -25,7 +25,7 @@ TermHash term_for_label(const std::string& key, const std::string& value);
 TermHash term_of(const model::TaskFacts& task, Field field);
 
 // Tasks that are alike in all that they are grouped by, so that only one of them has to be read.
-struct Lot {
+struct Bucket {
   std::uint64_t count = 0;
   model::WallTime first_time = INT64_MAX;
   model::WallTime last_time = INT64_MIN;
@@ -33,25 +33,25 @@ struct Lot {
   engine::Snapshot latest;  // Empty until it has been read.
 };
 
-// Sorts tasks into lots, by their state and some other fields. Not thread-safe.
-class Lots {
+// Sorts tasks into buckets, by their state and some other fields. Not thread-safe.
+class Buckets {
  public:
   // The sum of a task's terms in those fields.
   using Signature = std::uint64_t;
 
   // For valid keys.
-  explicit Lots(const std::vector<v1::GroupKey>& keys);
+  explicit Buckets(const std::vector<v1::GroupKey>& keys);
 
-  bool go_by(Field field) const { return fields_[static_cast<int>(field)]; }
+  bool groups_by(Field field) const { return fields_[static_cast<int>(field)]; }
   Signature signature_of(const model::TaskFacts& task) const;
   // The reference lasts until the next call.
-  Lot& add(Signature signature, model::TaskId id, model::WallTime time);
+  Bucket& add(Signature signature, model::TaskId id, model::WallTime time);
   // The one with the latest task comes first.
-  std::vector<Lot> take();
+  std::vector<Bucket> take();
 
  private:
   std::bitset<kFields> fields_;
-  absl::flat_hash_map<Signature, Lot> lots_;
+  absl::flat_hash_map<Signature, Bucket> buckets_;
 };
 
 }  // namespace poold::service

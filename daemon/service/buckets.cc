@@ -1,4 +1,4 @@
-#include "service/lots.h"
+#include "service/buckets.h"
 
 #include <absl/hash/hash.h>
 
@@ -56,12 +56,12 @@ TermHash term_of(const model::TaskFacts& task, Field field) {
   }
 }
 
-Lots::Lots(const std::vector<v1::GroupKey>& keys) {
+Buckets::Buckets(const std::vector<v1::GroupKey>& keys) {
   fields_.set(static_cast<int>(Field::kState));
   for (const v1::GroupKey key : keys) fields_.set(static_cast<int>(field_for(key)));
 }
 
-Lots::Signature Lots::signature_of(const model::TaskFacts& task) const {
+Buckets::Signature Buckets::signature_of(const model::TaskFacts& task) const {
   Signature signature = 0;
   for (std::size_t field = 0; field < kFields; ++field) {
     if (fields_[field]) signature += term_of(task, static_cast<Field>(field));
@@ -69,25 +69,25 @@ Lots::Signature Lots::signature_of(const model::TaskFacts& task) const {
   return signature;
 }
 
-Lot& Lots::add(Signature signature, model::TaskId id, model::WallTime time) {
-  Lot& lot = lots_[signature];
-  ++lot.count;
-  lot.first_time = std::min(lot.first_time, time);
-  lot.last_time = std::max(lot.last_time, time);
-  if (id > lot.latest_id) {
-    lot.latest_id = id;
-    lot.latest = {};
+Bucket& Buckets::add(Signature signature, model::TaskId id, model::WallTime time) {
+  Bucket& bucket = buckets_[signature];
+  ++bucket.count;
+  bucket.first_time = std::min(bucket.first_time, time);
+  bucket.last_time = std::max(bucket.last_time, time);
+  if (id > bucket.latest_id) {
+    bucket.latest_id = id;
+    bucket.latest = {};
   }
-  return lot;
+  return bucket;
 }
 
-std::vector<Lot> Lots::take() {
-  std::vector<Lot> lots;
-  lots.reserve(lots_.size());
-  for (auto& [signature, lot] : lots_) lots.push_back(std::move(lot));
-  lots_.clear();
-  std::ranges::sort(lots, std::greater(), &Lot::latest_id);
-  return lots;
+std::vector<Bucket> Buckets::take() {
+  std::vector<Bucket> buckets;
+  buckets.reserve(buckets_.size());
+  for (auto& [signature, bucket] : buckets_) buckets.push_back(std::move(bucket));
+  buckets_.clear();
+  std::ranges::sort(buckets, std::greater(), &Bucket::latest_id);
+  return buckets;
 }
 
 }  // namespace poold::service

@@ -10,9 +10,9 @@ namespace {
 // Between two slices. It is also where a call finds that its client has left.
 constexpr Duration kPauseBetweenScans = std::chrono::milliseconds(1);
 
-Co<> await_chore(Call& call, service::ChorePtr chore) {
-  while (!chore->is_done) co_await call.next_event();
-  if (chore->failure) std::rethrow_exception(chore->failure);
+Co<> await_job(Call& call, service::StoreJobPtr job) {
+  while (!job->is_done) co_await call.next_event();
+  if (job->failure) std::rethrow_exception(job->failure);
 }
 
 Co<v1::GroupTasksResponse> group_tasks(Call& call, v1::GroupTasksRequest& request) {
@@ -40,8 +40,8 @@ Co<v1::CleanTasksResponse> clean_tasks(Call& call, v1::CleanTasksRequest& reques
                                        : fmt::format("is removing {} tasks", request.ids_size()));
   const std::function<void()> wake = call.waker();
   while (cleaning->has_more()) {
-    service::ChorePtr chore = co_await call.blocking([&] { return cleaning->remove_some(wake); });
-    co_await await_chore(call, std::move(chore));
+    service::StoreJobPtr job = co_await call.blocking([&] { return cleaning->remove_some(wake); });
+    co_await await_job(call, std::move(job));
     if (cleaning->has_more()) co_await call.sleep(kPauseBetweenScans);
   }
   co_return cleaning->response();
@@ -52,8 +52,8 @@ Co<> back_up(Call& call, v1::BackupRequest& /*request*/) {
   service::Backup backup(call.service.backup_parts(), call.service.settings()->state_dir);
   call.log_action("asked for a backup");
   co_await call.synced();
-  service::ChorePtr chore = backup.copy_database(call.waker());
-  co_await await_chore(call, std::move(chore));
+  service::StoreJobPtr job = backup.copy_database(call.waker());
+  co_await await_job(call, std::move(job));
   co_await call.blocking([&] { backup.list_files(); });
   for (;;) {
     v1::BackupResponse piece;

@@ -72,7 +72,7 @@ void Backup::remove_draft(const fs::path& state_dir) {
   fs::remove_all(draft_in(state_dir), ignored);
 }
 
-ChorePtr Backup::copy_database(std::function<void()> wake) {
+StoreJobPtr Backup::copy_database(std::function<void()> wake) {
   const auto step = [&store = parts_.store, draft = draft_in(state_dir_),
                      copy = std::shared_ptr<store::Copy>()]() mutable {
     if (!copy) copy = store.begin_copy(draft);
@@ -80,7 +80,7 @@ ChorePtr Backup::copy_database(std::function<void()> wake) {
     model::refuse(v1::ERROR_REASON_WRONG_STATE,
                   "the store is in PostgreSQL; back it up with its own tools, such as pg_dump");
   };
-  return parts_.chores.add(step, std::move(wake));
+  return parts_.jobs.add(step, std::move(wake));
 }
 
 void Backup::list_files() {

@@ -6,7 +6,7 @@
 #include "common/cleanup.h"
 #include "common/posix.h"
 #include "poold/v1/daemon_service.pb.h"
-#include "service/chores.h"
+#include "service/store_jobs.h"
 #include "store/store.h"
 
 namespace poold::service {
@@ -22,14 +22,14 @@ class Backup {
     Driver& driver;
     store::Store& store;
     Retention& retention;
-    Chores& chores;
+    StoreJobs& jobs;
   };
 
   // Throws a Refusal if another is under way.
   Backup(Parts parts, std::filesystem::path state_dir);
   ~Backup();
 
-  ChorePtr copy_database(std::function<void()> wake);
+  StoreJobPtr copy_database(std::function<void()> wake);
   // Checks the copy, and finds the output that belongs to it. Blocks.
   void list_files();
   // False if there is no more. Blocks.

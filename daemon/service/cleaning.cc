@@ -50,7 +50,7 @@ bool Cleaning::Slice::contains(TaskId id) const {
          std::ranges::binary_search(in_memory, id);
 }
 
-ChorePtr Cleaning::remove_some(std::function<void()> wake) {
+StoreJobPtr Cleaning::remove_some(std::function<void()> wake) {
   Slice slice;
   if (matcher_) {
     after_ = parts_.tasks.scan(*matcher_, {.after = after_, .limit = kCleanedPerSlice},
@@ -67,7 +67,7 @@ ChorePtr Cleaning::remove_some(std::function<void()> wake) {
     *removed_ += parts_.driver.ask(
         [&](engine::State& state) { return engine::evict_early(state, slice.in_memory); });
   }
-  return parts_.chores.add(
+  return parts_.jobs.add(
       [&retention = parts_.retention, tasks = std::move(slice.stored), removed = removed_] {
         *removed += retention.remove(tasks);
         return false;

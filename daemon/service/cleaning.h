@@ -1,6 +1,6 @@
 #pragma once
 
-#include "service/chores.h"
+#include "service/store_jobs.h"
 #include "service/tasks.h"
 
 namespace poold::service {
@@ -15,15 +15,15 @@ class Cleaning {
     Driver& driver;
     Tasks& tasks;
     Retention& retention;
-    Chores& chores;
+    StoreJobs& jobs;
   };
 
   // Blocks, and throws a Refusal.
   Cleaning(Parts parts, const Caller& caller, const v1::CleanTasksRequest& request);
 
   bool has_more() const { return has_more_; }
-  // Blocks. The slice is gone once the chore is done, and the next must wait for that.
-  ChorePtr remove_some(std::function<void()> wake);
+  // Blocks. The slice is gone once the job is done, and the next must wait for that.
+  StoreJobPtr remove_some(std::function<void()> wake);
   v1::CleanTasksResponse response() const;
 
  private:
@@ -45,7 +45,7 @@ class Cleaning {
   TaskId after_ = 0;
   bool has_more_ = true;
   std::uint64_t selected_ = 0;
-  // Shared with the chore, which may outlive this.
+  // Shared with the job, which may outlive this.
   const std::shared_ptr<std::uint64_t> removed_ = std::make_shared<std::uint64_t>(0);
 };
 

@@ -24,7 +24,7 @@ Committer::Committer(Driver& driver, store::Store& store, node::Node& node, cons
       term_(term),
       index_(index),
       retention_(driver, store, node, index),
-      chores_(driver),
+      jobs_(driver),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 void Committer::stop() {
@@ -45,7 +45,7 @@ void Committer::run(const std::stop_token& stop) {
     std::optional<engine::Commit> commit = driver_.next_commit(next_pruning);
     if (commit) write(*commit, stop);
     next_pruning = retention_.prune_some(commit && trouble_.empty() ? commit->tasks.size() : 0);
-    if (chores_.take_step()) next_pruning = {};
+    if (jobs_.take_step()) next_pruning = {};
   }
   driver_.stop_waiting();
   if (auto last = driver_.next_commit({})) write(*last, stop);

@@ -4,14 +4,14 @@
 #include <thread>
 
 #include "model/histogram.h"
-#include "service/chores.h"
 #include "service/retention.h"
+#include "service/store_jobs.h"
 #include "service/term.h"
 
 namespace poold::service {
 
 // The `store` thread: takes the engine's commits to the store, and between them prunes and does
-// chores.
+// StoreJobs.
 class Committer {
  public:
   Committer(Driver& driver, store::Store& store, node::Node& node, const Term* term,
@@ -22,7 +22,7 @@ class Committer {
   void stop();
   model::Histogram latency() const;
   Retention& retention() { return retention_; }
-  Chores& chores() { return chores_; }
+  StoreJobs& jobs() { return jobs_; }
 
  private:
   void run(const std::stop_token& stop);
@@ -35,7 +35,7 @@ class Committer {
   const Term* const term_;
   TaskIndex& index_;
   Retention retention_;
-  Chores chores_;
+  StoreJobs jobs_;
   std::string trouble_;  // The thread's.
   mutable Mutex mutex_;
   model::Histogram latency_ ABSL_GUARDED_BY(mutex_);

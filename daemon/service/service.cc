@@ -112,11 +112,11 @@ Service::~Service() {
 }
 
 Cleaning::Parts Service::cleaning_parts() {
-  return {*driver_, tasks_, committer_->retention(), committer_->chores()};
+  return {*driver_, tasks_, committer_->retention(), committer_->jobs()};
 }
 
 Backup::Parts Service::backup_parts() {
-  return {*driver_, store_, committer_->retention(), committer_->chores()};
+  return {*driver_, store_, committer_->retention(), committer_->jobs()};
 }
 
 std::shared_ptr<const config::Settings> Service::settings() const {

@@ -139,7 +139,7 @@ void Driver::take_timed_step() {
   const std::optional<Time> due =
       read([](const engine::State& state) { return state.next_reading; });
   if (!due || *due > Clock::now()) return change([](engine::State&) {});
-  const engine::MachineReading machine = gauge_.read();
+  const engine::MachineReading machine = load_sampler_.read();
   change([&](engine::State& state) { engine::size_pools(state, machine); });
 }
 

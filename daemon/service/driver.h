@@ -10,7 +10,7 @@
 #include "engine/state.h"
 #include "node/node.h"
 #include "pool/thread_pool.h"
-#include "service/gauge.h"
+#include "service/load_sampler.h"
 #include "service/term.h"
 
 namespace poold::service {
@@ -102,7 +102,7 @@ class Driver {
   std::condition_variable_any step_moved_up_;
   std::condition_variable_any commit_moved_up_;
 
-  Gauge gauge_;  // For `timers`.
+  LoadSampler load_sampler_;  // For `timers`.
   ThreadPool janitor_;
   std::thread thread_;
 };

@@ -11,7 +11,7 @@ namespace poold::service {
 
 // Reads how busy this machine is, within the daemon's CPU affinity and the limits of its cgroup v2.
 // Its files are the kernel's, and never wait for a disk. For one thread.
-class Gauge {
+class LoadSampler {
  public:
   // Shares are of the time since the call before, and so mean nothing at the first.
   engine::MachineReading read();

@@ -1,4 +1,4 @@
-#include "service/gauge.h"
+#include "service/load_sampler.h"
 
 #include <sched.h>
 
@@ -28,7 +28,7 @@ double number_in(const std::string& text) { return std::strtod(text.c_str(), nul
 
 }  // namespace
 
-engine::MachineReading Gauge::read() {
+engine::MachineReading LoadSampler::read() {
   const auto now = std::chrono::steady_clock::now();
   engine::MachineReading reading;
   reading.seconds = std::chrono::duration<double>(now - std::exchange(read_at_, now)).count();
@@ -47,7 +47,7 @@ engine::MachineReading Gauge::read() {
   return reading;
 }
 
-void Gauge::read_cpus(engine::MachineReading& reading) {
+void LoadSampler::read_cpus(engine::MachineReading& reading) {
   constexpr int kIdle = 3;
   constexpr int kIoWait = 4;
   constexpr int kColumns = 8;  // Those after them repeat a part of the first two.
@@ -74,7 +74,8 @@ void Gauge::read_cpus(engine::MachineReading& reading) {
   reading.cpu_use = std::min(1.0, rise_of("busy", busy) / std::max(rise_of("all", all), 1.0));
 }
 
-void Gauge::read_cgroup(const std::filesystem::path& cgroup, engine::MachineReading& reading) {
+void LoadSampler::read_cgroup(const std::filesystem::path& cgroup,
+                              engine::MachineReading& reading) {
   double quota = 0;
   double period = 0;
   if (std::istringstream(kernel_text(cgroup / "cpu.max")) >> quota >> period && period > 0) {
@@ -98,13 +99,14 @@ void Gauge::read_cgroup(const std::filesystem::path& cgroup, engine::MachineRead
   }
 }
 
-double Gauge::pressure(const std::filesystem::path& file, std::string_view who, double seconds) {
+double LoadSampler::pressure(const std::filesystem::path& file, std::string_view who,
+                             double seconds) {
   const std::string line = line_after(who, kernel_text(file));
   const double microseconds = number_in(line.substr(line.rfind('=') + 1));
   return std::min(1.0, rise_of(file, microseconds) / 1e6 / seconds);
 }
 
-double Gauge::rise_of(const std::string& counter, double total) {
+double LoadSampler::rise_of(const std::string& counter, double total) {
   double& before = totals_.try_emplace(counter, total).first->second;
   return std::max(0.0, total - std::exchange(before, total));
 }

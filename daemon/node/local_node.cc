@@ -9,12 +9,12 @@
 
 #include "node/begun_log.h"
 #include "node/commands.h"
-#include "node/crews.h"
 #include "node/exchange.h"
 #include "node/lease.h"
 #include "node/programs.h"
 #include "node/sleeps.h"
 #include "node/uploads.h"
+#include "node/worker_groups.h"
 #include "output/reader.h"
 
 namespace poold::node {
@@ -117,11 +117,11 @@ class Machine final : public LocalNode {
       const std::future<void> future = settled->get_future();
       asio::post(io_, [this, settled] {
         obey_orders();
-        crews_.when_settled(settled);
+        groups_.when_settled(settled);
       });
       future.wait_for(patience);
     }
-    return crews_.troubles();
+    return groups_.troubles();
   }
 
   Cleanup peek(AttemptId id, std::optional<std::uint64_t> larger_than,
@@ -129,7 +129,7 @@ class Machine final : public LocalNode {
     const Peeks::Key key{id, ++peeks_made_};
     asio::post(io_, [this, key, larger_than, on_output = std::move(on_output)]() mutable {
       peeks_.add(key, std::move(on_output));
-      if (!crews_.peek(key.first, larger_than)) commands_.peek(key.first, larger_than);
+      if (!groups_.peek(key.first, larger_than)) commands_.peek(key.first, larger_than);
     });
     return Cleanup([this, key] { asio::post(io_, [this, key] { peeks_.remove(key); }); });
   }
@@ -258,7 +258,7 @@ class Machine final : public LocalNode {
     } else if (NativeCall* call = exchange_.add_native(assignment)) {
       start_threads({call});
     } else {
-      crews_.start(assignment);
+      groups_.start(assignment);
     }
   }
 
@@ -271,7 +271,7 @@ class Machine final : public LocalNode {
     lease_.withdraw(id, cause);
     exchange_.stop_native(id, cause);
     sleeps_.stop(id, cause);
-    crews_.stop(id, cause);
+    groups_.stop(id, cause);
   }
 
   void report(model::Report report) {
@@ -282,9 +282,9 @@ class Machine final : public LocalNode {
   }
 
   void obey(const order::Release& order) { commands_.release(order.id); }
-  void obey(const order::Configure& order) { crews_.configure(order.pool); }
-  void obey(const order::Prestart& order) { crews_.prestart(order.pool, order.slots); }
-  void obey(const order::Shrink& order) { crews_.shrink(order.pool, order.slots); }
+  void obey(const order::Configure& order) { groups_.configure(order.pool); }
+  void obey(const order::Prestart& order) { groups_.prestart(order.pool, order.slots); }
+  void obey(const order::Shrink& order) { groups_.shrink(order.pool, order.slots); }
   void obey(const order::Roll& order) { rolls_.obey(order); }
   // The exchange keeps these two to itself.
   void obey(const order::Reserve& /*order*/) {}
@@ -314,8 +314,8 @@ class Machine final : public LocalNode {
   Commands commands_{keeper_, accounts_, absent_users_, devices_, peeks_, state_dir_, on_end_};
   Sleeps sleeps_{io_, begun_log_, on_end_};
   Rolls rolls_{[this](model::Report news) { report(std::move(news)); }};
-  Crews crews_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, rolls_, on_end_,
-                [this](model::Report news) { report(std::move(news)); }}};
+  WorkerGroups groups_{{io_, keeper_, accounts_, devices_, peeks_, begun_log_, rolls_, on_end_,
+                        [this](model::Report news) { report(std::move(news)); }}};
   Lease lease_{io_,
                keeper_,
                {[this](const Assignment& call) { begin_call(call); },

@@ -8,8 +8,8 @@
 
 namespace poold::node {
 
-// Passes an order::Roll to every crew of its handler, and answers it once they all have. For the
-// node's thread.
+// Passes an order::Roll to every worker group of its handler, and answers it once they all have.
+// For the node's thread.
 class Rolls {
  public:
   // `failure` is empty if no old worker is left.
@@ -24,7 +24,7 @@ class Rolls {
 
  private:
   const std::function<void(model::Report)> report_;
-  std::list<std::pair<std::string, Begin>> crews_;
+  std::list<std::pair<std::string, Begin>> groups_;
 };
 
 }  // namespace poold::node

@@ -1,4 +1,4 @@
-#include "node/described_crews.h"
+#include "node/described_groups.h"
 
 #include <google/protobuf/util/message_differencer.h>
 
@@ -16,7 +16,7 @@ bool starts_workers_alike(const model::PoolProfile& a, const model::PoolProfile&
           google::protobuf::util::MessageDifferencer::Equals(a.config.env(), b.config.env()));
 }
 
-// The pool as the call's crew is to see it: with the worker as its only handler, and with the user
+// The pool as the call's group is to see it: with the worker as its only handler, and with the user
 // and the directory that a command would have.
 model::ProfilePtr profile_with_worker(const model::Assignment& assignment,
                                       const std::string& home) {
@@ -39,9 +39,9 @@ model::ProfilePtr profile_with_worker(const model::Assignment& assignment,
 
 }  // namespace
 
-DescribedCrews::Entry::Entry(Crew::Context shared, model::ProfilePtr profile)
+DescribedGroups::Entry::Entry(WorkerGroup::Context shared, model::ProfilePtr profile)
     : context(std::move(shared)),
-      crew(context, std::string(model::kDescribedWorker), std::move(profile)),
+      group(context, std::string(model::kDescribedWorker), std::move(profile)),
       timer(context.io) {
   context.on_start_decided = [] {};
   context.on_end = [this, on_end = context.on_end](const model::Assignment& assignment,
@@ -51,15 +51,15 @@ DescribedCrews::Entry::Entry(Crew::Context shared, model::ProfilePtr profile)
   };
 }
 
-bool DescribedCrews::Entry::serves(const model::Assignment& assignment) const {
+bool DescribedGroups::Entry::serves(const model::Assignment& assignment) const {
   const model::Spec::Shared& wanted = *assignment.spec->shared();
   return !is_outdated && spec->owner == wanted.owner && spec->worker == wanted.worker &&
-         std::ranges::is_permutation(crew.grants(), assignment.grants) &&
+         std::ranges::is_permutation(group.grants(), assignment.grants) &&
          starts_workers_alike(*pool, *assignment.pool);
 }
 
-// The crew is in the middle of a change, so it is left alone until the timer fires.
-void DescribedCrews::Entry::on_call_ended() {
+// The group is in the middle of a change, so it is left alone until the timer fires.
+void DescribedGroups::Entry::on_call_ended() {
   --calls;
   idle_since.push_back(model::Clock::now());
   if (std::exchange(is_timer_set, true)) return;
@@ -69,17 +69,17 @@ void DescribedCrews::Entry::on_call_ended() {
   });
 }
 
-void DescribedCrews::Entry::expire() {
+void DescribedGroups::Entry::expire() {
   const model::Time now = model::Clock::now();
   const Duration keep_alive = std::max(to_duration(pool->config.keep_alive()), kShortestKeepAlive);
   while (!idle_since.empty() && (is_outdated || now - idle_since.front() >= keep_alive)) {
     idle_since.pop_front();
   }
-  crew.shrink(calls + idle_since.size());
-  is_timer_set = crew.size() > calls;
+  group.shrink(calls + idle_since.size());
+  is_timer_set = group.size() > calls;
   if (!is_timer_set) return idle_since.clear();
   // A worker whose start has only been asked for cannot be dismissed yet.
-  const bool must_look_again = crew.size() > calls + idle_since.size();
+  const bool must_look_again = group.size() > calls + idle_since.size();
   timer.expires_after(must_look_again || is_outdated ? kShortestKeepAlive
                                                      : keep_alive - (now - idle_since.front()));
   timer.async_wait([this](const asio::error_code& cancelled) {
@@ -87,10 +87,10 @@ void DescribedCrews::Entry::expire() {
   });
 }
 
-DescribedCrews::DescribedCrews(const Crew::Context& context)
+DescribedGroups::DescribedGroups(const WorkerGroup::Context& context)
     : context_(context), absent_users_(context.io, context.report) {}
 
-void DescribedCrews::configure(const model::ProfilePtr& pool) {
+void DescribedGroups::configure(const model::ProfilePtr& pool) {
   for (Entry& entry : pools_[pool->name]) {
     entry.is_outdated |= !starts_workers_alike(*entry.pool, *pool);
     entry.pool = pool;
@@ -98,18 +98,18 @@ void DescribedCrews::configure(const model::ProfilePtr& pool) {
   }
 }
 
-void DescribedCrews::shrink(const std::string& pool, std::size_t count) {
+void DescribedGroups::shrink(const std::string& pool, std::size_t count) {
   Entries& entries = pools_[pool];
   std::size_t total = 0;
-  for (const Entry& entry : entries) total += entry.crew.size();
+  for (const Entry& entry : entries) total += entry.group.size();
   for (auto entry = entries.rbegin(); entry != entries.rend() && total > count; ++entry) {
-    const std::size_t others = total - entry->crew.size();
-    entry->crew.shrink(count - std::min(count, others));
-    total = others + entry->crew.size();
+    const std::size_t others = total - entry->group.size();
+    entry->group.shrink(count - std::min(count, others));
+    total = others + entry->group.size();
   }
 }
 
-void DescribedCrews::start(const model::Assignment& assignment) {
+void DescribedGroups::start(const model::Assignment& assignment) {
   const model::Owner& owner = assignment.spec->owner();
   if (!owner.uid) return dispatch(assignment, {});
   if (context_.keeper.welcome().version() < 3) {
@@ -121,7 +121,7 @@ void DescribedCrews::start(const model::Assignment& assignment) {
       owner.name, [this, id = assignment.id](const Account& account) { check_user(id, account); });
 }
 
-void DescribedCrews::check_user(model::AttemptId id, const Account& account) {
+void DescribedGroups::check_user(model::AttemptId id, const Account& account) {
   const auto waiting = awaiting_account_.extract(id);
   if (waiting.empty()) return;
   const model::Assignment& assignment = waiting.mapped();
@@ -129,21 +129,21 @@ void DescribedCrews::check_user(model::AttemptId id, const Account& account) {
   why.empty() ? dispatch(assignment, account.home) : turn_away(assignment, why);
 }
 
-void DescribedCrews::turn_away(const model::Assignment& assignment, const std::string& why) {
+void DescribedGroups::turn_away(const model::Assignment& assignment, const std::string& why) {
   const bool is_remote = !assignment.pool->settings->join.addresses.empty();
   is_remote ? absent_users_.decline(assignment, why)
             : end_unstarted(assignment, why, model::StopCause::kNone);
 }
 
-void DescribedCrews::end_unstarted(const model::Assignment& assignment, std::string_view why,
-                                   model::StopCause cause) {
+void DescribedGroups::end_unstarted(const model::Assignment& assignment, std::string_view why,
+                                    model::StopCause cause) {
   context_.on_end(assignment, {.task = assignment.id.task,
                                .time = model::Clock::now(),
                                .outcome = model::Outcome::failure(why),
                                .stopped_by = cause});
 }
 
-void DescribedCrews::dispatch(const model::Assignment& assignment, const std::string& home) {
+void DescribedGroups::dispatch(const model::Assignment& assignment, const std::string& home) {
   const model::ProfilePtr pool = assignment.pool;
   Entries& entries = pools_[pool->name];
   auto entry =
@@ -153,33 +153,33 @@ void DescribedCrews::dispatch(const model::Assignment& assignment, const std::st
   ++entry->calls;
   if (!entry->idle_since.empty()) entry->idle_since.pop_back();
 
-  Crew& crew = entry->crew;
+  WorkerGroup& group = entry->group;
   // Shortens its back-off, or the calls of a worker that cannot start would hold slots for hours.
-  if (!crew.trouble().empty()) crew.prestart(0);
-  const std::size_t size_before = crew.size();
-  crew.start(assignment);
-  if (crew.size() <= size_before) return;
+  if (!group.trouble().empty()) group.prestart(0);
+  const std::size_t size_before = group.size();
+  group.start(assignment);
+  if (group.size() <= size_before) return;
   // A new worker takes the place of an idle one, unless the pool's core has room for both.
   std::size_t total = 0;
-  for (const Entry& other : entries) total += other.crew.size();
+  for (const Entry& other : entries) total += other.group.size();
   std::size_t room = pool->config.core();
   if (const std::size_t slots = pool->settings->node.slots; slots > 0) room = std::min(room, slots);
   shrink(pool->name, std::max(room, total - 1));
 }
 
-DescribedCrews::Entries::iterator DescribedCrews::set_up(Entries& entries,
-                                                         const model::Assignment& assignment,
-                                                         const std::string& home) {
+DescribedGroups::Entries::iterator DescribedGroups::set_up(Entries& entries,
+                                                           const model::Assignment& assignment,
+                                                           const std::string& home) {
   model::ProfilePtr profile = profile_with_worker(assignment, home);
   auto entry =
-      std::ranges::find_if(entries, [](const Entry& known) { return known.crew.is_vacant(); });
+      std::ranges::find_if(entries, [](const Entry& known) { return known.group.is_vacant(); });
   if (entry == entries.end()) {
     entry = entries.emplace(entries.end(), context_, std::move(profile));
   } else {
-    entry->crew.shrink(0);  // Forgets its trouble, which would make it try a worker at once.
-    entry->crew.configure(std::move(profile));
+    entry->group.shrink(0);  // Forgets its trouble, which would make it try a worker at once.
+    entry->group.configure(std::move(profile));
   }
-  entry->crew.set_grants(assignment.grants);
+  entry->group.set_grants(assignment.grants);
   entry->pool = assignment.pool;
   entry->spec = assignment.spec->shared();
   entry->is_outdated = false;
@@ -187,19 +187,19 @@ DescribedCrews::Entries::iterator DescribedCrews::set_up(Entries& entries,
   return entry;
 }
 
-void DescribedCrews::stop(model::AttemptId id, model::StopCause cause) {
+void DescribedGroups::stop(model::AttemptId id, model::StopCause cause) {
   if (const auto waiting = awaiting_account_.extract(id)) {
     return end_unstarted(waiting.mapped(), "the worker was not ready yet", cause);
   }
   for (auto& [name, entries] : pools_) {
-    for (Entry& entry : entries) entry.crew.stop(id, cause);
+    for (Entry& entry : entries) entry.group.stop(id, cause);
   }
 }
 
-bool DescribedCrews::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
+bool DescribedGroups::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
   for (auto& [name, entries] : pools_) {
     for (Entry& entry : entries) {
-      if (entry.crew.peek(id, larger_than)) return true;
+      if (entry.group.peek(id, larger_than)) return true;
     }
   }
   return false;

@@ -14,9 +14,9 @@ namespace poold::node {
 
 // The warm workers of one handler in one pool that have the same grants. Workers on devices start
 // only for a call that waits, since only a call is granted a device. For the node's thread.
-class Crew {
+class WorkerGroup {
  public:
-  // What all crews share.
+  // What all groups share.
   struct Context {
     asio::io_context& io;
     KeeperLink& keeper;
@@ -30,7 +30,7 @@ class Crew {
     std::function<void()> on_start_decided;  // A worker has become ready, or failed to.
   };
 
-  Crew(const Context& context, std::string handler, model::ProfilePtr pool);
+  WorkerGroup(const Context& context, std::string handler, model::ProfilePtr pool);
 
   const model::Grants& grants() const { return grants_; }
   // Only while it is vacant.

@@ -1,4 +1,4 @@
-#include "node/crew.h"
+#include "node/worker_group.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
@@ -42,7 +42,7 @@ std::string last_lines(std::string_view text) {
 
 }  // namespace
 
-Crew::Crew(const Context& context, std::string handler, model::ProfilePtr pool)
+WorkerGroup::WorkerGroup(const Context& context, std::string handler, model::ProfilePtr pool)
     : context_(context),
       handler_(std::move(handler)),
       pool_(std::move(pool)),
@@ -50,12 +50,12 @@ Crew::Crew(const Context& context, std::string handler, model::ProfilePtr pool)
       back_off_(context.io),
       grace_(context.io) {}
 
-void Crew::set_grants(model::Grants grants) {
+void WorkerGroup::set_grants(model::Grants grants) {
   grants_ = std::move(grants);
   workers_to_warm_ = 0;
 }
 
-void Crew::configure(model::ProfilePtr pool) {
+void WorkerGroup::configure(model::ProfilePtr pool) {
   const model::ProfilePtr old = std::exchange(pool_, std::move(pool));
   const bool is_gone = !config::has_workers(*pool_->settings, handler_);
   // A worker with another's rights or secrets must not serve on.
@@ -73,14 +73,14 @@ void Crew::configure(model::ProfilePtr pool) {
   advance();
 }
 
-void Crew::roll(Rolls::Done done) {
+void WorkerGroup::roll(Rolls::Done done) {
   rolls_.push_back(std::move(done));
   outdate_workers(/*is_unfit=*/false);
   advance();
   note_start_decided();
 }
 
-void Crew::outdate_workers(bool is_unfit) {
+void WorkerGroup::outdate_workers(bool is_unfit) {
   for (Member& member : members_) {
     member.is_outdated = true;
     member.is_leaving |= is_unfit || !member.is_ready || has_devices(grants_);
@@ -93,29 +93,29 @@ void Crew::outdate_workers(bool is_unfit) {
 }
 
 // If the old workers have left by themselves, a start that is under way still decides the roll.
-void Crew::finish_rolls_if_done() {
+void WorkerGroup::finish_rolls_if_done() {
   if (rolls_.empty() || std::ranges::any_of(members_, &Member::is_outdated)) return;
   const bool is_undecided = std::ranges::none_of(members_, &Member::is_ready) &&
                             (is_starting_workers() || workers_missing() > 0);
   if (!is_undecided) finish_rolls({});
 }
 
-void Crew::finish_rolls(const std::string& failure) {
+void WorkerGroup::finish_rolls(const std::string& failure) {
   for (const Rolls::Done& done : std::exchange(rolls_, {})) done(failure);
 }
 
-void Crew::note_start_decided() {
+void WorkerGroup::note_start_decided() {
   finish_rolls_if_done();
   context_.on_start_decided();
 }
 
-void Crew::prestart(std::size_t count) {
+void WorkerGroup::prestart(std::size_t count) {
   workers_to_warm_ = count - std::min(count, members_.size() + accounts_awaited_);
   failed_starts_ = std::min(failed_starts_, 1);
   advance();
 }
 
-void Crew::shrink(std::size_t count) {
+void WorkerGroup::shrink(std::size_t count) {
   workers_to_warm_ = std::min(workers_to_warm_, count - std::min(count, members_.size()));
   const bool is_trying_new_code = std::ranges::any_of(members_, &Member::is_outdated);
   if (is_trying_new_code && count > 0 && starting() > 0) ++count;
@@ -126,14 +126,14 @@ void Crew::shrink(std::size_t count) {
   note_start_decided();
 }
 
-void Crew::start(const model::Assignment& assignment) {
+void WorkerGroup::start(const model::Assignment& assignment) {
   if (is_declining()) return context_.report(model::report::Declined{assignment.id.task});
   waiting_.push_back({assignment, model::Clock::now()});
   advance();
 }
 
 // A worker that is still starting is kept, so that a slow start is paid only once.
-void Crew::stop(model::AttemptId id, model::StopCause cause) {
+void WorkerGroup::stop(model::AttemptId id, model::StopCause cause) {
   for (Member& member : members_) {
     if (!member.call || member.call->assignment.id != id) continue;
     member.call->stop_cause = cause;
@@ -148,7 +148,7 @@ void Crew::stop(model::AttemptId id, model::StopCause cause) {
   end(std::move(call), Outcome::failure("the worker was not ready yet"));
 }
 
-bool Crew::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
+bool WorkerGroup::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
   for (auto member = members_.begin(); member != members_.end(); ++member) {
     if (!member->call || member->call->assignment.id != id) continue;
     if (!larger_than || member->call->log.size() > *larger_than) on_printed(member, {});
@@ -157,7 +157,7 @@ bool Crew::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
   return false;
 }
 
-void Crew::advance() {
+void WorkerGroup::advance() {
   for (auto member = members_.begin(); member != members_.end();) {
     const bool leaves_now = member->is_leaving && !member->call;
     if (leaves_now && member->needs_successor) ++workers_to_warm_;
@@ -179,7 +179,7 @@ void Crew::advance() {
   });
 }
 
-void Crew::serve(MemberRef member) {
+void WorkerGroup::serve(MemberRef member) {
   Call next = std::move(waiting_.front());
   waiting_.pop_front();
   if (auto failure = context_.begun_log.add(next.assignment)) return end(std::move(next), *failure);
@@ -191,11 +191,11 @@ void Crew::serve(MemberRef member) {
   if (!member->printed.empty()) on_printed(member, std::exchange(member->printed, {}));
 }
 
-std::size_t Crew::starting() const {
+std::size_t WorkerGroup::starting() const {
   return std::ranges::count(members_, false, &Member::is_ready);
 }
 
-std::size_t Crew::workers_missing() const {
+std::size_t WorkerGroup::workers_missing() const {
   const auto serves_on = [](const Member& member) {
     return member.is_outdated && !member.is_leaving;
   };
@@ -208,13 +208,13 @@ std::size_t Crew::workers_missing() const {
   return wanted - std::min(wanted, under_way);
 }
 
-void Crew::start_missing_workers() {
+void WorkerGroup::start_missing_workers() {
   const std::size_t count = workers_missing();
   workers_to_warm_ = 0;
   accounts_awaited_ += count;
   for (std::size_t i = 0; i < count; ++i) {
     context_.accounts.find(pool_->user, [this, user = pool_->user](const Account& account) {
-      // Posted, since a failure changes the crew under whoever asked.
+      // Posted, since a failure changes the group under whoever asked.
       asio::post(context_.io, [this, user, account] {
         --accounts_awaited_;
         user == pool_->user ? start_worker(account) : advance();
@@ -223,7 +223,7 @@ void Crew::start_missing_workers() {
   }
 }
 
-void Crew::start_worker(const Account& account) {
+void WorkerGroup::start_worker(const Account& account) {
   if (!account.error.empty()) return on_start_failed(account.error, {});
   // The call that it was for has gone, and its devices with it.
   if (has_devices(grants_) && starting() >= waiting_.size()) return note_start_decided();
@@ -248,7 +248,7 @@ void Crew::start_worker(const Account& account) {
       member->process->id(), grants_, [this, member, account] { launch(member, account); }, evict);
 }
 
-void Crew::launch(MemberRef member, const Account& account) {
+void WorkerGroup::launch(MemberRef member, const Account& account) {
   keeper::Spawn request = spawn_request(*pool_, account, grants_, settings_.env);
   for (const std::string& word : settings_.worker) request.add_argv(word);
   request.set_cwd(settings_.cwd);
@@ -260,16 +260,16 @@ void Crew::launch(MemberRef member, const Account& account) {
   }
 }
 
-bool Crew::is_spare(const Member& member) const {
+bool WorkerGroup::is_spare(const Member& member) const {
   return !member.call && (member.is_ready || starting() > waiting_.size());
 }
 
-void Crew::remove(MemberRef member) {
+void WorkerGroup::remove(MemberRef member) {
   member->process->dismiss();
   members_.erase(member);
 }
 
-void Crew::on_ready(MemberRef member) {
+void WorkerGroup::on_ready(MemberRef member) {
   member->is_ready = true;
   if (!std::exchange(trouble_, {}).empty()) {
     spdlog::info("workers of handler {} start again in pool {}", handler_, pool_->name);
@@ -286,7 +286,7 @@ void Crew::on_ready(MemberRef member) {
   note_start_decided();
 }
 
-void Crew::on_printed(MemberRef member, std::string_view text) {
+void WorkerGroup::on_printed(MemberRef member, std::string_view text) {
   if (!member->call) {
     std::string& printed = member->printed += text;
     printed.erase(0, printed.size() - std::min(printed.size(), kMostPrintedBetweenCalls));
@@ -302,19 +302,19 @@ void Crew::on_printed(MemberRef member, std::string_view text) {
   }
 }
 
-void Crew::on_progressed(MemberRef member, v1::CallProgress progress) {
+void WorkerGroup::on_progressed(MemberRef member, v1::CallProgress progress) {
   context_.report(model::report::Progressed{
       member->call->assignment.id.task, std::make_shared<v1::CallProgress>(std::move(progress))});
 }
 
-void Crew::on_answered(MemberRef member, WorkerAnswer answer) {
+void WorkerGroup::on_answered(MemberRef member, WorkerAnswer answer) {
   Call call = *std::exchange(member->call, std::nullopt);
   advance();
   Outcome outcome = answer.has_succeeded ? Outcome::success() : Outcome::failure(answer.reason);
   end(std::move(call), std::move(outcome), std::move(answer));
 }
 
-void Crew::on_lost(MemberRef member, const std::string& why, bool never_read) {
+void WorkerGroup::on_lost(MemberRef member, const std::string& why, bool never_read) {
   Member lost = std::move(*member);
   members_.erase(member);
   lost.process->dismiss();
@@ -328,7 +328,7 @@ void Crew::on_lost(MemberRef member, const std::string& why, bool never_read) {
   advance();
 }
 
-void Crew::on_start_failed(const std::string& why, std::string_view printed) {
+void WorkerGroup::on_start_failed(const std::string& why, std::string_view printed) {
   ++failed_starts_;
   const std::string line = last_line(printed);
   std::string trouble =
@@ -356,7 +356,7 @@ void Crew::on_start_failed(const std::string& why, std::string_view printed) {
   note_start_decided();
 }
 
-void Crew::begin_grace() {
+void WorkerGroup::begin_grace() {
   is_in_grace_ = true;
   grace_.expires_after(settings_.start_grace);
   grace_.async_wait([this](const asio::error_code& cancelled) {
@@ -368,14 +368,14 @@ void Crew::begin_grace() {
   }
 }
 
-void Crew::end_grace() {
+void WorkerGroup::end_grace() {
   const bool was_declining = is_declining();
   is_in_grace_ = false;
   grace_.cancel();
   if (was_declining) context_.report(model::report::Ready{pool_->name, handler_});
 }
 
-void Crew::end(Call call, Outcome outcome, WorkerAnswer answer) {
+void WorkerGroup::end(Call call, Outcome outcome, WorkerAnswer answer) {
   const model::Time now = model::Clock::now();
   outcome.run_time = now - call.start;
   call.log.finish(call.assignment, outcome);

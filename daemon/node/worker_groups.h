@@ -5,18 +5,18 @@
 #include <map>
 
 #include "common/mutex.h"
-#include "node/crew.h"
-#include "node/described_crews.h"
+#include "node/described_groups.h"
+#include "node/worker_group.h"
 
 namespace poold::node {
 
-// The crews of every pool and handler. Those of one handler together have at most a worker for each
-// of the pool's slots, and one more each while new code is being tried. For the node's thread,
-// except where it says otherwise.
-class Crews {
+// The worker groups of every pool and handler. Those of one handler together have at most a worker
+// for each of the pool's slots, and one more each while new code is being tried. For the node's
+// thread, except where it says otherwise.
+class WorkerGroups {
  public:
   // Sets the context's `on_start_decided` itself.
-  explicit Crews(Crew::Context context);
+  explicit WorkerGroups(WorkerGroup::Context context);
 
   void configure(const model::ProfilePtr& pool);
   void prestart(const std::string& pool, std::size_t count);
@@ -34,22 +34,22 @@ class Crews {
  private:
   // One for each set of grants in use. A vacant one is given other grants and never destroyed, as
   // its timers may still call it.
-  using HandlerCrews = std::list<Crew>;
-  struct PoolCrews {
+  using HandlerGroups = std::list<WorkerGroup>;
+  struct PoolGroups {
     model::ProfilePtr profile;
-    std::map<std::string, HandlerCrews> by_handler;
+    std::map<std::string, HandlerGroups> by_handler;
   };
 
-  Crew& crew_for(HandlerCrews& crews, const model::ProfilePtr& pool, const std::string& handler,
-                 const model::Grants& grants);
+  WorkerGroup& group_for(HandlerGroups& groups, const model::ProfilePtr& pool,
+                         const std::string& handler, const model::Grants& grants);
   template <class Visit>
-  void for_each_crew(Visit visit);
+  void for_each_group(Visit visit);
   void review();
 
-  Crew::Context context_;
-  std::map<std::string, PoolCrews> pools_;
+  WorkerGroup::Context context_;
+  std::map<std::string, PoolGroups> pools_;
   // Their troubles are their owners' alone, so review() leaves them out.
-  DescribedCrews described_{context_};
+  DescribedGroups described_{context_};
   std::vector<std::shared_ptr<std::promise<void>>> awaiting_settlement_;
 
   mutable Mutex mutex_;

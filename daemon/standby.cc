@@ -14,7 +14,7 @@ namespace poold {
 Standby::Standby(Startup& startup, const config::Settings& settings, node::LocalNode& node,
                  failover::Candidate& candidate)
     : NodeDaemon(startup, settings, node),
-      lookout_(candidate, settings),
+      leader_watcher_(candidate, settings),
       metrics_(settings.metrics_listen.empty()
                    ? nullptr
                    : std::make_unique<metrics::Exporter>(settings.metrics_listen)),
@@ -41,12 +41,12 @@ void Standby::start() {
 
 // Until the keeper knows that this server was ready, it would take an exit for a failed start.
 void Standby::on_keeper_answer() {
-  if (std::exchange(is_looking_, true)) return;
-  lookout_.start({
-      .looked =
-          [this](const rpc::Outlook& outlook) {
-            server_.update(outlook);
-            asio::post(io_, [this, outlook] { follow(outlook); });
+  if (std::exchange(is_watching_, true)) return;
+  leader_watcher_.start({
+      .polled =
+          [this](const rpc::StoreView& view) {
+            server_.update(view);
+            asio::post(io_, [this, view] { follow(view); });
           },
       .won =
           [this] {
@@ -56,11 +56,11 @@ void Standby::on_keeper_answer() {
   });
 }
 
-void Standby::follow(const rpc::Outlook& outlook) {
-  reason_ = outlook.reason;
+void Standby::follow(const rpc::StoreView& view) {
+  reason_ = view.reason;
   const bool has_been_node = !settings_.node.no_work || !node_.held().empty();
-  if (!has_been_node || outlook.leader.empty() || outlook.leader == leader_) return;
-  leader_ = outlook.leader;
+  if (!has_been_node || view.leader.empty() || view.leader == leader_) return;
+  leader_ = view.leader;
   config::Settings as_node = settings_;
   as_node.join = failover::join_for(settings_, leader_);
   loop_.post([this, as_node] {
@@ -74,7 +74,7 @@ std::string Standby::status_line() {
 }
 
 void Standby::begin_stop() {
-  lookout_.withdraw();
+  leader_watcher_.withdraw();
   NodeDaemon::begin_stop();
 }
 

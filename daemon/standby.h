@@ -1,6 +1,6 @@
 #pragma once
 
-#include "failover/lookout.h"
+#include "failover/leader_watcher.h"
 #include "metrics/exporter.h"
 #include "node_daemon.h"
 #include "rpc/standby_server.h"
@@ -25,14 +25,14 @@ class Standby final : public NodeDaemon {
   std::string status_line() override;
 
   v1::GetHealthResponse facts(const failover::Candidate& candidate) const;
-  void follow(const rpc::Outlook& outlook);
+  void follow(const rpc::StoreView& view);
   void request_restart();
   [[noreturn]] void restart();
 
-  failover::Lookout lookout_;
+  failover::LeaderWatcher leader_watcher_;
   const std::unique_ptr<metrics::Exporter> metrics_;
   rpc::StandbyServer server_;
-  bool is_looking_ = false;
+  bool is_watching_ = false;
   std::string leader_;  // The one that the uplink dials.
   std::string reason_;
 };

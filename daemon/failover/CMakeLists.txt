@@ -1,3 +1,3 @@
 poold_library(poold_failover
-  SOURCES candidate.cc identity.cc leadership.cc lookout.cc shared_settings.cc
+  SOURCES candidate.cc identity.cc leadership.cc leader_watcher.cc shared_settings.cc
   USES poold_postgres poold_rpc)

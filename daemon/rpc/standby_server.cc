@@ -61,9 +61,9 @@ void StandbyServer::start() {
   });
 }
 
-void StandbyServer::update(Outlook outlook) {
-  loop_.post([this, outlook = std::move(outlook)]() mutable {
-    outlook_ = std::move(outlook);
+void StandbyServer::update(StoreView view) {
+  loop_.post([this, view = std::move(view)]() mutable {
+    view_ = std::move(view);
     for (const CallPtr& call : std::exchange(awaiting_tokens_, {})) {
       ++call->updates_waited;
       if (!call->is_finished) answer(call);
@@ -102,7 +102,7 @@ void StandbyServer::finish(OpenCall& call, const google::protobuf::Message* resp
 void StandbyServer::answer(const CallPtr& call) try {
   const std::optional<v1::Token> caller = identify(*call->stream);
   const bool is_mine = is_about_this_server(call->stream->method());
-  if (!is_mine || (!caller && !outlook_.is_current)) {
+  if (!is_mine || (!caller && !view_.is_current)) {
     throw model::Refusal(not_leader(/*may_know_more=*/caller.has_value()));
   }
   if (caller) return answer_known(call, *caller);
@@ -118,8 +118,8 @@ std::optional<v1::Token> StandbyServer::identify(const Stream& stream) {
   if (secret ? is_of_sign_in(*secret) : stream.is_http() && stream.method() == kSignInMethod)
     throw model::Refusal(not_leader(/*may_know_more=*/false));
   if (secret) {
-    const auto found = outlook_.tokens.find(hash_of_secret(*secret));
-    if (found == outlook_.tokens.end() || has_expired(found->second)) return {};
+    const auto found = view_.tokens.find(hash_of_secret(*secret));
+    if (found == view_.tokens.end() || has_expired(found->second)) return {};
     return found->second;
   }
   if (!stream.is_local()) {
@@ -154,8 +154,8 @@ void StandbyServer::report_health(OpenCall& call) const try {
   if (request.of_leader()) throw model::Refusal(not_leader(/*may_know_more=*/true));
   v1::GetHealthResponse health = facts_;
   health.set_reason(not_leader(/*may_know_more=*/true).message());
-  health.set_leader(as_message(outlook_.leader));
-  for (const std::string& warning : outlook_.warnings) health.add_warnings(as_message(warning));
+  health.set_leader(as_message(view_.leader));
+  for (const std::string& warning : view_.warnings) health.add_warnings(as_message(warning));
   finish(call, &health);
 } catch (const model::Refusal& refusal) {
   finish(call, nullptr, &refusal.error());
@@ -186,11 +186,11 @@ void StandbyServer::restart(const CallPtr& call) {
 
 // Only those with a token hear what is wrong with the database.
 v1::Error StandbyServer::not_leader(bool may_know_more) const {
-  const bool is_told = may_know_more || outlook_.is_current;
+  const bool is_told = may_know_more || view_.is_current;
   v1::Error error = model::make_error(
       v1::ERROR_REASON_NOT_LEADER,
-      "this server stands by; " + (is_told ? outlook_.reason : std::string("no leader is known")));
-  error.set_leader(as_message(outlook_.leader));
+      "this server stands by; " + (is_told ? view_.reason : std::string("no leader is known")));
+  error.set_leader(as_message(view_.leader));
   return error;
 }
 

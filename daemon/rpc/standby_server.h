@@ -13,7 +13,7 @@
 namespace poold::rpc {
 
 // What a server that stands by has last seen in the store.
-struct Outlook {
+struct StoreView {
   using Tokens = std::map<std::string, v1::Token>;  // By the hash of the secret.
 
   std::string leader;  // Its address, or empty.
@@ -39,7 +39,7 @@ class StandbyServer {
   const std::vector<std::string>& addresses() const { return listeners_.addresses(); }
   std::string http_address() const { return http_.address(); }
   // Thread-safe.
-  void update(Outlook outlook);
+  void update(StoreView view);
   // Lets calls send what they have, and returns. For io's thread.
   void close(bool remove_sockets);
 
@@ -74,7 +74,7 @@ class StandbyServer {
   const Restart restart_;
   Loop loop_;
   // The loop's thread's.
-  Outlook outlook_;
+  StoreView view_;
   std::unordered_map<OpenCall*, CallPtr> calls_;
   std::vector<CallPtr> awaiting_tokens_;
   Intake intake_;

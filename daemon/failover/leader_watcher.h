@@ -12,17 +12,17 @@ namespace poold::failover {
 std::optional<Candidate::Victory> enter_election(Candidate& candidate,
                                                  const config::Settings& settings, bool is_first);
 
-// The thread `lookout` of a server that stands by: it watches the lease, and takes it when it runs
-// out. It lives as long as the process.
-class Lookout {
+// The thread `leader-watch` of a server that stands by: it watches the lease, and takes it when it
+// runs out. It lives as long as the process.
+class LeaderWatcher {
  public:
   // Called on that thread. Nothing follows `won`.
   struct Events {
-    std::function<void(rpc::Outlook)> looked;
+    std::function<void(rpc::StoreView)> polled;
     std::function<void()> won;
   };
 
-  Lookout(Candidate& candidate, config::Settings settings)
+  LeaderWatcher(Candidate& candidate, config::Settings settings)
       : candidate_(candidate), settings_(std::move(settings)) {}
 
   void start(Events events);
@@ -31,9 +31,9 @@ class Lookout {
 
  private:
   void run(const Events& events);
-  void describe(const Candidate::Round& round, rpc::Outlook& outlook) const;
-  void read_records(rpc::Outlook& outlook);
-  void log_changes(const rpc::Outlook& outlook);
+  void describe(const Candidate::Round& round, rpc::StoreView& view) const;
+  void read_records(rpc::StoreView& view);
+  void log_changes(const rpc::StoreView& view);
 
   Candidate& candidate_;
   const config::Settings settings_;

@@ -1,4 +1,4 @@
-#include "failover/lookout.h"
+#include "failover/leader_watcher.h"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>
@@ -45,70 +45,69 @@ std::optional<Candidate::Victory> enter_election(Candidate& candidate,
     }
   } catch (const store::StoreError&) {
     if (is_first) throw;
-    return {};  // The lookout will say why.
+    return {};  // The LeaderWatcher will say why.
   }
 }
 
-void Lookout::start(Events events) {
+void LeaderWatcher::start(Events events) {
   std::thread([this, events = std::move(events)] {
-    pthread_setname_np(pthread_self(), "lookout");
+    pthread_setname_np(pthread_self(), "leader-watch");
     run(events);
   }).detach();
 }
 
-void Lookout::run(const Events& events) {
-  for (rpc::Outlook outlook;;) {
+void LeaderWatcher::run(const Events& events) {
+  for (rpc::StoreView view;;) {
     Duration pause = candidate_.interval();
     try {
       const Candidate::Round round = has_withdrawn_ ? candidate_.withdraw() : candidate_.contend();
       if (round.victory) return events.won();
       if (round.leader) pause = std::min<Duration>(pause, round.leader->time_left);
-      describe(round, outlook);
-      if (!has_withdrawn_) read_records(outlook);
-      outlook.is_current = true;
+      describe(round, view);
+      if (!has_withdrawn_) read_records(view);
+      view.is_current = true;
     } catch (const std::runtime_error& error) {
-      outlook.leader.clear();
-      outlook.reason = fmt::format("no leader is known: {}", error.what());
-      outlook.is_current = false;
+      view.leader.clear();
+      view.reason = fmt::format("no leader is known: {}", error.what());
+      view.is_current = false;
     }
-    log_changes(outlook);
-    events.looked(outlook);
+    log_changes(view);
+    events.polled(view);
     std::this_thread::sleep_for(pause);
   }
 }
 
-void Lookout::describe(const Candidate::Round& round, rpc::Outlook& outlook) const {
+void LeaderWatcher::describe(const Candidate::Round& round, rpc::StoreView& view) const {
   // An earlier run of this server may have left its lease behind.
   const bool is_reachable = round.leader && !round.leader->address.empty() &&
                             round.leader->address != settings_.store.advertise;
-  outlook.leader = is_reachable ? round.leader->address : "";
-  outlook.reason =
-      is_reachable   ? "the leader is at " + outlook.leader
+  view.leader = is_reachable ? round.leader->address : "";
+  view.reason =
+      is_reachable   ? "the leader is at " + view.leader
       : round.leader ? "a server that it cannot reach, or an earlier run of its own, has the lease"
       : round.awaits_migration
           ? "it needs to migrate the store, and waits until no server of an earlier release is left"
           : "a leader is being chosen";
 }
 
-void Lookout::read_records(rpc::Outlook& outlook) {
-  outlook.warnings =
-      warnings_about(settings_, candidate_.roster().records(store::RecordKind::kFleet));
-  rpc::Outlook::Tokens tokens;
+void LeaderWatcher::read_records(rpc::StoreView& view) {
+  view.warnings = warnings_about(settings_, candidate_.roster().records(store::RecordKind::kFleet));
+  rpc::StoreView::Tokens tokens;
   for (const auto& [name, bytes] : candidate_.roster().records(store::RecordKind::kToken)) {
     if (stored::Token record; record.ParseFromString(bytes)) {
       tokens[record.secret_sha256()] = record.token();
     }
   }
-  outlook.tokens = std::move(tokens);
+  view.tokens = std::move(tokens);
 }
 
-void Lookout::log_changes(const rpc::Outlook& outlook) {
-  std::set<std::string> lines(outlook.warnings.begin(), outlook.warnings.end());
+void LeaderWatcher::log_changes(const rpc::StoreView& view) {
+  std::set<std::string> lines(view.warnings.begin(), view.warnings.end());
   for (const std::string& line : lines) {
     if (!logged_.contains(line)) spdlog::warn("{}", line);
   }
-  if (!logged_.contains(outlook.reason)) spdlog::info("standing by; {}", outlook.reason);
-  lines.insert(outlook.reason);
+  if (!logged_.contains(view.reason)) spdlog::info("standing by; {}", view.reason);
+  lines.insert(view.reason);
   logged_ = std::move(lines);
 }
 

@@ -18,7 +18,7 @@ std::size_t bytes_in(const TaskChange& change) {
   return change.row.spec.size() + change.row.progress.size();
 }
 
-std::size_t bytes_in(const Doomed& task) {
+std::size_t bytes_in(const RowToDelete& task) {
   std::size_t bytes = 0;
   for (const std::string& label : task.labels) bytes += label.size();
   return bytes;
@@ -128,10 +128,10 @@ void add_records(const RecordChanges& records, std::vector<Statement>& statement
   }
 }
 
-void add_deletes(std::span<const Doomed> tasks, std::vector<Statement>& statements) {
+void add_deletes(std::span<const RowToDelete> tasks, std::vector<Statement>& statements) {
   Integers id, labelled;
   Strings label;
-  for (const Doomed& task : tasks) {
+  for (const RowToDelete& task : tasks) {
     id.add(task.id);
     for (const std::string& text : task.labels) {
       label.add(text);
@@ -151,7 +151,8 @@ void add_deletes(std::span<const Doomed> tasks, std::vector<Statement>& statemen
 
 }  // namespace
 
-std::vector<Statement> statements_to_commit(const Changes& changes, std::span<const Doomed> edited,
+std::vector<Statement> statements_to_commit(const Changes& changes,
+                                            std::span<const RowToDelete> edited,
                                             std::int64_t sequence) {
   std::vector<Statement> statements;
   if (changes.empty()) {
@@ -159,7 +160,7 @@ std::vector<Statement> statements_to_commit(const Changes& changes, std::span<co
                             std::string(kProbeBytes, '\0'));
     statements.emplace_back("DELETE FROM records WHERE kind = 0");
   }
-  add_in_pieces<Doomed>(add_deletes, edited, statements);
+  add_in_pieces<RowToDelete>(add_deletes, edited, statements);
   add_in_pieces<TaskChange>(add_inserts, changes.tasks, statements);
   add_in_pieces<TaskChange>(add_updates, changes.tasks, statements);
   add_records(changes.records, statements);
@@ -170,14 +171,15 @@ std::vector<Statement> statements_to_commit(const Changes& changes, std::span<co
   return statements;
 }
 
-std::vector<Statement> statements_to_erase(std::span<const Doomed> tasks, std::int64_t sequence) {
+std::vector<Statement> statements_to_erase(std::span<const RowToDelete> tasks,
+                                           std::int64_t sequence) {
   std::vector<Statement> statements;
   statements.emplace_back(
       "UPDATE fence SET next_id = greatest(next_id, (SELECT max(id) + 1 FROM tasks)) "
       "WHERE sequence = $1",
       sequence);
   Integers id;
-  for (const Doomed& task : tasks) id.add(task.id);
+  for (const RowToDelete& task : tasks) id.add(task.id);
   statements.emplace_back("DELETE FROM output WHERE task = ANY($1)", std::move(id));
   add_deletes(tasks, statements);
   return statements;

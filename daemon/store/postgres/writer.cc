@@ -23,12 +23,12 @@ bool are_same(const Changes& a, const Changes& b) {
          std::ranges::equal(a.tasks, b.tasks, {}, essence, essence);
 }
 
-std::vector<Doomed> rows_of_edited_tasks(Connection& database, const Changes& changes) {
+std::vector<RowToDelete> rows_of_edited_tasks(Connection& database, const Changes& changes) {
   Integers edited;
   for (const TaskChange& change : changes.tasks) {
     if (change.is_edited) edited.add(change.row.id);
   }
-  std::vector<Doomed> rows;
+  std::vector<RowToDelete> rows;
   if (edited.empty()) return rows;
   for (const Row task :
        database.query("SELECT id, CASE WHEN has_labels THEN spec END FROM tasks WHERE id = ANY($1)",
@@ -84,7 +84,7 @@ bool Writer::settle(const Changes& changes) {
 }
 
 void Writer::write(const Changes& changes) {
-  const std::vector<Doomed> edited = rows_of_edited_tasks(session_.connection(), changes);
+  const std::vector<RowToDelete> edited = rows_of_edited_tasks(session_.connection(), changes);
   std::vector<Statement> statements =
       statements_to_commit(changes, edited, session_.next_sequence());
   summary_.begin_commit(changes);
@@ -167,22 +167,22 @@ void Writer::erase(std::span<const Expired> tasks) {
   if (tasks.empty()) return;
   Integers asked;
   for (const Expired& task : tasks) asked.add(task.id);
-  std::vector<Doomed> doomed;
+  std::vector<RowToDelete> to_delete;
   std::vector<Summary::Erased> erased;
   for (const Row task : session_.connection().query(
            "SELECT id, end_time, CASE WHEN has_labels THEN spec END, pool, state, bytes, owner, "
            "request_id FROM tasks WHERE id = ANY($1)",
            std::move(asked))) {
     if (task.is_null(1)) continue;
-    doomed.push_back({static_cast<TaskId>(task.integer(0)), labels_in(task.bytes(2))});
+    to_delete.push_back({static_cast<TaskId>(task.integer(0)), labels_in(task.bytes(2))});
     erased.push_back({std::string(task.bytes(3)), static_cast<v1::TaskState>(task.integer(4)),
                       static_cast<std::uint64_t>(task.integer(5))});
     if (!task.is_null(7))
       erased.back().request = RequestFilter::key(task.integer(6), task.bytes(7));
   }
-  if (doomed.empty()) return;
+  if (to_delete.empty()) return;
   erase_most_output(tasks);
-  session_.write(statements_to_erase(doomed, session_.next_sequence()),
+  session_.write(statements_to_erase(to_delete, session_.next_sequence()),
                  [this, gone = std::move(erased)](bool is_stored) {
                    if (is_stored) summary_.forget(gone);
                  });

@@ -11,7 +11,7 @@ poold_library(poold_rpc
           local_peers.cc history_rpcs.cc node_rpcs.cc task_rpcs.cc timers.cc tokens.cc
           certificate.cc certificate_watcher.cc listeners.cc loop.cc message_pieces.cc receive_budget.cc
           request_reader.cc request_size.cc tls_credentials.cc transport.cc
-          dialer.cc join_rpc.cc loop_executor.cc standby_server.cc
+          dialer.cc join_rpc.cc loop_executor.cc standby_server.cc serving.cc
           activity_rpcs.cc schedule_rpcs.cc
           connect_codecs.cc console_files.cc console_rpcs.cc http_guards.cc http_stream.cc
           http_transport.cc output_download.cc sign_ins.cc

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "rpc/connect_codecs.h"
+#include "rpc/serving.h"
 
 namespace poold::rpc {
 namespace {
@@ -71,28 +72,17 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
                 sign_ins_,       http_,     std::move(controls),
                 std::move(facts)},
       intake_(loop_, service.settings()->limits,
-              listeners_.has_tcp() || http_.has_tls()
-                  ? std::make_unique<CertificateWatcher>(*service.settings())
-                  : nullptr,
+              certificate_watcher_for(*service.settings(), listeners_, http_),
               std::bind_front(&Server::on_call, this)) {
   helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
-  const auto settings = service.settings();
-  if (!settings->users.socket.empty() && !Transport::can_tell_connections_apart())
-    throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
+  require_support_for_users(*service.settings());
   transport_.emplace(intake_);
 }
 
 void Server::start() {
   http_.start(intake_);
-  listeners_.start([this](int listener, int connection, SocketKind kind) {
-    const auto serve = [this, listener, kind](int known) {
-      transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
-    };
-    if (kind == SocketKind::kUsers) return local_peers_.add_user(Fd(connection), serve);
-    if (kind == SocketKind::kAdmin) local_peers_.add_admin(connection);
-    serve(connection);
-  });
+  accept_connections(listeners_, local_peers_, *transport_);
 }
 
 void Server::on_call(std::unique_ptr<Stream> stream) {

@@ -4,6 +4,7 @@
 
 #include "grpc/health/v1/health.pb.h"
 #include "model/refusal.h"
+#include "rpc/serving.h"
 #include "rpc/sign_ins.h"
 #include "rpc/tokens.h"
 
@@ -35,13 +36,9 @@ StandbyServer::StandbyServer(asio::io_context& io, const config::Settings& setti
       local_peers_(io, /*expects_users=*/!settings.users.socket.empty()),
       facts_(std::move(facts)),
       restart_(std::move(restart)),
-      intake_(loop_, settings.limits,
-              listeners_.has_tcp() || http_.has_tls()
-                  ? std::make_unique<CertificateWatcher>(settings)
-                  : nullptr,
+      intake_(loop_, settings.limits, certificate_watcher_for(settings, listeners_, http_),
               std::bind_front(&StandbyServer::on_call, this)) {
-  if (!settings.users.socket.empty() && !Transport::can_tell_connections_apart())
-    throw std::runtime_error("users.socket needs a poold that was built with gRPC 1.51");
+  require_support_for_users(settings);
   facts_.mutable_listen()->Assign(addresses().begin(), addresses().end());
   facts_.set_status("NOT_SERVING");
   facts_.set_standby(true);
@@ -51,14 +48,7 @@ StandbyServer::StandbyServer(asio::io_context& io, const config::Settings& setti
 
 void StandbyServer::start() {
   http_.start(intake_);
-  listeners_.start([this](int listener, int connection, SocketKind kind) {
-    const auto serve = [this, listener, kind](int known) {
-      transport_->serve(listener, known, /*over_tls=*/kind == SocketKind::kTcp);
-    };
-    if (kind == SocketKind::kUsers) return local_peers_.add_user(Fd(connection), serve);
-    if (kind == SocketKind::kAdmin) local_peers_.add_admin(connection);
-    serve(connection);
-  });
+  accept_connections(listeners_, local_peers_, *transport_);
 }
 
 void StandbyServer::update(StoreView view) {

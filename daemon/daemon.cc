@@ -6,7 +6,7 @@
 
 #include "keeper/channel.h"
 #include "model/refusal.h"
-#include "rpc/certificate.h"
+#include "rpc/auth/certificate.h"
 #include "store/sqlite_store.h"
 
 namespace poold {

@@ -5,7 +5,7 @@
 #include "common/text.h"
 #include "common/units.h"
 #include "failover/identity.h"
-#include "rpc/certificate.h"
+#include "rpc/auth/certificate.h"
 #include "store/postgres/import.h"
 
 namespace poold {

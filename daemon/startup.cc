@@ -12,10 +12,10 @@
 #include "keeper/channel.h"
 #include "keeper/log_sink.h"
 #include "node/native.h"
-#include "rpc/certificate.h"
+#include "rpc/auth/certificate.h"
+#include "rpc/auth/sign_ins.h"
 #include "rpc/dialer.h"
 #include "rpc/listeners.h"
-#include "rpc/sign_ins.h"
 #include "store/error.h"
 #include "store/postgres/database.h"
 

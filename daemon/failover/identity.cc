@@ -3,8 +3,8 @@
 #include <random>
 
 #include "common/posix.h"
-#include "rpc/certificate.h"
-#include "rpc/tokens.h"
+#include "rpc/auth/certificate.h"
+#include "rpc/auth/tokens.h"
 #include "store/error.h"
 
 namespace poold::failover {

@@ -4,17 +4,20 @@ poold_proto_library(poold_standard_messages ROOT "${CMAKE_CURRENT_SOURCE_DIR}/st
   USES static_protobuf)
 
 poold_proto_library(poold_sign_in_records ROOT "${PROJECT_SOURCE_DIR}/daemon"
-  PROTOS rpc/sign_ins.proto USES static_protobuf)
+  PROTOS rpc/auth/sign_ins.proto USES static_protobuf)
 
 poold_library(poold_rpc
-  SOURCES call.cc daemon_rpcs.cc output_rpc.cc pool_rpcs.cc server.cc standard_rpcs.cc submit_rpcs.cc
-          local_peers.cc history_rpcs.cc node_rpcs.cc task_rpcs.cc timers.cc tokens.cc
-          certificate.cc certificate_watcher.cc listeners.cc loop.cc message_pieces.cc receive_budget.cc
-          request_reader.cc request_size.cc tls_credentials.cc transport.cc
-          dialer.cc join_rpc.cc loop_executor.cc standby_server.cc serving.cc
-          activity_rpcs.cc schedule_rpcs.cc
-          connect_codecs.cc console_files.cc console_rpcs.cc http_guards.cc http_stream.cc
-          http_transport.cc output_download.cc sign_ins.cc
+  SOURCES call.cc dialer.cc listeners.cc loop.cc loop_executor.cc message_pieces.cc
+          receive_budget.cc request_reader.cc request_size.cc server.cc serving.cc standby_server.cc
+          timers.cc transport.cc
+          auth/certificate.cc auth/certificate_watcher.cc auth/local_peers.cc auth/sign_ins.cc
+          auth/tls_credentials.cc auth/tokens.cc
+          http/connect_codecs.cc http/console_files.cc http/http_guards.cc http/http_stream.cc
+          http/http_transport.cc http/output_download.cc
+          routes/activity_rpcs.cc routes/console_rpcs.cc routes/daemon_rpcs.cc
+          routes/history_rpcs.cc routes/join_rpc.cc routes/node_rpcs.cc routes/output_rpc.cc
+          routes/pool_rpcs.cc routes/schedule_rpcs.cc routes/standard_rpcs.cc routes/submit_rpcs.cc
+          routes/task_rpcs.cc
   USES poold_fleet poold_net poold_service poold_sign_in_records
   PRIVATELY poold_connect poold_console poold_standard_messages static_grpc PkgConfig::idn2)
 

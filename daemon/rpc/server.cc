@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include "rpc/connect_codecs.h"
+#include "rpc/http/connect_codecs.h"
 #include "rpc/serving.h"
 
 namespace poold::rpc {

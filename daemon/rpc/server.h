@@ -3,13 +3,13 @@
 #include <asio/io_context.hpp>
 #include <unordered_map>
 
-#include "rpc/http_transport.h"
+#include "rpc/auth/local_peers.h"
+#include "rpc/auth/sign_ins.h"
+#include "rpc/auth/tokens.h"
+#include "rpc/http/http_transport.h"
 #include "rpc/listeners.h"
-#include "rpc/local_peers.h"
 #include "rpc/loop_executor.h"
 #include "rpc/routes.h"
-#include "rpc/sign_ins.h"
-#include "rpc/tokens.h"
 #include "rpc/transport.h"
 
 namespace poold::rpc {

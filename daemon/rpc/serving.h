@@ -1,8 +1,8 @@
 #pragma once
 
-#include "rpc/http_transport.h"
+#include "rpc/auth/local_peers.h"
+#include "rpc/http/http_transport.h"
 #include "rpc/listeners.h"
-#include "rpc/local_peers.h"
 #include "rpc/transport.h"
 
 // How both a Server and a StandbyServer set their transports up. For the main thread.

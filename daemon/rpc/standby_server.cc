@@ -4,9 +4,9 @@
 
 #include "grpc/health/v1/health.pb.h"
 #include "model/refusal.h"
+#include "rpc/auth/sign_ins.h"
+#include "rpc/auth/tokens.h"
 #include "rpc/serving.h"
-#include "rpc/sign_ins.h"
-#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {

@@ -5,9 +5,9 @@
 #include <unordered_map>
 
 #include "poold/v1/daemon_service.pb.h"
-#include "rpc/http_transport.h"
+#include "rpc/auth/local_peers.h"
+#include "rpc/http/http_transport.h"
 #include "rpc/listeners.h"
-#include "rpc/local_peers.h"
 #include "rpc/transport.h"
 
 namespace poold::rpc {

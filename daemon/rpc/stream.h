@@ -7,7 +7,7 @@
 #include <string>
 
 #include "poold/v1/error.pb.h"
-#include "rpc/certificate_watcher.h"
+#include "rpc/auth/certificate_watcher.h"
 #include "rpc/receive_budget.h"
 
 namespace poold::rpc {

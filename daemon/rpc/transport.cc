@@ -13,8 +13,8 @@
 #include "api/status.h"
 #include "api/values.h"
 #include "google/rpc/status.pb.h"
+#include "rpc/auth/tls_credentials.h"
 #include "rpc/request_reader.h"
-#include "rpc/tls_credentials.h"
 
 namespace poold::rpc {
 namespace {

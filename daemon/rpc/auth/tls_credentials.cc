@@ -1,4 +1,4 @@
-#include "rpc/tls_credentials.h"
+#include "rpc/auth/tls_credentials.h"
 
 #include <grpc/grpc.h>
 #include <grpc/grpc_security.h>

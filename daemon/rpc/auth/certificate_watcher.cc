@@ -1,4 +1,4 @@
-#include "rpc/certificate_watcher.h"
+#include "rpc/auth/certificate_watcher.h"
 
 #include <pthread.h>
 #include <spdlog/spdlog.h>

@@ -1,4 +1,4 @@
-#include "rpc/certificate.h"
+#include "rpc/auth/certificate.h"
 
 #include <fcntl.h>
 #include <idn2.h>

@@ -1,4 +1,4 @@
-#include "rpc/tokens.h"
+#include "rpc/auth/tokens.h"
 
 #include <absl/strings/escaping.h>
 #include <absl/strings/match.h>

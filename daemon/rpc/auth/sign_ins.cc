@@ -1,11 +1,11 @@
-#include "rpc/sign_ins.h"
+#include "rpc/auth/sign_ins.h"
 
 #include <spdlog/spdlog.h>
 
 #include "api/values.h"
 #include "common/posix.h"
 #include "model/refusal.h"
-#include "rpc/tokens.h"
+#include "rpc/auth/tokens.h"
 
 namespace poold::rpc {
 namespace {

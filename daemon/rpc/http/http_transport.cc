@@ -1,4 +1,4 @@
-#include "rpc/http_transport.h"
+#include "rpc/http/http_transport.h"
 
 #include <spdlog/spdlog.h>
 
@@ -6,10 +6,10 @@
 
 #include "config/address.h"
 #include "model/refusal.h"
-#include "rpc/connect_codecs.h"
-#include "rpc/console_files.h"
-#include "rpc/http_guards.h"
-#include "rpc/output_download.h"
+#include "rpc/http/connect_codecs.h"
+#include "rpc/http/console_files.h"
+#include "rpc/http/http_guards.h"
+#include "rpc/http/output_download.h"
 
 namespace poold::rpc {
 

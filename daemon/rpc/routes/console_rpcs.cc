@@ -1,10 +1,10 @@
 #include <spdlog/spdlog.h>
 
 #include "poold/v1/console_service.pb.h"
-#include "rpc/http_transport.h"
+#include "rpc/auth/sign_ins.h"
+#include "rpc/auth/tokens.h"
+#include "rpc/http/http_transport.h"
 #include "rpc/routes.h"
-#include "rpc/sign_ins.h"
-#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {

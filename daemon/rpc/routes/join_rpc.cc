@@ -7,9 +7,9 @@
 #include "fleet/greeting.h"
 #include "fleet/orders.h"
 #include "fleet/pieces.h"
+#include "rpc/auth/tokens.h"
 #include "rpc/request_size.h"
 #include "rpc/routes.h"
-#include "rpc/tokens.h"
 #include "service/nodes.h"
 
 namespace poold::rpc {

@@ -5,7 +5,7 @@
 #include <optional>
 #include <thread>
 
-#include "rpc/certificate.h"
+#include "rpc/auth/certificate.h"
 
 namespace poold::rpc {
 

@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "rpc/certificate_watcher.h"
+#include "rpc/auth/certificate_watcher.h"
 
 namespace poold::rpc {
 

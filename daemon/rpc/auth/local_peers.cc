@@ -1,4 +1,4 @@
-#include "rpc/local_peers.h"
+#include "rpc/auth/local_peers.h"
 
 #include <pwd.h>
 #include <sys/resource.h>

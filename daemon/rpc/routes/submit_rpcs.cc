@@ -3,9 +3,9 @@
 #include <deque>
 
 #include "poold/v1/task_service.pb.h"
+#include "rpc/auth/tokens.h"
 #include "rpc/response_pacer.h"
 #include "rpc/routes.h"
-#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {

@@ -3,8 +3,8 @@
 #include <set>
 
 #include "poold/v1/task_service.pb.h"
+#include "rpc/auth/tokens.h"
 #include "rpc/routes.h"
-#include "rpc/tokens.h"
 
 namespace poold::rpc {
 namespace {

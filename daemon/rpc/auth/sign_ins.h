@@ -7,8 +7,8 @@
 
 #include "common/mutex.h"
 #include "model/caller.h"
+#include "rpc/auth/sign_ins.pb.h"
 #include "rpc/loop.h"
-#include "rpc/sign_ins.pb.h"
 #include "rpc/timers.h"
 
 namespace poold::rpc {

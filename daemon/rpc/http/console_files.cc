@@ -1,4 +1,4 @@
-#include "rpc/console_files.h"
+#include "rpc/http/console_files.h"
 
 #include <fmt/format.h>
 #include <google/protobuf/io/gzip_stream.h>

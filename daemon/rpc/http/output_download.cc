@@ -1,9 +1,9 @@
-#include "rpc/output_download.h"
+#include "rpc/http/output_download.h"
 
 #include "model/refusal.h"
 #include "poold/v1/task_service.pb.h"
-#include "rpc/connect_codecs.h"
-#include "rpc/http_stream.h"
+#include "rpc/http/connect_codecs.h"
+#include "rpc/http/http_stream.h"
 
 namespace poold::rpc {
 namespace {

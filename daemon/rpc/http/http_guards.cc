@@ -1,4 +1,4 @@
-#include "rpc/http_guards.h"
+#include "rpc/http/http_guards.h"
 
 #include <absl/strings/match.h>
 
@@ -6,7 +6,7 @@
 
 #include "api/status.h"
 #include "model/refusal.h"
-#include "rpc/connect_codecs.h"
+#include "rpc/http/connect_codecs.h"
 
 namespace poold::rpc {
 namespace {

@@ -1,9 +1,9 @@
-#include "rpc/http_stream.h"
+#include "rpc/http/http_stream.h"
 
 #include "api/status.h"
 #include "model/refusal.h"
+#include "rpc/auth/sign_ins.h"
 #include "rpc/request_reader.h"
-#include "rpc/sign_ins.h"
 
 namespace poold::rpc {
 namespace {

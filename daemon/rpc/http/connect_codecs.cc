@@ -1,11 +1,11 @@
-#include "rpc/connect_codecs.h"
+#include "rpc/http/connect_codecs.h"
 
 #include <absl/strings/ascii.h>
 #include <grpcpp/support/status_code_enum.h>
 
 #include "connect/wire.h"
 #include "model/refusal.h"
-#include "rpc/http_stream.h"
+#include "rpc/http/http_stream.h"
 #include "rpc/request_size.h"
 
 namespace poold::rpc {

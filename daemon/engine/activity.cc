@@ -9,7 +9,7 @@ namespace {
 
 constexpr model::WallTime kMinute = Duration(std::chrono::minutes(1)).count();
 constexpr model::WallTime kHour = Duration(std::chrono::hours(1)).count();
-// A day touches one more than it lasts.
+// One extra, as a span that starts in the middle of an hour also ends in the middle of one.
 constexpr std::int64_t kHoursKept = kLongestActivitySpan.count() / kHour + 1;
 
 std::string activity_record_name(const Pool& pool, std::int64_t place) {

@@ -27,7 +27,7 @@ class Candidate {
   Candidate(State& state, const SubmissionPtr& submission)
       : state_(state), submission_(submission), draft_(submission->drafts[submission->next]) {}
 
-  // In `turn`, nobody is ahead of it.
+  // `turn` is a pool in which no other submission waits ahead of this one, or null.
   Verdict decide(const Pool* turn) {
     // A request's first draft never waits for bulk work, so that a small one is always quick.
     const bool is_bulk = submission_->next > 0;
@@ -84,7 +84,7 @@ class Candidate {
     return offer(/*is_behind_others=*/pool_ != turn && is_room_spoken_for());
   }
 
-  // Those who go first may be waiting only for the store, with room to spare behind them.
+  // Whether earlier waiters need the room. They may wait only for the store, and leave some over.
   bool is_room_spoken_for() const {
     const Scheduler& scheduler = pool_->scheduler;
     if (pool_->wait_queue.empty() && scheduler.due() == 0) return false;
@@ -121,7 +121,7 @@ class Candidate {
     return answer(original);
   }
 
-  // As its key and value, or empty.
+  // The daemon's limit that this task would exceed, as "name (value)". Empty if there is none.
   std::string limit_reached(bool waits) const {
     const config::Limits& limits = state_.settings->limits;
     if (state_.unfinished_count >= limits.max_unfinished_tasks) {
@@ -146,7 +146,7 @@ class Candidate {
     return {};
   }
 
-  // Nothing if the task is within both.
+  // Nothing if the task is within both its owner's quota and its key's queue limit.
   std::optional<Verdict> check_quota_and_key_queue() {
     const v1::PoolConfig& config = pool_->config();
     if (const Share& share = *task().lane->share;

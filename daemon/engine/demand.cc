@@ -88,7 +88,7 @@ Backlog backlog_of(const State& state, const Pool& pool) {
   return backlog;
 }
 
-// An idle node of a prospect.
+// An idle node such as a launcher could start, for working out how many tasks it would take.
 class ImaginedNode {
  public:
   ImaginedNode(const State& state, const Prospect& prospect) : state_(state), prospect_(prospect) {

@@ -22,7 +22,7 @@ bool outranks(const Pool& pool, const Task& task, const Earmark& earmark) {
   if (other.pool() != &pool) return rank.is_older_than(Rank::of(other));
   const Share& share = *task.lane->share;
   if (!pool.config().fair_share() || &share == other.lane->share) return rank < Rank::of(other);
-  // Only for the pool's next start, or owners with a small share could pass it for ever.
+  // A smaller share passes the earmark only for the pool's next start, so that it cannot starve.
   return share.standing < other.lane->share->standing && pool.latest_start == earmark.made_after;
 }
 

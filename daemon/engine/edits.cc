@@ -48,7 +48,7 @@ class Editor {
   const model::Spec& spec() const { return *revision_->spec; }
   bool moves() const { return pool_ != task_.pool(); }
   bool is_to_be_held() const { return edit_.has_hold() ? edit_.hold() : task_.progress().is_held; }
-  // What is left of the new one; not above zero if there is none.
+  // What is left of the delay that the edit sets. Zero or less if it sets none.
   Duration delay() const {
     return std::max(to_duration(edit_.delay()),
                     since_epoch(edit_.not_before()) - Duration(state_.wall_now));

@@ -7,7 +7,7 @@ namespace {
 
 // A task mostly changes three times, so this has room for all the ids that a message can name.
 constexpr std::size_t kMostChangesKept = 4096;
-// Beyond those of the pools that exist.
+// How many logs of changes may be kept, beyond one for each pool that exists.
 constexpr std::size_t kMostSpareLogs = 256;
 
 void wake_sleepers(State& state, Feed::Sleepers& sleepers) {

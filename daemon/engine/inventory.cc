@@ -93,7 +93,7 @@ double Inventory::set_aside(const Needs& needs, Levels& levels) const {
 }
 
 model::Grants Inventory::choose(const Needs& needs, const Levels& levels, std::size_t user) const {
-  // After a warm worker's own, the fullest, so that whole devices stay whole.
+  // Prefers the device that the warm worker is on, and then the fullest, to leave others whole.
   const auto reluctance = [&](std::size_t level) {
     const std::size_t latest = latest_users_[level];
     return std::tuple(user == 0 || latest != user, levels[level], latest != 0, level);

@@ -144,7 +144,7 @@ void fire_key_timers(State& state) {
   }
 }
 
-// Only the latest start's time is stored. To count them all from then errs on the safe side.
+// Only the latest start's time is stored. Taking it for every start can only slow the key down.
 void restore_key(State& state, const std::string& name, const std::string& bytes) {
   stored::Key record;
   const std::size_t slash = name.find('/');

@@ -105,7 +105,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   if (task.withdrawn) --task.pool()->tasks_in[final_state];
   if (!task.withdrawn) tally_end(state, task);
   if (!task.withdrawn) count_end(state, task);
-  // While the node has work in hand, ends come thick and fast, and can share a commit.
+  // While the node has reservations, more tasks will end soon, and can share a commit.
   if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);
   if (!task.withdrawn) owe_to_hooks(state, task);

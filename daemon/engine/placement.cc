@@ -103,7 +103,7 @@ Placement place_front(State& state, Task& task) {
     choices.push_back(&node);
     return choices.size() == kEarmarkChoices;
   });
-  // Or it would start only if its key and a slot of its nodes chanced to be free at once.
+  // Without an earmark, the task would start only if its key and a slot were free at the same time.
   if (choices.empty() && needs_key && !lane.is_earmarked) {
     if (Node* node = any_node_for(state, pool, lane)) choices.push_back(node);
   }

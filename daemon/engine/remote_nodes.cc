@@ -121,8 +121,8 @@ void take_remote_offer(State& state, Node& node, v1::Node offer, std::uint64_t t
   take_offer(state, node, std::move(offer));
 }
 
-// A command lasts as long as its keeper, and a call as long as its server. If that one does not
-// hold the attempt, it never got it.
+// Reconciles an attempt with a node that has connected. A command lasts as long as its keeper, and
+// a call as long as its server. So if the same process lacks the attempt, it never got the order.
 void take_up(State& state, Node& node, Task& task, bool is_held) {
   if (is_held) {
     send_to_node(state, task);

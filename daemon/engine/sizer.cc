@@ -68,7 +68,7 @@ void Sizer::take_in(const MachineReading& machine, const PoolReading& pool) {
   remember(cpu_uses_, machine.cpu_use);
   remember(cpu_pressures_, machine.cpu_pressure);
   memory_at_rest_ = std::max(pool.active == 0 ? 0 : memory_at_rest_, machine.available_memory);
-  // All the memory that has gone since the pool was idle is taken for its tasks'.
+  // All memory taken since the pool was last idle is assumed to be in use by its tasks.
   remember(memory_per_task_,
            (memory_at_rest_ - machine.available_memory) / std::max(pool.active, 1U));
   seconds_to_cut_ -= machine.seconds;

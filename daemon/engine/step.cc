@@ -44,7 +44,7 @@ void fire_timers(State& state) {
   }
 }
 
-// Each once. One that is touched again goes to the back.
+// Dispatches each touched pool once. One that is touched again goes to the back of the list.
 void dispatch_touched_pools(State& state) {
   for (std::size_t left = state.touched_pools.size(); left > 0 && state.can_work(); --left) {
     Pool& pool = *state.touched_pools.front();
@@ -72,7 +72,7 @@ void on_reports(State& state, std::span<model::Report> reports) {
 
 std::optional<Time> step(State& state) {
   bool is_out_of_time = !state.can_work();
-  // One kind of work can make more of another, so go round until all are still.
+  // One kind of work can make more of another, so repeat until two passes achieve nothing.
   for (int still_passes = 0; still_passes < 2;) {
     const auto before = progress_of(state);
     for (const auto work :

@@ -10,7 +10,7 @@ namespace {
 
 // Commits wait for the lock, so one look goes no further than this.
 constexpr int kBlocksPerSkip = 256;
-// Where each task has labels of its own, the database's index of them has to do.
+// Beyond this, as when each task has labels of its own, the database's index of labels is used.
 constexpr std::size_t kMostLabelsPerBlock = 32;
 constexpr std::uint64_t kSketchBits = 56;
 // It marks the ends of a name, which cannot contain it.

@@ -31,7 +31,7 @@ class TaskIndex {
     Query(const v1::TaskFilter& filter, const model::Caller& caller);
 
     std::vector<TermHash> terms;  // A task has them all.
-    // It has one of each of these, unless that is empty.
+    // A task has one of the pools and one of the states. An empty list allows any.
     std::vector<TermHash> pools;
     std::vector<TermHash> states;
     bool rules_out_untried = false;
@@ -53,13 +53,13 @@ class TaskIndex {
   void loaded_down_to(model::TaskId id);
   model::TaskId loaded_from() const;
 
-  // A store::Range::skip.
+  // A function for store::Range::skip, which passes over the ids that cannot match.
   store::Skip skip_for(Query query, bool falling) const;
 
   // The highest id up to this one that may be stored, or zero.
   model::TaskId highest_up_to(model::TaskId id) const;
-  // Adds the ended tasks that match, among ids that are loaded and but for those to `leave_out`,
-  // which fall. Returns the ids, falling, of which it cannot tell.
+  // Adds the matching ended tasks in a loaded range to `buckets`, except those in `leave_out`.
+  // Returns the ids that must be read to tell. Both lists are in descending order.
   std::vector<model::TaskId> count(const Query& query, model::TaskId lowest, model::TaskId highest,
                                    std::span<const model::TaskId> leave_out,
                                    Buckets& buckets) const;
@@ -87,11 +87,11 @@ class TaskIndex {
     Members present;
     Members untried;
     Members ended;                           // The terms of these are complete and exact.
-    std::vector<model::WallTime> end_times;  // Of those.
+    std::vector<model::WallTime> end_times;  // Of the ended members, in order.
     model::WallTime earliest = INT64_MAX;
     model::WallTime latest = INT64_MIN;
     std::vector<std::pair<TermHash, Members>> terms;
-    std::size_t labels = 0;  // That it has met. Any member may have those that it had no room for.
+    std::size_t labels = 0;  // Labels seen. Any member may have one that there was no room for.
     std::vector<Sketch> names;
     std::vector<Sketch> dependencies;
   };

@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kSignInPrefix = "poold_console_";
 constexpr Duration kLifeOfCode = std::chrono::minutes(1);
 constexpr Duration kLifeOfSignIn = std::chrono::hours(24);
-// Of codes, and again of sign-ins.
+// One caller may have this many codes, and as many sign-ins.
 constexpr std::size_t kMostOfOneCaller = 32;
 constexpr std::size_t kMostOfAllCallers = 4096;
 
@@ -135,7 +135,7 @@ std::function<void()> SignIns::saver() {
     try {
       replace_file(file_, bytes);
     } catch (const std::system_error& error) {
-      // The console must work on a full disk, and the old file may hold one that has ended.
+      // Sign-ins must work on a full disk. The old file goes, as it could revive an ended one.
       unlink(file_.c_str());
       spdlog::warn("sign-ins will not outlast a restart: {}", error.what());
     }

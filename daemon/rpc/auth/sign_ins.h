@@ -40,7 +40,7 @@ class SignIns {
   const stored::SignIn& find(const std::string& hash) const;
   void end(const std::string& hash, const std::string& why);
 
-  // The result saves them as they are now, unless a later one has run. It blocks.
+  // Returns a blocking function that saves the sign-ins as they are now, unless a later one ran.
   std::function<void()> saver();
 
  private:

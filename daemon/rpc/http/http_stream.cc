@@ -10,7 +10,7 @@ namespace {
 
 // A body is read in steps of this size. One that needs a second takes a share of the budget first.
 constexpr std::size_t kBodyStepBytes = kLargestWholeMessage;
-// It comes without a token, so it must not take any.
+// A sign-in comes without a token, so it must be too small to take a share of the budget.
 constexpr std::size_t kLargestSignIn = 1 << 10;
 
 v1::Error oversized_sign_in() {
@@ -87,14 +87,14 @@ class HttpStream final : public Stream {
     });
   }
 
-  // Never at once, as the listener may be the caller.
+  // Posts the event, since this may have been called by the listener itself.
   void emit(Event event) {
     intake_.loop.post([this, event] {
       event == Event::kClosed ? std::exchange(listener_, nullptr)(event) : listener_(event);
     });
   }
 
-  // So much of the body is here, and that is not all.
+  // `bytes` of the body have arrived, and more are to come.
   void on_progress(std::size_t bytes) {
     if (!is_reading_) return;
     const std::size_t least_size = head_.body_size.value_or(bytes);

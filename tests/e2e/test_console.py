@@ -144,8 +144,24 @@ def test_finding_tasks(console, daemon):
     console.confirm("Retry 2 tasks")
     assert [int(task["retry_of"]) for task in daemon.tasks() if int(task["retry_of"])] == threes
 
-    console.go("tasks?state=sleepy")
-    console.sees('"sleepy" is not a state')
+
+def test_a_mistyped_filter_matches_nothing_and_offers_no_action(console, daemon):
+    task = daemon.submit(*ECHO, "--hold", "--label", "team=b")
+    console.open(daemon)
+    for query, fault in {"pol=other": '"pol" is not a filter', "state=sleepy": '"sleepy" is not a state',
+                         "state=,": '"" is not a state', "name=": '"name" is empty', "view=all": '"all" is not a view',
+                         "pool=default&pool=other": '"pool" is given twice',
+                         "label=team=a&label=team=b": 'label "team" is given twice'}.items():
+        console.go(f"tasks?{query}")
+        console.sees(fault)
+        assert not console.ids() and not console.find("Cancel"), query
+
+    console.go("tasks?label=team=a")
+    console.click("Add a filter")
+    console.fill("Label", "team=b")
+    console.confirm("Filter")
+    console.lists([task])
+    assert console.texts(".filter-bar .chip") == ["label: team=b"]
 
 
 def test_a_bulk_action_covers_all_pages_and_only_what_was_counted(console, daemon):

@@ -98,7 +98,11 @@ function MoreFilters({ params }: { params: URLSearchParams }) {
       if (text) more.set(name, name === "owner" && text === ownerName("") ? "" : text);
     }
     const label = values.parsed("label", parsePair);
-    if (label) more.append("label", label.join("="));
+    if (label) {
+      const replaced = more.getAll("label").find((each) => each.startsWith(`${label[0]}=`));
+      if (replaced) more.delete("label", replaced);
+      more.append("label", label.join("="));
+    }
     go(tasksLink(more));
   }
   return (

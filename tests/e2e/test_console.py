@@ -196,6 +196,21 @@ def test_a_bulk_action_covers_all_pages_and_only_what_was_counted(console, daemo
     assert daemon.ids("--state", "cancelled") == ours and daemon.ids("--state", "queued") == [*others, late]
 
 
+def test_a_bulk_action_asks_again_if_more_have_come_to_match(console, daemon):
+    daemon.ctl("pool", "pause", "default")
+    older, newer = daemon.submit(*ECHO, "--hold"), daemon.submit(*ECHO)
+    console.open(daemon, "tasks?state=queued")
+    console.click("Cancel")
+    console.sees("Cancel 1 task", within="dialog")
+    daemon.ctl("release", older)
+    late = daemon.submit(*ECHO)
+    console.click("Cancel 1 task")
+    console.sees("More tasks match", within="dialog")
+    assert daemon.ids("--state", "queued") == [older, newer, late]
+    console.confirm("Cancel 2 tasks")
+    assert daemon.ids("--state", "queued") == [late]
+
+
 def test_a_task_with_its_attempts_and_relatives(console, daemon, gate):
     first = daemon.shell(gate.wait, "--name", "fetch")
     task = daemon.shell('echo "try $POOLD_ATTEMPT"; [ $POOLD_ATTEMPT = 2 ]', "--after", first, "--retries", 1,

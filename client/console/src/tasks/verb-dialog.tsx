@@ -1,5 +1,5 @@
 // Counts the tasks that a verb would act on, has the user confirm that, and acts.
-import { type Task, TaskState } from "poold/task_pb";
+import { type Task, type TaskFilter, TaskState } from "poold/task_pb";
 import { useEffect, useState } from "preact/hooks";
 import { type Caller, useCaller } from "../api/caller";
 import type { Query } from "../api/query";
@@ -40,17 +40,21 @@ async function planFor(verb: Verb, scope: Scope, caller: Caller): Promise<Plan> 
   filter.states = statesReached(verb, filter.states);
   // The daemon acts only on a submitter's own tasks, but would count everyone's.
   if (!caller.isAdmin) filter.owner ??= caller.owner;
+  return planForFilter(verb, filter, caller);
+}
+
+async function planForFilter(verb: Verb, filter: TaskFilter, caller: Caller): Promise<Plan> {
   const isPossible = filter.states.length > 0 && caller.controls({ owner: filter.owner ?? "" });
   const groups = isPossible ? await groupByState(filter, {}) : [];
   // Tasks that come after the count are out of reach.
-  filter.maxId = groups.reduce((highest, { latestId }) => (latestId > highest ? latestId : highest), 0n);
+  const maxId = groups.reduce((highest, { latestId }) => (latestId > highest ? latestId : highest), 0n);
   const parts = groups.map((group) => `${count(group.count)} ${group.values[0]?.replace("_", " ")}`);
   const description =
     groups.length === 0
       ? `No task ${caller.isAdmin ? "" : "of yours "}that matches is ${verb.states.map(stateName).join(" or ")}.`
       : `These are ${caller.isAdmin ? "all the" : "your"} tasks that match, on every page: ${parts.join(", ")}.` +
         (verb === retry ? " Those that have been retried before are passed over." : "");
-  return { target: { filter }, total: countIn(groups), description };
+  return { target: { filter: { ...filter, maxId } }, total: countIn(groups), description };
 }
 
 function report(verb: Verb, { ids, refusedCount, firstRefusal = "" }: Outcome) {
@@ -80,7 +84,18 @@ export function VerbDialog({
   }, [verb, scope, caller, tries]);
 
   async function act(values: Values) {
-    const outcome = await verb.run(plan.data!.target, readOptions(values));
+    const { target, total } = plan.data!;
+    const options = readOptions(values);
+    // Older tasks may have come to match while the dialog was open, as by failing.
+    if ("filter" in target) {
+      const now = await planForFilter(verb, target.filter, caller);
+      if (!values.isShown()) return;
+      if (now.total > total) {
+        setPlan({ data: now });
+        throw new Error("more tasks match than were counted, so nothing was done. Confirm the new count.");
+      }
+    }
+    const outcome = await verb.run(target, options);
     report(verb, outcome);
     onDone?.(outcome);
   }

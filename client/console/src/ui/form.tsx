@@ -10,6 +10,11 @@ export class Values {
     return this.form.elements.namedItem(name) as HTMLInputElement | null;
   }
 
+  /** False once the user has left the form. */
+  isShown() {
+    return this.form.isConnected;
+  }
+
   exact(name: string) {
     return this.control(name)?.value ?? "";
   }

@@ -329,6 +329,18 @@ def test_schedules_and_tokens(console, daemon):
     assert daemon.ctl("stats", *as_ci, status=None).returncode != 0
 
 
+def test_a_double_click_acts_once(console, daemon):
+    daemon.ctl("schedule", "create", "yearly", "@yearly", "--overlap", "allow", *ECHO)
+    console.open(daemon, "schedules")
+    console.click("Run now")
+    console.sees("yearly made task 1")
+    console.ready()
+    # The daemon may well have answered before the second click comes.
+    console.js("arguments[0].dispatchEvent(new MouseEvent('click', { detail: 2 }))", console.find("Run now"))
+    console.ready()
+    assert daemon.ids() == [1]
+
+
 def test_a_role_sees_only_what_it_may_do(console, daemon):
     daemon.ctl("pool", "create", "hidden")
     daemon.ctl("schedule", "create", "yearly", "@yearly", *ECHO)

@@ -4,12 +4,13 @@ import { allPages, api } from "../api/clients";
 import { useQuery } from "../api/query";
 import { count, pairs, plural, printable, word } from "../lib/format";
 import { tasksLink } from "../lib/route";
+import { ActionButton } from "../ui/action-button";
 import { Badge } from "../ui/badge";
 import { FormDialog, openDialog } from "../ui/dialog";
 import { Empty, Facts, Heading, Loaded } from "../ui/layout";
 import { Meter, ResourceMeters } from "../ui/meter";
 import { Relative } from "../ui/time";
-import { toast, toastError } from "../ui/toast";
+import { toast } from "../ui/toast";
 
 export function useNodes() {
   return useQuery(
@@ -90,8 +91,8 @@ function Actions({ node }: { node: Node }) {
       </FormDialog>,
     );
   if (state === NodeState.DRAINING || state === NodeState.DRAINED) {
-    const resume = () => api.nodes.resumeNode({ name }).then(() => toast(`Resumed ${name}`), toastError);
-    return <button onClick={() => void resume()}>Resume</button>;
+    const resume = () => api.nodes.resumeNode({ name }).then(() => toast(`Resumed ${name}`));
+    return <ActionButton action={resume}>Resume</ActionButton>;
   }
   if (state === NodeState.LOST || state === NodeState.STOPPED) {
     const effect = "The daemon forgets this node. It can join again.";

@@ -1,8 +1,8 @@
 import { useCallback, useRef, useState } from "preact/hooks";
 import { authorization } from "../api/clients";
 import { size } from "../lib/format";
+import { ActionButton } from "../ui/action-button";
 import { Empty, Loaded, Panel } from "../ui/layout";
-import { toastError } from "../ui/toast";
 import { capacity } from "./excerpt";
 import { type Anchor, Lines } from "./lines";
 import { type Place, type Source, useOutput } from "./reading";
@@ -52,7 +52,7 @@ export function OutputPanel({ title, source, totalBytes }: Props) {
         <button onClick={() => jump(0)}>Top</button>
         <button onClick={() => jump("end")}>{isRunning ? "Follow" : "Bottom"}</button>
       </div>
-      <button onClick={() => void download(source).catch(toastError)}>Download</button>
+      <ActionButton action={() => download(source)}>Download</ActionButton>
     </>
   );
   return (

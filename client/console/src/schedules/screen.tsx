@@ -5,12 +5,13 @@ import { never, useQuery } from "../api/query";
 import { count, printable, word } from "../lib/format";
 import { linkTo, tasksLink } from "../lib/route";
 import { workOf } from "../tasks/describe";
+import { ActionButton } from "../ui/action-button";
 import { Badge } from "../ui/badge";
 import { CloseButton, Dialog, openDialog } from "../ui/dialog";
 import { Empty, Heading, Loaded } from "../ui/layout";
 import { type Column, Table } from "../ui/table";
 import { Relative } from "../ui/time";
-import { toast, toastError } from "../ui/toast";
+import { toast } from "../ui/toast";
 
 export function useSchedules() {
   return useQuery(
@@ -106,12 +107,12 @@ function Actions({ schedule }: { schedule: Schedule }) {
   const toggle = isPaused ? api.schedules.resumeSchedule : api.schedules.pauseSchedule;
   return (
     <div class="actions">
-      <button class="small" onClick={() => void toggle({ name }).catch(toastError)}>
+      <ActionButton class="small" action={() => toggle({ name })}>
         {isPaused ? "Resume" : "Pause"}
-      </button>
-      <button class="small" onClick={() => void runNow(name).catch(toastError)}>
+      </ActionButton>
+      <ActionButton class="small" action={() => runNow(name)}>
         Run now
-      </button>
+      </ActionButton>
     </div>
   );
 }

@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { messageOf } from "../api/clients";
+import { isRepeat } from "./action-button";
 
 export class Values {
   constructor(private readonly form: HTMLFormElement) {}
@@ -81,6 +82,8 @@ export function Form(props: FormProps) {
           class={props.isDangerous ? "danger" : "primary"}
           disabled={props.isDisabled}
           aria-busy={isBusy}
+          // The first click may have been on the button that opened this dialog, or on an earlier count.
+          onClick={(click) => isRepeat(click) && click.preventDefault()}
         >
           {props.action}
         </button>

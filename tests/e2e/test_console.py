@@ -341,6 +341,15 @@ def test_a_double_click_acts_once(console, daemon):
     assert daemon.ids() == [1]
 
 
+def test_a_refusal_is_shown_although_its_dialog_was_closed(console, daemon):
+    token(daemon, "taken", "viewer")
+    console.open(daemon, "tokens")
+    console.click("Create a token")
+    console.fill("Name", "taken")
+    console.js("arguments[0].click(); arguments[1].click()", console.find("Create"), console.find("Back"))
+    console.sees("taken", within=".toast[data-tone=bad]")
+
+
 def test_a_role_sees_only_what_it_may_do(console, daemon):
     daemon.ctl("pool", "create", "hidden")
     daemon.ctl("schedule", "create", "yearly", "@yearly", *ECHO)

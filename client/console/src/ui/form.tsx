@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { messageOf } from "../api/clients";
 import { isRepeat } from "./action-button";
+import { toastError } from "./toast";
 
 export class Values {
   constructor(private readonly form: HTMLFormElement) {}
@@ -46,7 +47,7 @@ export interface FormProps {
   action: string;
   isDangerous?: boolean;
   isDisabled?: boolean;
-  /** What it throws is shown in the form. */
+  /** What it throws is shown in the form, or in a toast if the user has left that. */
   onSubmit: (values: Values) => unknown;
   otherButtons?: ComponentChildren;
   children?: ComponentChildren;
@@ -56,11 +57,13 @@ export function Form(props: FormProps) {
   const [{ isBusy, error }, setState] = useState<{ isBusy?: boolean; error?: string }>({});
   async function submit(form: HTMLFormElement) {
     setState({ isBusy: true });
+    const values = new Values(form);
     try {
-      await props.onSubmit(new Values(form));
+      await props.onSubmit(values);
       setState({});
     } catch (thrown) {
-      setState({ error: messageOf(thrown) });
+      if (values.isShown()) setState({ error: messageOf(thrown) });
+      else toastError(thrown);
     }
   }
   return (

@@ -327,6 +327,9 @@ def test_schedules_and_tokens(console, daemon):
     console.confirm("Revoke")
     console.sees("No tokens")
     assert daemon.ctl("stats", *as_ci, status=None).returncode != 0
+    token(daemon, "elsewhere", "viewer")
+    daemon.submit(*ECHO)  # Spares the wait for a heartbeat.
+    console.sees("elsewhere viewer")
 
 
 def test_a_double_click_acts_once(console, daemon):

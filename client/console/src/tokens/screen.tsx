@@ -1,6 +1,6 @@
 import { Role, type Token } from "poold/daemon_service_pb";
 import { allPages, api } from "../api/clients";
-import { never, useQuery } from "../api/query";
+import { useQuery } from "../api/query";
 import { word } from "../lib/format";
 import { tasksLink } from "../lib/route";
 import { FormDialog, openDialog } from "../ui/dialog";
@@ -31,7 +31,8 @@ export function TokensScreen() {
     "tokens",
     async (options) =>
       (await allPages((page) => api.daemon.listTokens(page, options))).flatMap(({ tokens }) => tokens),
-    never,
+    // The feed does not say when tokens change, but its heartbeat comes every 15 seconds.
+    () => true,
   );
   const revoking: Column<Token> = {
     title: "",

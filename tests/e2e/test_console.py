@@ -106,6 +106,16 @@ def test_steering_a_pool(console, daemon, gate):
     daemon.wait(daemon.submit(*ECHO))
 
 
+def test_a_setting_is_not_rounded(console, daemon):
+    daemon.ctl("pool", "set", "default", "--timeout", "25h30m")
+    console.open(daemon, "pools/default")
+    console.sees("Timeout 1d 1h 30m")
+    console.click("Change settings")
+    console.fill("Timeout", "1d 1h")
+    console.confirm("Save")
+    assert daemon.pool()["config"]["timeout"] == "90000s"
+
+
 def test_finding_tasks(console, daemon):
     daemon.ctl("pool", "create", "other")
     api = daemon.api()

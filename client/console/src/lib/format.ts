@@ -35,6 +35,19 @@ export function duration(total: number): string {
   return rounded < 86400 ? pair(3600, "h", 60, "m") : pair(86400, "d", 3600, "h");
 }
 
+/** For a setting, which must not be rounded. */
+export function exactDuration(total: number) {
+  let rest = Math.round(total * 1000);
+  const parts = Object.entries({ d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000, ms: 1 }).flatMap(
+    ([unit, length]) => {
+      const number = Math.floor(rest / length);
+      rest %= length;
+      return number ? `${number}${unit}` : [];
+    },
+  );
+  return parts.join(" ") || "0s";
+}
+
 export function size(bytes: number | bigint) {
   const units = ["B", "KiB", "MiB", "GiB", "TiB"];
   const power = Math.min(Math.floor(Math.log2(Math.max(Number(bytes), 1)) / 10), units.length - 1);

@@ -1,7 +1,7 @@
 // The settings that the console shows and changes, and how each is written.
 import type { MessageInitShape } from "@bufbuild/protobuf";
 import { Growth, Policy, type PoolConfig, type PoolConfigSchema, Sizing } from "poold/pool_pb";
-import { duration, seconds, word } from "../lib/format";
+import { exactDuration, seconds, word } from "../lib/format";
 import { parseCount, parseDuration } from "../lib/parse";
 
 export type ConfigChange = MessageInitShape<typeof PoolConfigSchema>;
@@ -30,7 +30,7 @@ function counted(
 }
 
 function timed(name: "keepAlive" | "timeout", label: string, hint: string): Setting {
-  const show = (config: PoolConfig) => duration(seconds(config[name]));
+  const show = (config: PoolConfig) => exactDuration(seconds(config[name]));
   return { name, label, hint, show, parse: (text) => ({ [name]: parseDuration(text) }) };
 }
 

@@ -1,6 +1,6 @@
 import type { Task } from "poold/task_pb";
 import { ownerName } from "../api/caller";
-import { amount, dateTime, duration, pairs, printable, seconds, size } from "../lib/format";
+import { amount, dateTime, exactDuration, pairs, printable, seconds, size } from "../lib/format";
 import { linkTo, tasksLink } from "../lib/route";
 import { Labels, workOf } from "../tasks/describe";
 import { Facts, Panel } from "../ui/layout";
@@ -43,7 +43,7 @@ export function Details({ task }: { task: Task }) {
             "Exit code": task.exitCode?.toString(),
             "Retry of": task.retryOf > 0 && <a href={linkTo("tasks", task.retryOf)}>task {task.retryOf}</a>,
             Priority: spec.priority,
-            Timeout: seconds(spec.timeout) > 0 && duration(seconds(spec.timeout)),
+            Timeout: seconds(spec.timeout) > 0 && exactDuration(seconds(spec.timeout)),
             Retries: spec.retries,
             Resources: resources.join(", "),
             Requires: printable(pairs(spec.require).join(", ")),

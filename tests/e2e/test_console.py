@@ -266,6 +266,16 @@ def test_a_batch(console, daemon, gate):
     console.click("Failed", panel("Results"))
     console.lists([7])
 
+    console.go("tasks")
+    console.click("Batches")
+    console.sees("my sweep/1 6 0 0 0 5 1 0")
+    console.click("my sweep/1")
+    console.sees("6 of 6 ended")
+    console.go("batches")
+    console.click("Open by name")
+    console.fill("Name", "my sweep/1" + Keys.ENTER)
+    console.sees("6 of 6 ended")
+
 
 def test_submitting(console, daemon):
     daemon.ctl("pool", "create", "other")
@@ -427,6 +437,7 @@ def test_keys_themes_and_a_phone(console, daemon):
     assert background() != light
 
     console.resize(375, 700)
-    for route in ("", "pools/default", "tasks", f"tasks/{done}", "batches/b", "submit", "nodes", "schedules", "tokens"):
+    for route in ("", "pools/default", "tasks", f"tasks/{done}", "batches", "batches/b", "submit", "nodes", "schedules",
+                  "tokens"):
         console.go(route)
         assert console.js("return document.documentElement.scrollWidth") <= 375, route

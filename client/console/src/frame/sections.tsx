@@ -1,6 +1,7 @@
 // The screens, by the first part of their route.
 import type { ComponentChildren } from "preact";
 import type { Caller } from "../api/caller";
+import { BatchesScreen } from "../batch/list";
 import { BatchScreen } from "../batch/screen";
 import type { Route } from "../lib/route";
 import { NodesScreen } from "../nodes/screen";
@@ -30,7 +31,11 @@ export const sections: Section[] = [
     link: { title: "Tasks", key: "t" },
     screen: ({ item, params }) => (item ? <TaskScreen id={item} /> : <TasksScreen params={params} />),
   },
-  { path: "batches", under: "tasks", screen: ({ item }) => <BatchScreen name={item} /> },
+  {
+    path: "batches",
+    under: "tasks",
+    screen: ({ item }) => (item ? <BatchScreen name={item} /> : <BatchesScreen />),
+  },
   { path: "nodes", link: { title: "Nodes", key: "n" }, screen: () => <NodesScreen /> },
   { path: "schedules", link: { title: "Schedules", key: "s" }, screen: () => <SchedulesScreen /> },
   {

@@ -13,7 +13,11 @@ export function TasksScreen({ params }: { params: URLSearchParams }) {
   const fault = faultIn(params);
   return (
     <>
-      <Heading title="Tasks" />
+      <Heading title="Tasks">
+        <a class="button" href="#/batches">
+          Batches
+        </a>
+      </Heading>
       <FilterBar params={params} />
       <section class="panel">
         {fault ? (

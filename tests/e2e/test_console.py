@@ -405,6 +405,9 @@ def test_a_role_sees_only_what_it_may_do(console, daemon):
     console.click("Cancel")
     console.confirm("Cancel 1 task")
     assert daemon.ids("--state", "cancelled") == [own]
+    console.click("Edit")
+    console.sees("No task of yours", within="dialog")
+    assert not console.count("dialog input")
 
 
 def test_keys_themes_and_a_phone(console, daemon):

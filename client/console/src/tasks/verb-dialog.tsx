@@ -109,9 +109,9 @@ export function VerbDialog({
       onSubmit={act}
     >
       <Loaded query={{ ...plan, refresh: () => setTries(tries + 1) }}>
-        {({ description }) => <p>{`${description} ${verb.explanation}`}</p>}
+        {({ description, total }) => <p>{total > 0 ? `${description} ${verb.explanation}` : description}</p>}
       </Loaded>
-      {verb === edit && (
+      {verb === edit && plan.data?.total !== 0 && (
         <div class="fields">
           <OptionFields anyPool="As it is" />
         </div>

@@ -1,7 +1,5 @@
 #include "engine/submission.h"
 
-#include "engine/dependencies.h"
-
 namespace poold::engine {
 
 Draft& Submission::add(v1::TaskSpec& spec, const model::Owner& owner) {

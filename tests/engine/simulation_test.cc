@@ -90,6 +90,7 @@ class Simulation {
       world_.step();
       read_news();
       invariants_.check(world_);
+      check_hook_runs();
       if (is_followed_) follower_.check(state());
     }
     let_all_finish();
@@ -277,10 +278,19 @@ class Simulation {
 
   void end_hook_runs(const std::string& failure) {
     for (const engine::HookRun& run : std::exchange(state().hooks.to_run, {})) {
-      expect(is_final(world_.find(run.task)->state), "a hook was told of task {} before its end",
-             run.task);
       if (failure.empty()) delivered_.insert(run.task);
       engine::on_hook_ended(state(), run, failure);
+    }
+  }
+
+  // A task that is not durable is withdrawn, even after its end, if the lease on its id is refused.
+  void check_hook_runs() {
+    for (const engine::HookRun& run : state().hooks.to_run) {
+      if (!state().hooks.by_name.at(run.hook).debts.contains(run.task)) continue;
+      const engine::TaskPtr task = world_.find(run.task);
+      expect(
+          task && is_final(task->state) && (!task->durable || world_.store.rows.contains(run.task)),
+          "a hook is told of task {}, which has not ended or is not stored", run.task);
     }
   }
 

@@ -89,14 +89,17 @@ make_scratch() {
   trap '! declare -F clean_up >/dev/null || clean_up; rm -rf "$scratch" 2>/dev/null || as_root rm -rf "$scratch"' EXIT
 }
 
-# make_debian_root FOLDER PACKAGE,...: with this machine's own package sources.
+# make_debian_root FOLDER PACKAGE,...: with this machine's own package sources, and the certificate
+# authorities that it adds, which a mirror may need.
 make_debian_root() {
   install_packages mmdebstrap
   local sources=() source
   for source in /etc/apt/sources.list /etc/apt/sources.list.d/debian.sources; do
     [[ ! -s $source ]] || sources+=("$source")
   done
-  as_root mmdebstrap --quiet --variant=apt --include="$2" bookworm "$1" "${sources[@]}"
+  local added=/usr/local/share/ca-certificates hooks=()
+  [[ ! -d $added ]] || hooks=("--essential-hook=mkdir -p \"\$1\"$added" "--essential-hook=sync-in $added $added")
+  as_root mmdebstrap --quiet --variant=apt --include="$2" "${hooks[@]}" bookworm "$1" "${sources[@]}"
 }
 
 # Runs a command until it succeeds, for up to half a minute.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <thread>
 #include <utility>
 
@@ -14,6 +15,9 @@ namespace poold::ctl {
 namespace {
 
 constexpr auto kProgressPollInterval = std::chrono::milliseconds(500);
+
+// Unlike fmt::print, it does not throw when the terminal has gone.
+void put_on_terminal(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 // From one page of the running tasks, so that a large fleet is not listed twice a second.
 std::string progress_of(client::Client& daemon, const std::set<std::uint64_t>& ids,
@@ -55,7 +59,7 @@ ProgressLine::~ProgressLine() {
 
 std::unique_lock<std::mutex> ProgressLine::hide() {
   std::unique_lock lock(screen_->mutex);
-  if (std::exchange(screen_->is_drawn, false)) fmt::print(stderr, "\r\x1b[K");
+  if (std::exchange(screen_->is_drawn, false)) put_on_terminal("\r\x1b[K");
   return lock;
 }
 
@@ -64,8 +68,8 @@ bool ProgressLine::Screen::draw(const std::string& line) {
   if (is_over) return false;
   // The space sets it apart from the message of a timeout, which comes without warning.
   if (std::exchange(is_drawn, !line.empty()) || is_drawn) {
-    fmt::print(stderr, "\r{}{}\x1b[K", shortened(printable(line), terminal_width() - 2),
-               is_drawn ? " " : "");
+    put_on_terminal(fmt::format("\r{}{}\x1b[K", shortened(printable(line), terminal_width() - 2),
+                                is_drawn ? " " : ""));
   }
   return true;
 }

@@ -7,7 +7,7 @@ poold_proto_library(poold_sign_in_records ROOT "${PROJECT_SOURCE_DIR}/daemon"
   PROTOS rpc/auth/sign_ins.proto USES static_protobuf)
 
 poold_library(poold_rpc
-  SOURCES call.cc dialer.cc listeners.cc loop.cc loop_executor.cc message_pieces.cc
+  SOURCES call.cc dialer.cc helpers.cc listeners.cc loop.cc loop_executor.cc message_pieces.cc
           receive_budget.cc request_reader.cc request_size.cc server.cc serving.cc standby_server.cc
           timers.cc transport.cc
           auth/certificate.cc auth/certificate_watcher.cc auth/local_peers.cc auth/sign_ins.cc

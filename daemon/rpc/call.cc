@@ -136,17 +136,18 @@ void Call::respond(const Message& message) {
 Co<> Call::run_on_helper(std::function<void()> work) {
   std::exception_ptr failure;
   bool is_done = false;
-  services.helpers.execute([&] {
+  const auto try_work = [&] {
     try {
       work();
     } catch (...) {
       failure = std::current_exception();
     }
-    services.loop.post([this, &is_done] {
-      is_done = true;
-      resume();
-    });
-  });
+  };
+  const auto take_result = [&] {
+    is_done = true;
+    resume();
+  };
+  services.helpers.run({try_work, take_result});
   while (!is_done) co_await Suspension(*this);
   if (failure) std::rethrow_exception(failure);
 }

@@ -7,9 +7,9 @@
 
 #include "fleet/executor.h"
 #include "fleet/remote_reads.h"
-#include "pool/thread_pool.h"
 #include "poold/v1/daemon_service.pb.h"
 #include "rpc/co.h"
+#include "rpc/helpers.h"
 #include "rpc/stream.h"
 #include "rpc/timers.h"
 #include "service/service.h"
@@ -33,7 +33,7 @@ struct Services {
   service::Service& service;
   Loop& loop;
   Timers& timers;
-  ThreadPool& helpers;  // For whatever may block.
+  Helpers& helpers;
   fleet::Executor& executor;
   Tokens& tokens;
   SignIns& sign_ins;

@@ -12,8 +12,6 @@ namespace {
 
 using model::refuse;
 
-// Enough that a long scan or two do not hold up the submissions' look-ups.
-constexpr std::size_t kHelpers = 4;
 constexpr auto kPatienceWithReaders = std::chrono::milliseconds(500);
 // One local user may have this part of limits.max_open_calls.
 constexpr std::uint64_t kUsersToFillOpenCalls = 4;
@@ -63,7 +61,6 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
       local_peers_(io, /*expects_users=*/!service.settings()->users.socket.empty()),
       routes_(all_routes()),
       local_admin_(std::make_shared<model::Caller>(model::Caller::local_admin())),
-      helpers_({.core = kHelpers, .max = kHelpers}, {.name = "helper", .spin = {}}),
       tokens_(service, loop_, timers_, std::bind_front(&Server::end_calls_of, this)),
       sign_ins_(service.settings()->state_dir, keeper_id, http_.address(), loop_, timers_,
                 std::bind_front(&Server::end_calls_of_sign_in, this)),
@@ -74,7 +71,6 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
       intake_(loop_, service.settings()->limits,
               certificate_watcher_for(*service.settings(), listeners_, http_),
               std::bind_front(&Server::on_call, this)) {
-  helpers_.prestart();
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
   require_support_for_users(*service.settings());
   transport_.emplace(intake_);

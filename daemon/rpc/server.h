@@ -56,7 +56,7 @@ class Server {
   Loop loop_;
   LoopExecutor executor_{loop_};
   Timers timers_;
-  ThreadPool helpers_;
+  Helpers helpers_{loop_};
   Tokens tokens_;
   SignIns sign_ins_;
   Services services_;

@@ -5,6 +5,7 @@ import math
 import os
 import subprocess
 import sys
+import threading
 import unittest
 
 import pytest
@@ -41,6 +42,27 @@ def test_cpythons_own_tests(daemon, monkeypatch, group):
     unittest.TestSuite(map(Case, sorted(names))).run(result)
     assert result.testsRun == len(names) >= 3 and not result.skipped
     assert result.wasSuccessful(), "".join(text for _, text in result.errors + result.failures)
+
+
+def test_futures_are_cancelled_on_return_even_if_their_results_overtake_the_answer(daemon, monkeypatch):
+    daemon.ctl("pool", "pause", "default")
+    executor = poold.Executor()
+    futures = [executor.submit(abs, number) for number in range(5)]
+    is_settling, may_go_on, call = threading.Event(), threading.Event(), poold._rpcs.call
+    for future in futures:
+        assert future.id
+        future.add_done_callback(lambda _: is_settling.is_set() or is_settling.set() or may_go_on.wait(PATIENCE))
+
+    def call_with_late_answer(*args):
+        answer = call(*args)
+        assert is_settling.wait(PATIENCE)
+        return answer
+
+    monkeypatch.setattr(poold._rpcs, "call", call_with_late_answer)
+    executor.shutdown(wait=False, cancel_futures=True)
+    not_done = concurrent.futures.wait(futures, timeout=0).not_done
+    may_go_on.set()
+    assert not not_done
 
 
 @pytest.mark.parametrize("max_workers", [None, 2])

@@ -1,7 +1,8 @@
 """The future of one task."""
 
 import asyncio
-from concurrent.futures import Future
+import threading
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from typing import Any, Callable, Generator, Iterable, Protocol, TypeVar
 
@@ -11,6 +12,8 @@ from .v1 import error_pb2, task_pb2
 
 T = TypeVar("T")
 Decode = Callable[[task_pb2.TaskResult], T]
+
+_notifying = threading.Lock()  # Guards each future's _has_notified.
 
 
 class Canceller(Protocol):
@@ -27,6 +30,7 @@ class TaskFuture(Future[T]):
         super().__init__()
         self._canceller = canceller
         self._decode = decode
+        self._has_notified = False
         self.accepted: Future[int] = Future()
         self.accepted.set_running_or_notify_cancel()  # So that nobody can cancel it.
 
@@ -79,13 +83,19 @@ class TaskFuture(Future[T]):
     def _fail(self, error: BaseException) -> None:
         if not self.accepted.done():
             self.accepted.set_exception(error)
-        self.set_exception(error)
+        with suppress(InvalidStateError):  # Another thread has just cancelled it.
+            self.set_exception(error)
 
     def _mark_cancelled(self) -> None:
+        """The thread that cancels and the one that reads results may both call this."""
         if not self.accepted.done():
             self.accepted.set_exception(Error(error_pb2.Error(message="the task was cancelled before it was sent")))
-        super().cancel()
-        self.set_running_or_notify_cancel()  # Only this wakes wait() and as_completed().
+        if not super().cancel():
+            return
+        with _notifying:
+            if not self._has_notified:
+                self._has_notified = True
+                self.set_running_or_notify_cancel()  # Only this wakes wait() and as_completed().
 
 
 def require_success(result: task_pb2.TaskResult) -> task_pb2.TaskResult:

@@ -106,12 +106,18 @@ class Stream:
             self._has_progressed.notify_all()
         for future in withdrawn:
             future._mark_cancelled()
-        receipts = {future.accepted for future in sent}
+        by_receipt = {future.accepted: future for future in sent}
+        receipts = set(by_receipt)
         while receipts:
             answered, receipts = wait(receipts, _PATIENCE_FOR_RECEIPT, FIRST_COMPLETED)
             if not answered:
                 return
-            self._cancel_ids([receipt.result() for receipt in answered if not receipt.exception()])
+            accepted = [by_receipt[receipt] for receipt in answered if not receipt.exception()]
+            cancelled = set(self._cancel_ids([future.id for future in accepted]))
+            # The reader may have taken their results first, and not have settled them yet.
+            for future in accepted:
+                if future.id in cancelled:
+                    future._mark_cancelled()
 
     def cancel_all(self, but_oldest: int) -> None:
         with self._has_work:
@@ -163,7 +169,9 @@ class Stream:
         return [*itertools.chain.from_iterable(self._awaited.values()),
                 *(one.future for one in self._unanswered.values()), *self._unsent]
 
-    def _cancel_ids(self, ids: list[int]) -> None:
+    def _cancel_ids(self, ids: list[int]) -> list[int]:
+        """Returns those that the daemon cancelled."""
+        all_cancelled = []
         for start in range(0, len(ids), _rpcs.MOST_IDS_PER_REQUEST):
             request = CancelTasksRequest(ids=ids[start:start + _rpcs.MOST_IDS_PER_REQUEST], spare_running=True)
             try:
@@ -174,7 +182,7 @@ class Stream:
                 # One has ended and left the history, which refuses the whole request.
                 if len(request.ids) > 1:
                     for task_id in request.ids:
-                        self._cancel_ids([task_id])
+                        all_cancelled += self._cancel_ids([task_id])
                 continue
             with self._has_work:
                 futures = [future for task_id in cancelled for future in self._awaited.pop(task_id, ())]
@@ -182,6 +190,8 @@ class Stream:
                 self._has_progressed.notify_all()
             for future in futures:
                 future._mark_cancelled()
+            all_cancelled += cancelled
+        return all_cancelled
 
     def _read_all(self) -> None:
         while True:

@@ -23,7 +23,7 @@ poold_test(pool_tests LABEL core USES poold_pool
   SOURCES pool/conformance_test.cc pool/stress_test.cc pool/thread_pool_test.cc)
 # By itself, because it replaces operator new.
 poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
-poold_test(core_tests LABEL core USES poold_connect poold_service
+poold_test(core_tests LABEL core USES poold_connect poold_service spdlog::spdlog
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc
           service/race_test.cc service/task_index_test.cc)
 poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)

@@ -2,6 +2,7 @@
 // to watch.
 
 #include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
 
 #include <future>
 #include <random>
@@ -19,6 +20,10 @@ namespace {
 
 using testing::eventually;
 using Random = std::mt19937;
+
+// Made before any thread, as in the daemon. ThreadSanitizer cannot see how spdlog's own library
+// guards a first use.
+[[maybe_unused]] const spdlog::logger* const kLogger = spdlog::default_logger_raw();
 
 // Only built-in handlers run here, so all that is needed of a keeper is its greeting.
 FdPair greeting_channel() {

@@ -79,9 +79,12 @@ def test_a_backup_under_load_holds_one_moment(start, restore, folder):
         is_over.set()
         loader.join()
     restored = restore(folder / "b.tar")
-    restored.ctl("wait", "--all")
-    ids = restored.ids("--state", "succeeded")
+    eventually(lambda: not restored.ids("--state", "queued") and not restored.ids("--state", "running"))
+    ids, interrupted = restored.ids(), restored.ids("--state", "interrupted")
     assert ids == list(range(1, len(ids) + 1)) and ids[-1] >= before
+    # Those that were running at that moment.
+    assert len(interrupted) <= restored.pool()["config"]["max"]
+    assert sorted(restored.ids("--state", "succeeded") + interrupted) == ids
     assert restored.ids("--label", "k=v") == ids[30:]
 
 

@@ -50,6 +50,17 @@ def children(pid):
     return {int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()}
 
 
+def threads_named(pid, name):
+    found = []
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        try:
+            if (thread / "comm").read_text() == name + "\n":
+                found.append(int(thread.name))
+        except (FileNotFoundError, ProcessLookupError):  # It has ended.
+            pass
+    return found
+
+
 def bytes_under(folder):
     return int(subprocess.run(["du", "-sb", folder], capture_output=True).stdout.split()[0])
 

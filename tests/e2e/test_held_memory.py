@@ -1,13 +1,12 @@
 """Clients that do not read, and tasks that are gone, hold a bounded amount of memory."""
 
 import os
-from pathlib import Path
 
 import grpc
 import pytest
 
 from api import Api, echo, task, task_service
-from harness import ROOT, eventually, memory
+from harness import ROOT, eventually, memory, threads_named
 
 pytestmark = pytest.mark.unsanitized
 MIB = 1 << 20
@@ -19,20 +18,13 @@ def with_small_window(daemon):
         ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024), ("grpc.max_receive_message_length", -1)]))
 
 
-def is_named(thread, name):
-    try:
-        return (thread / "comm").read_text() == name + "\n"
-    except OSError:  # It has ended.
-        return False
-
-
 def test_stalled_readers_of_output(daemon):
     made = daemon.shell("head -c 8M /dev/zero")
     daemon.wait(made)
     server, api = daemon.server_pid(), with_small_window(daemon)
     # As on a busy machine, the thread that sends falls behind those that read.
-    [sender] = [thread for thread in Path(f"/proc/{server}/task").iterdir() if is_named(thread, "rpc")]
-    os.setpriority(os.PRIO_PROCESS, int(sender.name), os.nice(0) + 10)
+    [sender] = threads_named(server, "rpc")
+    os.setpriority(os.PRIO_PROCESS, sender, os.nice(0) + 10)
     before = memory(server)
     readers = [api.tasks.ReadOutput(task_service.ReadOutputRequest(id=made)) for _ in range(500)]
     for reader in readers:

@@ -11,7 +11,7 @@ import pytest
 
 from api import daemon_service
 from clock import Clock
-from harness import eventually, is_alive
+from harness import eventually, is_alive, threads_named
 from http_api import CONFIG, Http, refused
 from poold import Client
 from poold.v1.console_service_pb2 import OpenConsoleRequest
@@ -27,7 +27,7 @@ def is_signed_out(page):
 
 def test_no_port_is_open_until_the_console_is(daemon):
     def has_thread():
-        return "http\n" in [name.read_text() for name in Path(f"/proc/{daemon.server_pid()}/task").glob("*/comm")]
+        return bool(threads_named(daemon.server_pid(), "http"))
 
     assert (daemon.json("health")["http_listen"], has_thread()) == ("", False)
     link = link_of(daemon)

@@ -12,7 +12,6 @@ mapfile -t cxx < <(sources '*.c' '*.cc' '*.h')
 build_in build -- console_types
 if [[ $1 == format ]]; then
   npm --prefix client/console run --silent format
-  install_packages protobuf-compiler protobuf-compiler-grpc
   scripts/python-api.sh client/python
   exec clang-format -i "${cxx[@]}"
 fi

@@ -16,7 +16,7 @@ namespace {
 
 constexpr auto kProgressPollInterval = std::chrono::milliseconds(500);
 
-// Unlike fmt::print, it does not throw when the terminal has gone.
+// For the destructor too, so it does without fmt::print, which is allowed to throw.
 void put_on_terminal(std::string_view text) { std::fwrite(text.data(), 1, text.size(), stderr); }
 
 // From one page of the running tasks, so that a large fleet is not listed twice a second.

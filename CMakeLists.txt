@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(poold VERSION 1.0.0 LANGUAGES C CXX
+project(poold VERSION 1.1.0 LANGUAGES C CXX
         DESCRIPTION "Runs commands and handler calls on named thread pools, over gRPC")
 
 set(POOLD_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
@@ -22,7 +22,6 @@ endif()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections -fdata-sections)
-add_compile_definitions(POOLD_VERSION="${PROJECT_VERSION}")
 # Asio otherwise picks its allocator by the order of includes, and files would disagree.
 add_compile_definitions(ASIO_DISABLE_STD_ALIGNED_ALLOC)
 add_link_options(-fuse-ld=mold -Wl,--gc-sections,--as-needed)

@@ -4,6 +4,7 @@
 
 #include <asio/post.hpp>
 
+#include "common/version.h"
 #include "keeper/channel.h"
 #include "model/refusal.h"
 #include "rpc/auth/certificate.h"
@@ -49,7 +50,8 @@ void Daemon::start() {
   server_->start();
   keeper_monitor_.start([this] { probe_keeper(); });
   launchers_->apply_settings();
-  spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_->addresses(), ", "));
+  spdlog::info("poold {} is listening on {}", release_version(),
+               fmt::join(server_->addresses(), ", "));
   announce_ready(*service_->settings());
 }
 

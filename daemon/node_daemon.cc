@@ -5,6 +5,7 @@
 #include <asio/post.hpp>
 #include <future>
 
+#include "common/version.h"
 #include "keeper/channel.h"
 #include "keeper/log_sink.h"
 
@@ -24,7 +25,8 @@ NodeDaemon::NodeDaemon(Startup& startup, const config::Settings& settings, node:
 }
 
 void NodeDaemon::start() {
-  spdlog::info("poold {} is joining {}", POOLD_VERSION, fmt::join(settings_.join.addresses, ", "));
+  spdlog::info("poold {} is joining {}", release_version(),
+               fmt::join(settings_.join.addresses, ", "));
   loop_.post([this] {
     uplink_.start([this](const std::string& refusal) {
       asio::post(io_, [this, refusal] { on_first_round(refusal); });

@@ -6,6 +6,7 @@
 #include <csignal>
 
 #include "api/values.h"
+#include "common/version.h"
 #include "keeper/ledger.h"
 #include "keeper/log_sink.h"
 #include "model/refusal.h"
@@ -53,7 +54,7 @@ void Role::run() {
 
 v1::GetHealthResponse Role::health_facts() const {
   v1::GetHealthResponse facts;
-  facts.set_version(POOLD_VERSION);
+  facts.set_version(release_version());
   facts.set_server_pid(getpid());
   facts.set_keeper_pid(getppid());
   facts.set_cgroups(node_.welcome().cgroups());

@@ -5,6 +5,7 @@
 #include <asio/post.hpp>
 
 #include "common/text.h"
+#include "common/version.h"
 #include "failover/identity.h"
 #include "keeper/channel.h"
 #include "keeper/log_sink.h"
@@ -34,7 +35,8 @@ v1::GetHealthResponse Standby::facts(const failover::Candidate& candidate) const
 
 void Standby::start() {
   server_.start();
-  spdlog::info("poold {} is listening on {}", POOLD_VERSION, fmt::join(server_.addresses(), ", "));
+  spdlog::info("poold {} is listening on {}", release_version(),
+               fmt::join(server_.addresses(), ", "));
   announce_ready(settings_);
   probe_keeper();
 }

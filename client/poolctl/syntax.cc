@@ -5,6 +5,8 @@
 #include <CLI/Formatter.hpp>
 #include <sstream>
 
+#include "common/version.h"
+
 namespace poold::ctl {
 namespace {
 
@@ -56,7 +58,7 @@ Syntax::Syntax(const std::string& program, const std::string& summary, const std
   app_ = app.get();
   app_->fallthrough();
   app_->footer(footer);
-  app_->set_version_flag("--version", program + " " POOLD_VERSION);
+  app_->set_version_flag("--version", program + " " + release_version());
   app_->get_formatter()->column_width(32);
   app_->get_formatter()->label("SUBCOMMAND", "VERB");
 }

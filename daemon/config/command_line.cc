@@ -8,6 +8,7 @@
 #include "api/pool_options.h"
 #include "common/locations.h"
 #include "common/posix.h"
+#include "common/version.h"
 #include "config/address.h"
 #include "config/detection.h"
 #include "config/file.h"
@@ -139,7 +140,7 @@ std::variant<CommandLine, int> parse_command_line(int argc, const char* const* a
   CLI::App app(
       "Runs commands and handler calls on named thread pools, for poolctl and other gRPC clients.",
       "poold");
-  app.set_version_flag("--version", "poold " POOLD_VERSION);
+  app.set_version_flag("--version", std::string("poold ") + release_version());
   app.add_option(
          "--config", line.file,
          "TOML file (default ~/.config/poold/poold.toml, or with --join node.toml, if it exists)")

@@ -1,5 +1,6 @@
 #include "fleet/greeting.h"
 
+#include "common/version.h"
 #include "model/refusal.h"
 
 namespace poold::fleet {
@@ -101,8 +102,8 @@ std::uint32_t agree_on_version(const wire::Greeting& greeting) {
   model::refuse(v1::ERROR_REASON_INVALID_REQUEST,
                 "the node speaks versions {} to {} of the node protocol, and the server (poold {}) "
                 "speaks {} to {}; upgrade the {}",
-                greeting.oldest_version(), greeting.newest_version(), POOLD_VERSION, kOldestVersion,
-                kNewestVersion, version < kOldestVersion ? "node" : "server");
+                greeting.oldest_version(), greeting.newest_version(), release_version(),
+                kOldestVersion, kNewestVersion, version < kOldestVersion ? "node" : "server");
 }
 
 model::Greeting checked_greeting(const wire::Greeting& greeting) {

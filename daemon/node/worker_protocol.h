@@ -9,7 +9,7 @@
 #include "common/units.h"
 #include "poold/v1/task.pb.h"
 
-// The frames between the daemon and a warm worker; docs/handlers.md specifies them.
+// The frames between the daemon and a warm worker; docs/protocol.md specifies them.
 namespace poold::node {
 
 struct WorkerFrame {

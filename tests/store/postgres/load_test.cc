@@ -122,7 +122,7 @@ TEST_F(Postgres, RetentionKeepsItLevel) {
   EXPECT_EQ(scalar(database, "SELECT count(*) FROM labels"), 1000);
 }
 
-// A benchmark: see docs/store.md.
+// A benchmark: see docs/development.md.
 TEST_F(Postgres, DISABLED_Rates) {
   struct Work {
     const char* name;

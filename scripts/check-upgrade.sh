@@ -37,11 +37,12 @@ run_pytest() {
 
 install_packages git grpc-proto "${test_packages[@]}"
 build
+provide_postgres
 unpack_release
 [[ -d $release/bin ]] || build_release
 
 step "upgrading release 1.0"
-POOLD_OLD_RELEASE=$release run_pytest tests/e2e/test_upgrade.py tests/e2e/test_old_keeper.py "$@"
+POOLD_OLD_RELEASE=$release run_pytest tests/e2e/test_{upgrade,old_keeper,old_store}.py "$@"
 
 step "release 1.0's poolctl and tests, against today's daemon"
 "$python" tests/upgrade/apply_exceptions.py "$release/source/tests/e2e"

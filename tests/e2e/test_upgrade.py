@@ -104,8 +104,12 @@ def test_the_old_keeper_runs_new_work_until_it_is_replaced(old_daemon):
 
 
 def test_the_old_embedding_example_builds_against_the_new_libraries(daemon, folder):
+    example = shutil.copytree(OLD / "source/examples/embedding", folder / "source")
+    project = (example / "CMakeLists.txt").read_text()
+    assert "find_package(poold " in project
+    (example / "CMakeLists.txt").write_text(project.replace("find_package(poold ", "find_package(poold 1.0 "))
     for command in (["cmake", "--install", BIN.parent, "--prefix", "prefix"],
-                    ["cmake", "-S", OLD / "source/examples/embedding", "-B", "example", "-G", "Ninja",
+                    ["cmake", "-S", example, "-B", "example", "-G", "Ninja",
                      f"-DCMAKE_PREFIX_PATH={folder}/prefix"],
                     ["ninja", "-C", "example"]):
         subprocess.run(command, cwd=folder, check=True)

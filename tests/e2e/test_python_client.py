@@ -234,6 +234,30 @@ def test_it_follows_the_leader(database, new_fleet):
         assert future.result().result == b"kept" and standby.leads()
 
 
+def test_it_leaves_a_leader_that_falls_silent(database, new_fleet):
+    fleet = new_fleet(shared_cluster().url(database))
+    leader, standby = fleet.add_server("a"), fleet.add_server("b")
+    with poold.Client(f"{leader.tcp_address},{standby.tcp_address}", ca_cert=fleet.env["POOLD_CA_CERT"],
+                      token=fleet.env["POOLD_TOKEN"]) as client:
+        assert not list(client.tasks())
+        with leader.stopped():
+            assert client.submit(poold.call("echo", b"")).accepted.result(PATIENCE) and standby.leads()
+
+
+def test_a_client_that_is_done_with_leaves_no_connection_for_the_garbage_collector(daemon):
+    assert python(daemon, """
+import gc, pathlib, time
+gc.disable()
+def use():
+    with poold.Client() as client:
+        client.run(["true"])
+for _ in range(3):
+    use()
+while any(file.is_socket() for file in pathlib.Path("/proc/self/fd").iterdir() if int(file.name) > 2):
+    time.sleep(0.01)
+print("closed")""") == "closed"
+
+
 def test_threads_share_a_client(client):
     with ThreadPoolExecutor(8) as threads:
         payloads = [b"%d" % n for n in range(400)]

@@ -91,6 +91,8 @@ class Link:
         options |= {"keepalive_time_ms": 30_000, "keepalive_timeout_ms": 20_000, "http2.max_pings_without_data": 0}
         if len(destination.addresses) > 1:
             options |= {"keepalive_time_ms": 6_000, "keepalive_timeout_ms": 6_000, "min_reconnect_backoff_ms": 4_000}
+        # Recent versions of grpcio ignore the keepalive's timeout, and go by this one, which is a minute.
+        options["http2.ping_timeout_ms"] = options["keepalive_timeout_ms"]
         credentials = grpc.ssl_channel_credentials(destination.certificate or None)
         self._channel = grpc.secure_channel(f"dns:///{address}", credentials, _prefixed(options))
 
@@ -145,6 +147,7 @@ class Connection:
 
     def recover(self, link: Link, failure: grpc.RpcError, cancellation: Cancellation, may_repeat: bool = True) -> None:
         """Returns if the call is worth making again, and otherwise raises its Error."""
+        _drop_traceback(failure)
         cancellation.pause(0)
         error = self._error_of(link, failure)
         if failure.code() in _LOST and self._link is link:
@@ -181,6 +184,7 @@ class Connection:
         try:
             link.call(task_service_pb2.GroupTasksRequest(), cancellation)
         except grpc.RpcError as failure:
+            _drop_traceback(failure)
             if failure.code() == grpc.StatusCode.UNIMPLEMENTED:
                 raise Error(error_pb2.Error(reason=error_pb2.ERROR_REASON_UNKNOWN_METHOD,
                                             message="this daemon is too old for the Python package")) from None
@@ -211,6 +215,11 @@ class Connection:
         socket = self.destination.socket
         why = (_why_no_server(socket) or "nothing answers there") if socket else failure.details()
         return Error(error_pb2.Error(message=f"cannot reach the daemon at {link.address}: {why}"))
+
+
+def _drop_traceback(failure: grpc.RpcError) -> None:
+    """grpcio raises the call itself. With its traceback that is a cycle, which would keep the channel open."""
+    failure.__traceback__ = None
 
 
 def _prefixed(options: dict[str, int]) -> list[tuple[str, int]]:

@@ -6,9 +6,9 @@ import pytest
 
 from api import error, refusal, schedule_service, task, task_service
 from harness import ROOT, eventually, is_alive, needs_root
+from local_users import CLIENT, machine, with_accounts_in, write_accounts  # noqa: F401
 from nodes import start_server  # noqa: F401
 from test_access import remote, serve  # noqa: F401
-from test_local_users import CLIENT, machine, with_accounts_in, write_accounts  # noqa: F401
 
 # The example's protocol loop, around a function that evaluates its payload.
 PROGRAM = (ROOT / "examples/worker.py").read_text().replace(

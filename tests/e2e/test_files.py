@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from harness import needs_root
+from local_users import machine  # noqa: F401
 from nodes import start_server  # noqa: F401
-from test_local_users import machine  # noqa: F401
 
 
 @pytest.fixture

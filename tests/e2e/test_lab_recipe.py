@@ -3,7 +3,7 @@
 import re
 
 from harness import ROOT, Gate, eventually, needs_root
-from test_local_users import machine  # noqa: F401
+from local_users import machine  # noqa: F401
 
 RECIPE = (ROOT / "docs/users.md").read_text().split("## A lab server")[1]
 # It keeps its GPU until the test lets it go.

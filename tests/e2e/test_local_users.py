@@ -1,113 +1,19 @@
-"""The users' socket of a root daemon.
-
-The daemon runs in a mount namespace with a user database of its own, so the machine's accounts stay as they are.
-"""
+"""Whom the tasks of local users run as, and what those users may reach."""
 
 import json
 import os
-import shutil
-import socket
-import subprocess
 import sys
 
 import pytest
 
 from api import shell, task_service
-from harness import BIN, PATIENCE, eventually, in_namespaces, needs_root
+from harness import eventually, needs_root
 from http_api import Http, refused
+from local_users import CLIENT, LAB_GID, User, machine, write_accounts  # noqa: F401
 
 pytestmark = needs_root
 
-UIDS = {"alice": 61001, "bob": 61002}
-LAB_GID = 61100  # Alice is a member.
 WORKER = [sys.executable, "-c", "pass"]
-
-
-def write_accounts(folder, uids):
-    (folder / "group").write_text(f"root:x:0:\nlab:x:{LAB_GID}:alice\n")
-    (folder / "passwd").write_text("root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/false\n" + "".join(
-        f"{name}:x:{uid}:{uid}::{folder}/{name}:/bin/sh\n" for name, uid in uids.items()))
-
-
-def with_accounts_in(folder):
-    """A prefix that runs a program with what write_accounts() put there."""
-    return [*in_namespaces("--mount"), "sh", "-c",
-            f'mount --bind {folder}/passwd /etc/passwd && mount --bind {folder}/group /etc/group && exec "$@"', "sh"]
-
-
-class User:
-    """Runs programs with a uid, in a home of its own."""
-
-    def __init__(self, machine, name, uid):
-        self.machine, self.name, self.uid = machine, name, uid
-        self.home = machine.folder / name
-        self.home.mkdir(mode=0o700, exist_ok=True)
-        os.chown(self.home, uid, uid)
-        self.options = {"user": uid, "group": uid, "extra_groups": [], "cwd": self.home, "text": True,
-                        "env": {"PATH": f"{machine.folder}/bin:/usr/bin:/bin", "HOME": str(self.home),
-                                "POOLD_ADDR": f"unix:{machine.socket}"}}
-
-    def run(self, *argv, status=0, **options):
-        done = subprocess.run(list(map(str, argv)), capture_output=True, timeout=2 * PATIENCE,
-                              **{**self.options, **options})
-        assert status is None or done.returncode == status, f"{argv} gave {done.returncode}: {done.stderr}"
-        return done
-
-    def start(self, *argv):
-        self.machine.processes.append(subprocess.Popen(list(map(str, argv)), stdin=subprocess.PIPE,
-                                                       stdout=subprocess.PIPE, **self.options))
-        return self.machine.processes[-1]
-
-    def ctl(self, *args, **options):
-        return self.run("poolctl", *args, **options)
-
-    def submit(self, *args, **options):
-        return int(self.ctl("submit", *args, **options).stdout)
-
-    def refusal(self, *args, status=6):
-        return self.ctl(*args, status=status).stderr
-
-
-# Sends the SubmitTaskRequest that it is given in hex.
-CLIENT = """
-import grpc, os, sys
-call = grpc.insecure_channel(os.environ["POOLD_ADDR"]).unary_unary("/poold.v1.TaskService/SubmitTask")
-call(bytes.fromhex(sys.argv[1]))
-"""
-
-
-class Machine:
-    def __init__(self, folder, prepare):
-        self.folder, self.prepare = folder, prepare
-        self.socket = folder / "run/users.sock"
-        self.processes = []
-        (folder / "bin").mkdir()
-        shutil.copy(BIN / "poolctl", folder / "bin")  # The build may be in a private folder.
-        (folder / "tmp").mkdir()
-        (folder / "tmp").chmod(0o1777)
-        write_accounts(folder, UIDS)
-        self.launcher = with_accounts_in(folder)
-        self.alice, self.bob = (User(self, name, uid) for name, uid in UIDS.items())
-
-    def config(self, rest="", users='pools = ["default"]'):
-        return f'{rest}\n[users]\nsocket = "{self.socket}"\n{users}\n'
-
-    def start(self, *args, launcher=(), **options):
-        self.daemon = self.prepare(self.config(*args, **options), launcher=[*self.launcher, *launcher]).start()
-        return self.daemon
-
-    def reload(self, *args, **options):
-        self.daemon.configure(self.config(*args, **options))
-        return self.daemon.json("reload")
-
-
-@pytest.fixture
-def machine(folder, prepare):
-    machine = Machine(folder, prepare)
-    yield machine
-    for process in machine.processes:
-        with process:
-            process.kill()
 
 
 def submit_bare(user, script):
@@ -288,115 +194,3 @@ def test_an_ordinary_scratch_folder_goes(machine, folder):
     machine.alice.options["cwd"] = "/"
     assert submit_bare(machine.alice, "mkdir -p a/b && touch a/b/c && chmod 0 a/b a . && pwd").startswith(f"{folder}/tmp/")
     eventually(lambda: not list((folder / "tmp").iterdir()))
-
-
-HOLD_CONNECTIONS = """
-import os, socket, sys
-held = [socket.socket(socket.AF_UNIX) for _ in range(int(sys.argv[1]))]
-for connection in held:
-    connection.connect(os.environ["POOLD_ADDR"].removeprefix("unix:"))
-print(sum(bool(connection.recv(1)) for connection in held), flush=True)
-sys.stdin.read()
-"""
-
-
-def test_one_user_cannot_take_every_connection(machine):
-    daemon = machine.start(launcher=["prlimit", "--nofile=256"])
-    alice = machine.alice
-    first = alice.start(sys.executable, "-c", HOLD_CONNECTIONS, 32)
-    assert first.stdout.readline() == "32\n"
-    assert "alice has 32 connections open" in alice.ctl("list", status=None).stderr
-    flood = alice.start(sys.executable, "-c", HOLD_CONNECTIONS, 500)
-    assert int(flood.stdout.readline()) <= 16
-    machine.bob.ctl("run", "--", "true")
-    daemon.ctl("run", "--", "true")
-    for holder in (first, flood):
-        holder.communicate()
-    eventually(lambda: alice.ctl("list", status=None).returncode == 0)
-
-
-def test_one_user_cannot_take_every_open_call(machine):
-    daemon = machine.start("limits.max_open_calls = 8")
-    alice = machine.alice
-    task = alice.submit("--handler", "echo", "--delay", "1h")
-    waits = [alice.start("poolctl", "wait", task) for _ in range(2)]
-    daemon.await_open_calls(2)
-    assert "the user alice has 2 calls open" in alice.ctl("wait", task, status=None).stderr
-    machine.bob.ctl("run", "--", "true")
-    alice.ctl("cancel", task)
-    assert [wait.wait(PATIENCE) for wait in waits] == [1, 1]
-    alice.ctl("run", "--", "true")
-
-
-def test_a_user_cannot_keep_the_daemon_from_starting(machine):
-    daemon = machine.start()
-    daemon.stop()
-    holder = machine.alice.start(sys.executable, "-c", """import fcntl, sys
-fcntl.lockf(file := open(sys.argv[1]), fcntl.LOCK_SH)
-print(flush=True)
-sys.stdin.read()""", f"{machine.socket}.lock")
-    assert holder.stdout.readline() == "\n"
-    daemon.start()
-    machine.bob.ctl("run", "--", "true")
-
-
-def test_both_sockets_can_share_a_folder_that_is_made_and_made_again(machine, folder):
-    admin = folder / "run/poold.sock"
-    daemon = machine.daemon = machine.prepare(machine.config(), "--listen", f"unix:{admin}", launcher=machine.launcher)
-    daemon.env["POOLD_ADDR"] = f"unix:{admin}"
-    daemon.start()
-    for _ in range(2):
-        eventually(lambda: daemon.ctl("health", status=None).returncode == 0)
-        assert [path.stat().st_mode & 0o777 for path in (admin.parent, admin, machine.socket)] == [0o755, 0o600, 0o666]
-        machine.alice.ctl("run", "--", "true")
-        admin.parent.rename(folder / f"old-{_}")
-
-
-def test_poolctl_finds_the_users_socket(machine, folder):
-    machine.prepare(machine.config(), "--listen", f"unix:{folder}/run/poold.sock", "--listen", f"unix:{folder}/poold.sock",
-                    launcher=machine.launcher).start()
-
-    def whoami(uid):
-        script = f"""mount -t tmpfs none /run && ln -s {folder}/run /run/poold &&
-                     setpriv --reuid {uid} --regid {uid} --clear-groups {folder}/bin/poolctl run -- id -u"""
-        return subprocess.run([*in_namespaces("--mount"), "sh", "-c", script], cwd="/", text=True, stdout=subprocess.PIPE,
-                              env={"PATH": "/usr/bin:/bin", "HOME": str(machine.alice.home)}).stdout
-
-    assert (whoami(61001), whoami(0)) == ("61001\n", "0\n")
-
-
-def test_the_socket_changes_only_in_a_restart(machine, folder):
-    daemon = machine.start()
-    old, machine.socket = machine.socket, folder / "elsewhere/users.sock"
-    assert machine.reload()["needs_restart"] == ["users.socket"]
-    machine.alice.ctl("list")
-    daemon.ctl("restart")
-    User(machine, "alice", 61001).ctl("run", "--", "true")
-    with socket.socket(socket.AF_UNIX) as probe:
-        assert probe.connect_ex(str(old)) != 0
-
-
-@pytest.mark.parametrize("mode, complaint", [(0o700, "they may not enter"), (0o1777, "only root can change")])
-def test_an_unfit_folder_is_refused_and_left_as_it_is(machine, mode, complaint):
-    machine.socket.parent.mkdir()
-    machine.socket.parent.chmod(mode)
-    daemon = machine.prepare(machine.config())
-    assert daemon.launch().wait(PATIENCE) != 0 and complaint in daemon.log()
-    assert machine.socket.parent.stat().st_mode & 0o7777 == mode
-
-
-@pytest.mark.parametrize("table, complaint", [
-    ('pools = ["a"]', "users: needs a socket"), ('socket = "unix:/a"', "without unix:"),
-    ('socket = "a"\npools = ["*"]', "users.pools: '*' is not a name"), ('socket = "a"\nhandlers = "a"', "expected a list"),
-    (f'socket = "/{"a" * 200}"', "users.socket: "), ('socket = "poold.sock"', "cannot be the admin socket")])
-def test_a_bad_table_is_refused(prepare, table, complaint):
-    daemon = prepare("[users]\n" + table)
-    assert daemon.launch().wait(PATIENCE) != 0 and complaint in daemon.log()
-
-
-def test_only_root_can_serve_users(machine, folder):
-    for program in ("poold", "poold-server"):
-        shutil.copy(BIN / program, folder / "bin")
-    (folder / "own.toml").write_text(machine.config())
-    refused = machine.alice.run("poold", "--config", folder / "own.toml", "--check-config", status=2)
-    assert "only a daemon that runs as root can serve local users" in refused.stderr

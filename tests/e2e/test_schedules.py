@@ -10,7 +10,7 @@ import pytest
 from api import daemon_service, echo, refusal, schedule_service
 from clock import Clock
 from harness import BIN, ROOT, eventually, needs_root
-from test_local_users import machine  # noqa: F401
+from local_users import machine  # noqa: F401
 
 pytestmark = pytest.mark.unsanitized
 

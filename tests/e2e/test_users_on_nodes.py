@@ -3,8 +3,8 @@
 import pytest
 
 from harness import eventually, needs_root
+from local_users import machine, with_accounts_in, write_accounts  # noqa: F401
 from nodes import start_server  # noqa: F401
-from test_local_users import machine, with_accounts_in, write_accounts  # noqa: F401
 
 pytestmark = needs_root
 

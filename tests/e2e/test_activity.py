@@ -6,9 +6,9 @@ import pytest
 from api import activity_service, echo, error, refusal, shell, task_service
 from clock import Clock
 from harness import PATIENCE, eventually
+from history_fixtures import CONFIG, daemon, on_each_store  # noqa: F401
 from postgres import database, shared_cluster  # noqa: F401
 from test_access import serve  # noqa: F401
-from test_queries import CONFIG, daemon, on_each_store  # noqa: F401
 from test_worker_protocol import handlers  # noqa: F401
 
 DAY = 24 * 3600

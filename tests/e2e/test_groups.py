@@ -7,8 +7,8 @@ import pytest
 
 from api import echo, error, refusal, shell, task, task_service
 from harness import eventually
+from history_fixtures import daemon, on_each_store  # noqa: F401
 from postgres import database, shared_cluster  # noqa: F401
-from test_queries import daemon, on_each_store  # noqa: F401
 
 FIELDS = {
     task_service.GROUP_KEY_REASON: lambda item: item.reason,

@@ -1,4 +1,4 @@
-"""Asking the history: filters, search, order, groups, columns, logs and clean."""
+"""Asking the history: filters, search, order, groups, columns and logs."""
 
 import csv
 import io
@@ -13,42 +13,8 @@ import pytest
 
 from api import echo, error, refusal, task, task_service
 from harness import eventually
-from postgres import database, shared_cluster  # noqa: F401
-from test_history import metrics
-
-CONFIG = """metrics.listen = "127.0.0.1:0"
-pools.default = { core = 2, queue = 100000 }
-pools.light = { durable = false, queue = 100000 }
-"""
-
-
-@pytest.fixture
-def daemon(start):
-    return start(CONFIG)
-
-
-@pytest.fixture(params=["sqlite", "postgres"])
-def on_each_store(request, start):
-    if request.param == "sqlite":
-        return start(CONFIG)
-    return start(CONFIG, "--store", shared_cluster().url(request.getfixturevalue("database")))
-
-
-def token(daemon, name, role="submitter", *options):
-    """The arguments that make poolctl act under a new token."""
-    file = daemon.folder / f"{name}.token"
-    file.write_text(daemon.ctl("token", "create", name, "--role", role, *options).out)
-    return "--token-file", file
-
-
-def ended(daemon, *args):
-    made = daemon.submit(*args)
-    daemon.ctl("wait", made, status=None)
-    return made
-
-
-def call(daemon, payload, *args):
-    return ended(daemon, "--handler", "echo", "--payload", payload, *args)
+from history_fixtures import call, daemon, ended, on_each_store, token  # noqa: F401
+from postgres import database  # noqa: F401
 
 
 def groups(daemon, *args):
@@ -241,72 +207,6 @@ def test_show_gives_a_readable_payload_to_its_owner(daemon):
     assert re.search(r"payload +ff00 \(2 ?B, not text\)", shown[1])
     assert "é" * 997 + "... (" in shown[2]
     assert "payload" not in daemon.ctl("show", 1, *token(daemon, "eve", "viewer")).out
-
-
-def test_clean_removes_ended_tasks_and_their_output(on_each_store, gate):
-    daemon = on_each_store
-    many = daemon.api().submit_all([echo(labels={"k": "v"})] * 600 + [echo(labels={"k": "v"}, pool="light")] * 300)
-    daemon.ctl("wait", "--all")
-    loud = [ended(daemon, "--pool", pool, "--request-id", pool, "--", "seq", 100000) for pool in ("default", "light")]
-    running = daemon.running(f"echo; {gate.wait}")
-    assert daemon.ctl("clean", "--label", "k=v").out == "removed 900 tasks\n"
-    assert "has not ended" in daemon.ctl("clean", loud[0], running, status=1).err
-    assert daemon.ids() == [*loud, running]
-    assert daemon.json("clean", "--all") == {"removed_count": "2", "kept_count": "0"}
-    daemon.ctl("show", many[0], status=4)
-    daemon.ctl("clean", loud[0], status=4)
-    eventually(lambda: not [path for made in loud for path in daemon.state.glob(f"output/{made}.*")])
-    daemon.ctl("restart")
-    assert daemon.ids() == [running]
-    assert daemon.submit("--request-id", "default", "--", "true") > running
-    assert int(daemon.pool()["stats"]["stored"]["succeeded_count"]) <= 1
-
-
-def test_clean_keeps_what_is_in_use_and_what_belongs_to_others(daemon, folder):
-    alice = token(daemon, "alice")
-    own, needed = call(daemon, "x", *alice), call(daemon, "x")
-    dependent = daemon.shell("true", "--after", needed, "--hold")
-    mended = ended(daemon, "--", "test", "-e", folder / "mended")
-    (folder / "mended").touch()
-    renewal = int(daemon.ctl("retry", mended).out)
-    daemon.wait(renewal)
-    daemon.ctl("clean", needed, *alice, status=6)
-    daemon.ctl("clean", "--all", *token(daemon, "eve", "viewer"), status=6)
-    assert daemon.ctl("clean", "--all", *alice).out == "removed 1 task\n"
-    assert daemon.ctl("clean", "--state", "succeeded").out == "removed 0 tasks; kept 2 still in use\n"
-    assert own not in daemon.ids() and daemon.ctl("retry", "--failed").out == ""
-    daemon.ctl("clean", "--all")
-    assert daemon.ids() == [needed, dependent]
-
-
-def test_failures_are_logged_within_a_rate(daemon):
-    made = ended(daemon, "--name", "nightly", "--shell", "exit 3")
-    call(daemon, "x")
-    daemon.api().stream([task.TaskSpec(call={"handler": "sleep", "payload": b"\n\x1b"})] * 100, wait_for_result=True)
-    eventually(lambda: "the rest are not logged" in daemon.log())
-    assert f"task {made} [nightly] failed in pool default: exited with code 3\n" in daemon.log()
-    assert daemon.log().count(" failed in pool ") == 20 and "\x1b" not in daemon.log()
-
-
-def test_metrics_by_handler_and_for_the_oldest_queued_task(daemon):
-    def values():
-        return {name: float(value) for name, value in (line.split() for line in metrics(daemon) if line[0] != "#")}
-
-    oldest = 'poold_pool_oldest_queued_seconds{pool="default"}'
-    assert values()[oldest] == values()['poold_handler_tasks_ended_total{handler="sleep",state="failed"}'] == 0
-    call(daemon, "x")
-    ended(daemon, "--handler", "sleep", "--payload", "never")
-    daemon.ctl("pool", "pause", "default")
-    first = daemon.submit("--handler", "echo")
-    age = eventually(lambda: (seconds := values()[oldest]) > 0.2 and seconds)
-    daemon.submit("--handler", "echo", "--priority", 5)
-    now = values()
-    assert now[oldest] > age
-    assert now['poold_handler_tasks_ended_total{handler="sleep",state="failed"}'] == 1
-    assert now['poold_handler_run_seconds_count{handler="echo"}'] == 1
-    assert now['poold_handler_unfinished_tasks{handler="echo"}'] == 2
-    daemon.ctl("cancel", first, first + 1)
-    assert values()[oldest] == 0
 
 
 @pytest.mark.parametrize("args", [

@@ -34,6 +34,8 @@ from poold.v1 import schedule_service_pb2_grpc
 from poold.v1 import task_pb2 as task
 from poold.v1 import task_service_pb2 as task_service
 
+ECHO = ("--handler", "echo")  # For poolctl.
+
 
 def echo(payload=b"", **fields):
     return task.TaskSpec(call={"handler": "echo", "payload": payload}, **fields)

@@ -11,7 +11,6 @@ from api import echo, shell
 from browser import console, panel  # noqa: F401
 from harness import eventually
 
-ECHO = ("--handler", "echo")
 OUTPUT_MB = int(os.environ.get("POOLD_CONSOLE_OUTPUT_MB", 8))
 
 # The text of the lines that the box has in view.

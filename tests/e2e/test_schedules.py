@@ -7,7 +7,7 @@ import subprocess
 import grpc
 import pytest
 
-from api import daemon_service, echo, refusal, schedule_service
+from api import ECHO, daemon_service, echo, refusal, schedule_service
 from clock import Clock
 from harness import BIN, ROOT, eventually, needs_root
 from local_users import machine  # noqa: F401
@@ -15,7 +15,6 @@ from local_users import machine  # noqa: F401
 pytestmark = pytest.mark.unsanitized
 
 NIGHTLY = "30 2 * * *"
-ECHO = ("--handler", "echo")
 
 
 @pytest.fixture

@@ -65,7 +65,10 @@ void check_shape(const v1::TaskSpec& spec) {
 std::string checked_path(std::string_view verb, const std::string& path) try {
   return inner_path(path);
 } catch (const std::invalid_argument& error) {
-  refuse(v1::ERROR_REASON_INVALID_REQUEST, "cannot {} '{}': {}", verb, as_message(path),
+  // A message is cut short, and the cause must not be what goes.
+  constexpr std::size_t kLongestQuoted = 200;
+  refuse(v1::ERROR_REASON_INVALID_REQUEST, "cannot {} '{}{}': {}", verb,
+         as_message(path.substr(0, kLongestQuoted)), path.size() > kLongestQuoted ? "..." : "",
          error.what());
 }
 

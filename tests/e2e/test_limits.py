@@ -4,9 +4,9 @@ import grpc
 import pytest
 
 from api import echo, refusal, task_service
+from harness import CAP
 
 pytestmark = pytest.mark.unsanitized
-CAP = ["prlimit", f"--data={600 << 20}"]
 
 
 @pytest.fixture

@@ -1,0 +1,101 @@
+"""What has no key in [limits] is refused by its size or number too, in a daemon whose memory is capped."""
+
+import base64
+import os
+import subprocess
+
+import pytest
+
+from api import activity_service, daemon_service, echo, error, refusal, schedule_service, task, task_service
+from harness import BIN, CAP, PATIENCE, eventually
+from http_api import CONFIG, Http, refused
+
+pytestmark = pytest.mark.unsanitized
+MIB = 1 << 20
+LONG = "x" * (40 * MIB)
+
+
+@pytest.fixture
+def capped(start):
+    return lambda config="": start(config, "--core", 1, launcher=CAP)
+
+
+def numbered(count, value=""):
+    return {f"n{number}": value for number in range(count)}
+
+
+def command(**fields):
+    return task.TaskSpec(command={"shell": "true", **fields})
+
+
+def complaints(daemon, cases):
+    """Fails unless each call is refused briefly with its words, by a server that stays up."""
+    server = daemon.server_pid()
+    for words, call in cases:
+        message = refusal(call)[1].message
+        assert words in message and len(message) < 2000
+    assert daemon.server_pid() == server
+
+
+BAD_EDITS = [
+    ("256 bytes", {"name": "x" * 257}),
+    ("256 bytes", {"key": "x" * 257}),
+    ("256 bytes", {"require": {"a": "x" * 257}}),
+    ("at most 16", {"require": numbered(17)}),
+    ("at most 16", {"resources": numbered(17, 1)}),
+    ("at most 255", {"no_retry_on": [1] * 256}),
+    ("limits.max_spec_bytes", {"labels": {"a": LONG}}),
+]
+
+
+def test_a_task(capped):
+    daemon = capped()
+    api = daemon.api()
+    specs = [(words, task.TaskSpec(command={"shell": "true"}, **fields)) for words, fields in BAD_EDITS] + [
+        ("256 bytes", echo(unique="x" * 257)),
+        ("limits.max_dependencies", echo(after=range(1, 5001), after_end=range(5001, 10_002))),
+        ("at most 1000 files", command(put=[{"path": name} for name in numbered(1001)])),
+        ("at most 1000 files", command(get=numbered(1001))),
+        ("1024", command(get=["x/" * 513])),
+        ("limits.max_payload_bytes", command(put=[{"path": name, "data": bytes(9 * MIB)} for name in "ab"])),
+        ("limits.max_spec_bytes", task.TaskSpec(call={"worker": {"argv": ["x" * 1000] * 2000}})),
+    ]
+    complaints(daemon, [(words, lambda spec=spec: api.submit(spec)) for words, spec in specs])
+
+
+def test_an_edit(capped):
+    daemon = capped()
+    tasks = daemon.api().tasks
+    edits = [*BAD_EDITS, ("limits.max_spec_bytes", {"remove_labels": ["x" * 100] * 20_000})]
+    calls = [(tasks.EditTasks, task_service.EditTasksRequest), (tasks.RetryTasks, task_service.RetryTasksRequest)]
+    complaints(daemon, [(words, lambda call=call, request=request(filter={}, edit=edit): call(request))
+                        for words, edit in edits for call, request in calls])
+
+
+def test_edits_cannot_add_up_to_a_task_that_is_too_large(capped):
+    daemon = capped()
+    api = daemon.api()
+    held = api.submit(echo(hold=True, labels={"a": "x" * 600_000})).id
+    answer = api.tasks.EditTasks(task_service.EditTasksRequest(ids=[held], edit={"labels": {"b": "x" * 600_000}}))
+    assert "limits.max_spec_bytes" in answer.refused[0].error.message
+
+
+def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):
+    daemon = capped(f'pools.light.durable = false\nhooks.slow.run = ["sh", "-c", "{gate.wait}"]\n'
+                    'retention.max_memory_bytes = "1MiB"')
+    api = daemon.api()
+    for _ in range(12):
+        api.submit(echo(bytes(8 * MIB), pool="light"), wait_for_result=True)
+    eventually(lambda: "as its backlog was full" in "".join(daemon.json("health")["warnings"]))
+    gate.open()
+
+
+@pytest.mark.parametrize("table, most, keys", [
+    ("hooks", 32, 'run = ["true"]'),
+    ("launchers", 32, 'kind = "slurm", max = 1'),
+    ("schedules", 1000, 'cron = "@daily", run = ["true"]')])
+def test_tables_in_the_file(folder, table, most, keys):
+    (folder / "poold.toml").write_text("".join(f"{table}.{name} = {{{keys}}}\n" for name in numbered(most + 1)))
+    checked = subprocess.run([*CAP, BIN / "poold", "--check-config", "--config", folder / "poold.toml"],
+                             capture_output=True, text=True)
+    assert checked.returncode == 2 and f"at most {most} {table}" in checked.stderr

@@ -15,6 +15,16 @@ namespace {
 constexpr std::size_t kLongestFilterText = 256;
 // Longer than any task's.
 constexpr std::size_t kLongestFilterReason = 4096;
+// Each is compared with every task, under the engine's lock.
+constexpr std::size_t kMostFilterItems = 256;
+// As the highest limits.max_spec_bytes, so that any task can be found by its labels.
+constexpr std::size_t kLargestFilter = 2 << 20;
+
+void check_filter_items(std::size_t count, std::string_view items) {
+  if (count <= kMostFilterItems) return;
+  refuse(v1::ERROR_REASON_TOO_LARGE, "a filter can have at most {} {}, and this has {}",
+         kMostFilterItems, items, count);
+}
 
 void check_filter_size(const std::string& text, std::string_view field, std::size_t most) {
   if (text.size() <= most) return;
@@ -47,6 +57,12 @@ bool matches_pattern(const std::string& pattern, std::string_view name) {
 }  // namespace
 
 Filter::Filter(v1::TaskFilter filter, const Caller& caller) : filter_(std::move(filter)) {
+  check_filter_items(filter_.states_size(), "states");
+  check_filter_items(filter_.labels().size(), "labels");
+  if (filter_.ByteSizeLong() > kLargestFilter) {
+    refuse(v1::ERROR_REASON_TOO_LARGE, "a filter can have at most {} in all",
+           format_size(kLargestFilter));
+  }
   if (!filter_.pool().empty()) caller.require_pool(filter_.pool());
   for (const int state : filter_.states()) {
     if (state != v1::TASK_STATE_UNSPECIFIED && v1::TaskState_IsValid(state)) continue;

@@ -80,6 +80,25 @@ def test_edits_cannot_add_up_to_a_task_that_is_too_large(capped):
     assert "limits.max_spec_bytes" in answer.refused[0].error.message
 
 
+@pytest.mark.parametrize("method, fields", [
+    ("ListTasks", {}), ("GroupTasks", {"by": ["GROUP_KEY_POOL"]}), ("WaitTasks", {}), ("CancelTasks", {}),
+    ("EditTasks", {"edit": {"hold": True}}), ("RetryTasks", {}), ("CleanTasks", {})])
+def test_a_selection(capped, method, fields):
+    daemon = capped()
+    request = getattr(task_service, method + "Request")
+    send = daemon.api().channel.unary_stream(f"/poold.v1.TaskService/{method}", request.SerializeToString)
+    selections = [("at most 256 bytes", {"filter": {field: "x" * 257}})
+                  for field in ("name", "owner", "handler", "node", "search")] + [
+        ("at most 4096 bytes", {"filter": {"reason": "x" * 4097}}),
+        ("at most 256 states", {"filter": {"states": [task.TASK_STATE_FAILED] * 257}}),
+        ("at most 256 labels", {"filter": {"labels": numbered(257)}}),
+        ("at most 2MiB", {"filter": {"labels": {"a": "x" * (2 * MIB)}}})]
+    if "ids" in request.DESCRIPTOR.fields_by_name:
+        selections.append(("at most 10000 ids", {"ids": range(10_001)}))
+    complaints(daemon, [(words, lambda selection=selection: list(send(request(**selection, **fields))))
+                        for words, selection in selections])
+
+
 def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):
     daemon = capped(f'pools.light.durable = false\nhooks.slow.run = ["sh", "-c", "{gate.wait}"]\n'
                     'retention.max_memory_bytes = "1MiB"')

@@ -93,6 +93,7 @@ Co<> wait_tasks(Call& call, v1::WaitTasksRequest& request) {
   if (request.has_filter()) {
     require_ids_or_filter(request);
     owed = co_await watch_matching(call, request.filter());
+    request.clear_filter();  // It can be large, and the wait long.
   } else {
     require_few_enough(request.ids_size(), "ids");
     const std::set<TaskId> ids(request.ids().begin(), request.ids().end());

@@ -14,8 +14,8 @@ namespace {
 using model::refuse;
 
 // To unpack, check and pack a spec takes as long as to deal with several tasks otherwise.
-int work_to_revise(const model::Spec& spec) {
-  return static_cast<int>(8 + (spec.size() - spec.data().size()) / 64);
+int work_to_revise(const model::Spec& spec, const v1::TaskEdit& edit) {
+  return static_cast<int>(8 + (spec.size() - spec.data().size() + edit.ByteSizeLong()) / 64);
 }
 
 // The edit of one task.
@@ -29,7 +29,7 @@ class Editor {
     if (!changes_spec && is_to_be_held() == task_.progress().is_held) return false;
     // To hold a task needs no right of its owner's.
     if (changes_spec || !is_to_be_held()) {
-      state_.work_left -= work_to_revise(task_.spec());
+      state_.work_left -= work_to_revise(task_.spec(), edit_);
       v1::TaskSpec message;
       task_.spec().unpack(message, /*with_data=*/false);
       if (changes_spec) {

@@ -5,6 +5,19 @@
 #include "common/text.h"
 
 namespace poold::config {
+namespace {
+
+// A schedule keeps its task unpacked, where even an empty one of these takes tens of bytes.
+constexpr std::size_t kMostScheduledItems = 1000;
+
+std::size_t count_items(const v1::TaskSpec& task) {
+  const v1::Command& command = task.command();
+  const v1::Worker& worker = task.call().worker();
+  return task.labels().size() + command.env().size() + worker.env().size() + command.argv_size() +
+         worker.argv_size() + command.put_size() + command.get_size();
+}
+
+}  // namespace
 
 void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
   if (!is_valid_name(name)) {
@@ -23,6 +36,11 @@ void complete_schedule(const std::string& name, v1::ScheduleSpec& spec) {
     throw std::invalid_argument(
         fmt::format("a schedule's task can be at most {}, and this is {} bytes",
                     format_size(kLargestScheduledTask), task.ByteSizeLong()));
+  }
+  if (count_items(task) > kMostScheduledItems) {
+    throw std::invalid_argument(fmt::format(
+        "a schedule's task can have at most {} arguments, variables, labels and files in all",
+        kMostScheduledItems));
   }
   if (spec.overlap() == v1::OVERLAP_UNSPECIFIED) spec.set_overlap(v1::OVERLAP_SKIP);
   if (spec.missed() == v1::MISSED_UNSPECIFIED) spec.set_missed(v1::MISSED_ONE);

@@ -99,6 +99,25 @@ def test_a_selection(capped, method, fields):
                         for words, selection in selections])
 
 
+def test_a_schedule(capped):
+    daemon = capped()
+    schedules = daemon.api().schedules
+
+    def create(name="job", **fields):
+        spec = {"cron": "@yearly", "task": echo(), **fields}
+        return lambda: schedules.CreateSchedule(schedule_service.CreateScheduleRequest(name=name, spec=spec))
+
+    complaints(daemon, [
+        ("64", create("x" * 65)),
+        ("at most 1000 bytes", create(cron=LONG)),
+        ("no time zone", create(time_zone=LONG)),
+        ("at most 128", create(task=echo(bytes(128 << 10)))),
+        ("at most 1000 arguments", create(task=task.TaskSpec(command={"argv": ["true"] + [""] * 1000}))),
+        ("at most 1000 arguments", create(task=task.TaskSpec(command={"shell": "true", "env": numbered(500)},
+                                                             labels=numbered(501)))),
+        ("1000", lambda: schedules.PreviewSchedule(schedule_service.PreviewScheduleRequest(cron="@daily", count=1001)))])
+
+
 def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):
     daemon = capped(f'pools.light.durable = false\nhooks.slow.run = ["sh", "-c", "{gate.wait}"]\n'
                     'retention.max_memory_bytes = "1MiB"')

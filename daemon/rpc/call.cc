@@ -3,6 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include "model/refusal.h"
+#include "rpc/message_pieces.h"
 
 namespace poold::rpc {
 namespace {
@@ -113,6 +114,8 @@ Co<bool> Call::read(Message& message) {
   while (!has_message_ && !has_read_all_) co_await next_event();
   if (!has_message_) co_return false;
   take_message(message);
+  // No limit counts these, and a call or a schedule could keep them for ever.
+  if (message.ByteSizeLong() > kLargestWholeMessage) message.DiscardUnknownFields();
   co_return true;
 }
 

@@ -37,6 +37,12 @@ def complaints(daemon, cases):
     assert daemon.server_pid() == server
 
 
+def with_unknown_field(message, size):
+    length_and_bytes = task.Task(result=bytes(size)).SerializeToString()[1:]
+    message.MergeFromString(b"\xfa\x07" + length_and_bytes)
+    return message
+
+
 BAD_EDITS = [
     ("256 bytes", {"name": "x" * 257}),
     ("256 bytes", {"key": "x" * 257}),
@@ -116,6 +122,19 @@ def test_a_schedule(capped):
         ("at most 1000 arguments", create(task=task.TaskSpec(command={"shell": "true", "env": numbered(500)},
                                                              labels=numbered(501)))),
         ("1000", lambda: schedules.PreviewSchedule(schedule_service.PreviewScheduleRequest(cron="@daily", count=1001)))])
+
+
+def test_unknown_fields_are_not_kept_by_a_schedule_or_an_open_call(capped):
+    daemon = capped()
+    api, server = daemon.api(), daemon.server_pid()
+    request = schedule_service.CreateScheduleRequest(name="job", spec={"cron": "@yearly", "task": echo()})
+    with_unknown_field(request.spec, MIB)
+    assert api.schedules.CreateSchedule(request).ByteSize() < 1000
+    feeds, request = [], with_unknown_field(activity_service.WatchChangesRequest(), 40 * MIB)
+    for _ in range(16):
+        feeds.append(api.activity.WatchChanges(request))
+        assert next(feeds[-1]).any_task
+    assert daemon.server_pid() == server
 
 
 def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):

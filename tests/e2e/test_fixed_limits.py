@@ -137,6 +137,28 @@ def test_unknown_fields_are_not_kept_by_a_schedule_or_an_open_call(capped):
     assert daemon.server_pid() == server
 
 
+def test_the_pools_of_a_token(capped):
+    daemon = capped("limits.max_pools = 2")
+    create = ["token", "create", "app", "--role", "viewer", "--pool", "a", "--pool", "b"]
+    assert "limits.max_pools (2)" in daemon.ctl(*create, "--pool", "c", status=2).err
+    daemon.ctl(*create)
+
+
+@pytest.mark.skipif("POOLD_SLOW_TESTS" not in os.environ, reason="makes 10,000 commits; set POOLD_SLOW_TESTS")
+def test_tokens(capped):
+    api = capped("limits.max_nodes = 1").api()
+
+    def create(name):
+        api.daemon.CreateToken(daemon_service.CreateTokenRequest(token={"name": name, "role": "ROLE_VIEWER"}))
+
+    for name in numbered(10_001):
+        create(name)
+    why = refusal(lambda: create("last"))[1]
+    assert why.reason == error.ERROR_REASON_AT_LIMIT and "at most 10000 tokens" in why.message
+    api.daemon.RevokeToken(daemon_service.RevokeTokenRequest(name="n0"))
+    create("last")
+
+
 def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):
     daemon = capped(f'pools.light.durable = false\nhooks.slow.run = ["sh", "-c", "{gate.wait}"]\n'
                     'retention.max_memory_bytes = "1MiB"')

@@ -16,6 +16,8 @@ namespace {
 using model::refuse;
 
 constexpr std::size_t kSecretBytes = 32;
+// Beside one for each of limits.max_nodes, as a launcher gives each of its nodes a token.
+constexpr std::size_t kMostTokens = 10'000;
 // Each costs a commit.
 constexpr Duration kTimeBetweenStoredUses = std::chrono::minutes(1);
 
@@ -41,7 +43,7 @@ bool is_in_near_future(const google::protobuf::Timestamp& time) {
          time.seconds() - now <= kLongestDuration / std::chrono::seconds(1);
 }
 
-void check_token(const v1::Token& token) {
+void check_token(const v1::Token& token, const config::Limits& limits) {
   const auto require = [](bool holds, const std::string& complaint) {
     if (!holds) refuse(v1::ERROR_REASON_INVALID_REQUEST, "{}", complaint);
   };
@@ -55,6 +57,8 @@ void check_token(const v1::Token& token) {
   require(!token.has_expire_time() || is_in_near_future(token.expire_time()),
           "a token's expire_time must be in the future, by at most " +
               format_duration(kLongestDuration));
+  require(std::cmp_less_equal(token.pools_size(), limits.max_pools),
+          fmt::format("a token can name at most limits.max_pools ({}) pools", limits.max_pools));
   for (const std::string& pool : token.pools()) {
     require(is_valid_name(pool), fmt::format("a pool's name is {}", kNameRule));
   }
@@ -180,9 +184,15 @@ service::TokensByOwner Tokens::valid() const {
 }
 
 std::string Tokens::create(v1::Token& token) {
-  check_token(token);
+  const config::Limits limits = service_.settings()->limits;
+  check_token(token, limits);
   if (by_name_.contains(token.name())) {
     refuse(v1::ERROR_REASON_ALREADY_EXISTS, "there is a token named {} already", token.name());
+  }
+  if (by_name_.size() >= kMostTokens + limits.max_nodes) {
+    refuse(v1::ERROR_REASON_AT_LIMIT,
+           "there can be at most {} tokens more than limits.max_nodes ({}); revoke some",
+           kMostTokens, limits.max_nodes);
   }
   set_time(token.mutable_create_time(), Duration(wall_clock_now()));
   token.clear_last_use_time();

@@ -9,6 +9,7 @@
 
 #include <array>
 
+#include "common/units.h"
 #include "model/refusal.h"
 
 namespace poold::connect {
@@ -58,10 +59,17 @@ std::string json_of(const google::protobuf::Message& message) {
   return json_from_binary(*message.GetDescriptor(), message.SerializeAsString());
 }
 
+[[noreturn]] void refuse_as_too_large(std::string_view limit) {
+  refuse(v1::ERROR_REASON_TOO_LARGE,
+         "a request in JSON can have at most {}; send a larger one in protobuf's binary form",
+         limit);
+}
+
 // Each value but the outermost follows a bracket or a comma. Protobuf's parser also takes strings
 // in single quotes, and limits the depth of objects but not of arrays. It drops a null or a list
 // that is in a list, which would turn a filter by state into one that selects every task.
 void check_json(std::string_view json, std::size_t most_values) {
+  if (json.size() > kLargestJson) refuse_as_too_large(format_size(kLargestJson));
   std::size_t values = 0;
   std::string open_brackets;
   char quote = 0;
@@ -80,10 +88,8 @@ void check_json(std::string_view json, std::size_t most_values) {
     if (opens) open_brackets += c;
     if (open_brackets.size() > kDeepestJson)
       refuse(v1::ERROR_REASON_TOO_LARGE, "JSON can be nested at most {} deep", kDeepestJson);
-    if ((opens || c == ',') && ++values > most_values) {
-      refuse(v1::ERROR_REASON_TOO_LARGE, "a request can have at most {} values in all",
-             most_values);
-    }
+    if ((opens || c == ',') && ++values > most_values)
+      refuse_as_too_large(fmt::format("{} values", most_values));
   }
 }
 

@@ -159,6 +159,13 @@ def test_tokens(capped):
     create("last")
 
 
+def test_json_has_room_for_the_largest_payload_and_no_more(capped):
+    admin = Http.of(capped(CONFIG))
+    admin.submit({"hold": True, "call": {"handler": "echo", "payload": base64.b64encode(bytes(16 * MIB)).decode()}})
+    failure = refused(lambda: admin.post("TaskService/SubmitTask", b"{}".ljust(24 * MIB + 1)))
+    assert failure.reason == "TOO_LARGE" and "at most 24MiB" in failure.message
+
+
 def test_a_hook_holds_a_bounded_size_of_tasks_that_are_not_durable(capped, gate):
     daemon = capped(f'pools.light.durable = false\nhooks.slow.run = ["sh", "-c", "{gate.wait}"]\n'
                     'retention.max_memory_bytes = "1MiB"')

@@ -102,7 +102,7 @@ def test_errors_have_a_status_and_the_daemons_error(daemon, admin, gate):
     ("SubmitTask", b'{"spec": ' * 500, "application/json", {}, 400, "32 deep"),
     ("CancelTasks", b'{"filter": {"states": [null]}}', "application/json", {}, 400, "cannot hold null"),
     ("CancelTasks", b'{"filter": {"states": [[]]}}', "application/json", {}, 400, "or another list"),
-    ("CancelTasks", b'{"ids": [' + b"1," * 1_000_000 + b"1]}", "application/json", {}, 400, "1000000 values"),
+    ("CancelTasks", b'{"ids": [' + b"1," * 100_000 + b"1]}", "application/json", {}, 400, "100000 values"),
     ("CancelTasks", b"\x08\x01" * 1_000_001, "application/proto", {}, 400, "1000000 values"),
     ("GetTask", b"{}", "text/plain", {}, 415, "application/json"),
     ("GetTask", b"{}", "application/connect+json", {}, 415, "application/json"),

@@ -6,7 +6,6 @@
 #include "connect/wire.h"
 #include "model/refusal.h"
 #include "rpc/http/http_stream.h"
-#include "rpc/request_size.h"
 
 namespace poold::rpc {
 namespace {
@@ -32,7 +31,7 @@ class ConnectCodec : public HttpCodec {
  protected:
   bool is_json() const { return content_type_.ends_with("json"); }
   std::string from_json(std::string_view request) const {
-    return connect::binary_from_json(*method_->input_type(), request, kMostValuesPerRequest);
+    return connect::binary_from_json(*method_->input_type(), request, connect::kMostValuesInJson);
   }
   std::string encode(std::string response) const {
     return is_json() ? connect::json_from_binary(*method_->output_type(), response)

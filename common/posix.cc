@@ -76,7 +76,13 @@ std::string read_all(int fd, std::string_view what, std::size_t limit) {
 }
 
 std::string read_file(const std::filesystem::path& path) {
-  return read_all(open_file(path, O_RDONLY).get(), "cannot read " + path.string());
+  // Far above any file that is read whole. A user's path may be that of a device without an end.
+  constexpr std::size_t kLargestFile = 64 << 20;
+  const std::string what = "cannot read " + path.string();
+  std::string data = read_all(open_file(path, O_RDONLY).get(), what, kLargestFile);
+  if (data.size() <= kLargestFile) return data;
+  throw std::system_error(std::make_error_code(std::errc::file_too_large),
+                          what + ", which has more than 64MiB");
 }
 
 std::optional<std::string> try_read_file(const std::filesystem::path& path) {

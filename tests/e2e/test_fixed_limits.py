@@ -185,3 +185,12 @@ def test_tables_in_the_file(folder, table, most, keys):
     checked = subprocess.run([*CAP, BIN / "poold", "--check-config", "--config", folder / "poold.toml"],
                              capture_output=True, text=True)
     assert checked.returncode == 2 and f"at most {most} {table}" in checked.stderr
+
+
+@pytest.mark.parametrize("flags", [
+    ["--config", "/dev/zero"],
+    ["--join", "127.0.0.1:1", "--ca-cert", "/dev/zero", "--token-file", "/dev/zero"]])
+def test_a_file_without_an_end(folder, flags):
+    started = subprocess.run([*CAP, BIN / "poold", "--state-dir", folder / "state", *flags], env={"HOME": folder},
+                             capture_output=True, text=True, timeout=PATIENCE)
+    assert started.returncode != 0 and "/dev/zero, which has more than 64MiB" in started.stderr

@@ -11,6 +11,8 @@ constexpr int kMostLabels = 64;
 constexpr int kMostHeld = 200'000;
 constexpr std::size_t kLongestText = 256;
 constexpr std::uint32_t kMostSlots = 65536;
+// The server keeps an offer for each of limits.max_nodes, and lists it whole.
+constexpr std::size_t kLargestOffer = 256 << 10;
 
 void require(bool condition, std::string_view fault) {
   if (!condition) model::refuse(v1::ERROR_REASON_INVALID_REQUEST, "the node's greeting {}", fault);
@@ -91,6 +93,9 @@ v1::Node checked_offer(const v1::Node& offered) {
     resource_names.emplace_back(resource.name());
   }
   require_distinct(resource_names, "resources");
+  require(offer.ByteSizeLong() <= kLargestOffer,
+          fmt::format("has more than {} of pools, handlers, labels and devices",
+                      format_size(kLargestOffer)));
   return offer;
 }
 

@@ -5,12 +5,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import closing
 
 import grpc
 import pytest
 
 from api import PROTO, echo, error, refusal, shell, task
-from harness import PATIENCE, ROOT, eventually
+from harness import CAP, PATIENCE, ROOT, eventually
 from nodes import start_server  # noqa: F401
 
 with tempfile.TemporaryDirectory() as generated:
@@ -148,6 +149,21 @@ def test_a_greeting_is_checked(server, join):
     narrow = server.token("narrow", "node", "--pool", "other")
     assert join(token=narrow).refusal().reason == error.ERROR_REASON_NOT_PERMITTED
     assert not [node for node in server.listed_nodes().values() if not node["server"]]
+
+
+@pytest.mark.unsanitized
+def test_nodes_are_limited_in_number_and_size(start_server):
+    server = start_server("limits.max_nodes = 1", "--node-timeout", "1h", launcher=CAP)
+    names = [f"{number:064}" for number in range(4097)]
+    with closing(StandIn(server, greeting({"name": "first"}))) as first:
+        first.next("configure")
+        for hello, words in [(greeting(), "limits.max_nodes (1)"),
+                             (greeting({"pools": names}), "the limit is 4096"),
+                             (greeting({"handlers": names[1:]}), "more than 256KiB"),
+                             (greeting(held=[{}] * 200_001), "the limit is 200000")]:
+            with closing(StandIn(server, hello)) as node:
+                assert words in node.refusal().message
+        assert server.node_state("first") == "READY"
 
 
 def test_a_newer_node_is_served_and_cannot_describe_its_own_state(server, join):

@@ -29,13 +29,15 @@ Verdict verdict_on_transport(const client::Error& error) {
   return {kUnreachable, "start poold, or name the daemon with --addr or POOLD_ADDR"};
 }
 
-Verdict verdict_on(const client::Error& error) {
+Verdict verdict_on(const client::Error& error, bool can_wait_for_room) {
   switch (error.details().reason()) {
     case v1::ERROR_REASON_UNSPECIFIED: return verdict_on_transport(error);
     case v1::ERROR_REASON_INVALID_REQUEST:
     case v1::ERROR_REASON_TOO_LARGE:
     case v1::ERROR_REASON_REQUEST_ID_CONFLICT: return {kBadUsage};
     case v1::ERROR_REASON_SATURATED:
+      if (!can_wait_for_room)
+        return {kRejected, "try later, or raise the pool's limit with 'poolctl pool set'"};
       return {kRejected,
               "try later, add --wait-for-room, or enlarge the pool with 'poolctl pool set'"};
     case v1::ERROR_REASON_SHUT_DOWN:
@@ -61,11 +63,11 @@ Verdict verdict_on(const client::Error& error) {
 
 }  // namespace
 
-int report(const std::exception& error) {
+int report(const std::exception& error, bool can_wait_for_room) {
   Verdict verdict{dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? kBadUsage
                                                                                 : kFailure};
   if (const auto* refusal = dynamic_cast<const client::Error*>(&error))
-    verdict = verdict_on(*refusal);
+    verdict = verdict_on(*refusal, can_wait_for_room);
   warn("{}", error.what());
   if (!verdict.advice.empty()) fmt::print(stderr, "  {}\n", verdict.advice);
   return verdict.status;

@@ -21,6 +21,7 @@ enum ExitStatus {
 };
 
 // Prints the error and what to do about it, and returns the exit status for it.
-int report(const std::exception& error);
+// `can_wait_for_room` is for a verb that would wait if it were given --wait-for-room.
+int report(const std::exception& error, bool can_wait_for_room = false);
 
 }  // namespace poold::ctl

@@ -82,8 +82,9 @@ int main(int argc, char** argv) {
     }
     leave(run_verb(program, session, argc, argv));
   } catch (const std::exception& error) {
-    const int status = report(error);
+    const std::string verb = program.chosen_verb();
+    const int status = report(error, /*can_wait_for_room=*/verb == "submit" || verb == "run");
     // The low statuses of run are its task's.
-    leave(program.chosen_verb() == "run" ? kRunFailure : status);
+    leave(verb == "run" ? kRunFailure : status);
   }
 }

@@ -213,6 +213,15 @@ def test_a_saturated_pool(timed, clock, gate):
     assert night(daemon, clock, 3) == waiting + 1 and "schedule" not in warnings(daemon)
 
 
+def test_a_refused_run_is_not_told_to_wait_for_room(start):
+    daemon = start("", "--key-queue", 1)
+    daemon.submit("--hold", "--key", "a", *ECHO)
+    assert "--wait-for-room" in daemon.ctl("submit", "--key", "a", *ECHO, status=3).err
+    create(daemon, "--key", "a", "--wait-for-room", *ECHO)
+    complaint = daemon.ctl("schedule", "run", "job", status=3).err
+    assert "key_queue (1)" in complaint and "--wait-for-room" not in complaint
+
+
 def test_what_cannot_be_created(daemon, folder):
     create(daemon, *ECHO)
     (folder / "large").write_bytes(bytes(129 << 10))

@@ -68,14 +68,20 @@ void read_handler(TomlReader& reader, const toml::node& table, HandlerSettings& 
 }  // namespace
 
 ValueReader into_pools(TomlReader& reader, Settings& settings) {
-  return named_tables(reader, [&](const std::string& name, const toml::node& table) {
+  const auto read_one = [&](const std::string& name, const toml::node& table) {
     PoolSettings& pool = settings.pools[name];
     read_pool(reader, table, pool);
     // The limits may come later in the file.
     reader.check_later(table, [&pool, &settings] {
       validate(with_defaults(pool.config, settings.limits), settings.limits);
     });
-  });
+  };
+  return [read_all = named_tables(reader, read_one)](const toml::node& tables) {
+    if (tables.is_array()) {
+      throw std::invalid_argument("expected a table; the pools that a node serves go under 'pool'");
+    }
+    read_all(tables);
+  };
 }
 
 ValueReader into_handlers(TomlReader& reader, Settings& settings) {

@@ -72,6 +72,7 @@ def test_the_files_that_are_shipped(check):
 def test_the_file_is_held_to_the_same_rules(check):
     assert "given.toml:2: slots: must be at least 1" in check(file="\nslots = 0")
     assert "setting up a pool is for a server" in check(*JOIN, file="[pools.a]")
+    assert "go under 'pool'" in check(*JOIN, file='pools = ["a"]')
 
 
 def test_a_node_does_not_read_the_file_of_a_server_beside_it(check, folder):

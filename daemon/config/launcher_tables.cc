@@ -19,10 +19,11 @@ constexpr std::size_t kLongestLauncherName = 48;
 // With the launcher's own two, that is all that a node may have.
 constexpr std::size_t kMostLauncherLabels = 62;
 
-// With these, sbatch would not start one job that squeue can find by its name, and return.
-constexpr std::array<std::string_view, 15> kReservedSbatchOptions{
+// With these, sbatch would not start one job that squeue can find by its name, and return. A colon
+// begins another part of a heterogeneous job.
+constexpr std::array<std::string_view, 16> kReservedSbatchOptions{
     "--array", "-a", "--clusters", "-M",          "--job-name", "-J",    "--wait", "-W",
-    "--quiet", "-Q", "--wrap",     "--test-only", "--requeue",  "--uid", "--help"};
+    "--quiet", "-Q", "--wrap",     "--test-only", "--requeue",  "--uid", "--help", ":"};
 
 void check_sbatch_args(const std::vector<std::string>& args) {
   if (!args.empty() && !args.front().starts_with('-')) {
@@ -30,7 +31,11 @@ void check_sbatch_args(const std::vector<std::string>& args) {
   }
   for (const std::string_view arg : args) {
     const std::string_view option = arg.substr(0, arg.starts_with("--") ? arg.find('=') : 2);
-    if (std::ranges::count(kReservedSbatchOptions, option) == 0) continue;
+    // sbatch takes the start of a long option for the whole, as in --cluster.
+    const auto is_meant = [&](std::string_view reserved) {
+      return option.starts_with("--") ? reserved.starts_with(option) : reserved == option;
+    };
+    if (std::ranges::none_of(kReservedSbatchOptions, is_meant)) continue;
     throw std::invalid_argument(fmt::format("a launcher cannot use sbatch's {}", option));
   }
 }

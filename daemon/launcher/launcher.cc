@@ -147,7 +147,7 @@ void Launcher::follow_job(Allocation& allocation, const slurm::Job& job, model::
   record.set_job_id(job.id);
   if (job.stage == JobStage::kRunning) {
     if (!allocation.running_since) allocation.running_since = now;
-    // What is left of the present second is not shown.
+    // Slurm counts whole seconds, so up to one more may have been used.
     const model::WallTime end = job.time_left ? asked_at + (*job.time_left - 1s).count() : 0;
     if (!record.has_started() || Duration(std::abs(end - record.end_time())) > kEndTimeTolerance) {
       record.set_has_started(true);

@@ -23,6 +23,10 @@ constexpr Duration kCommandTimeout = 2min;
 constexpr std::array<std::string_view, 8> kPassedVariables{
     "PATH=", "HOME=", "USER=", "LOGNAME=", "LANG=", "LD_LIBRARY_PATH=", "SLURM_CONF", "SBATCH_"};
 
+// These stand for options that a launcher's `args` may not have either.
+constexpr std::array<std::string_view, 3> kWithheldVariables{
+    "SBATCH_ARRAY_INX=", "SBATCH_CLUSTERS=", "SBATCH_WAIT="};
+
 constexpr std::array<std::string_view, 9> kFinalStates{"BOOT_FAIL",     "CANCELLED", "COMPLETED",
                                                        "DEADLINE",      "FAILED",    "NODE_FAIL",
                                                        "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"};
@@ -31,8 +35,9 @@ std::string run_command(std::vector<std::string> argv, std::string input = {}) {
   Invocation invocation{std::move(argv), {}, std::move(input), kCommandTimeout};
   for (char** next = environ; *next != nullptr; ++next) {
     const std::string_view variable = *next;
-    if (std::ranges::any_of(kPassedVariables,
-                            [&](std::string_view start) { return variable.starts_with(start); })) {
+    const auto is_its_start = [&](std::string_view start) { return variable.starts_with(start); };
+    if (std::ranges::any_of(kPassedVariables, is_its_start) &&
+        std::ranges::none_of(kWithheldVariables, is_its_start)) {
       invocation.environment.emplace_back(variable);
     }
   }
@@ -50,10 +55,11 @@ Job::Stage stage_of(std::string_view state) {
   return std::ranges::count(kFinalStates, state) > 0 ? Job::Stage::kEnded : Job::Stage::kPending;
 }
 
-// [DAYS-][HOURS:]MINUTES:SECONDS, or a word. It is INVALID for a job that is over its limit.
-std::optional<Duration> parse_time_left(const std::string& text) {
+// [DAYS-][HOURS:]MINUTES:SECONDS, or a word. squeue prints INVALID for a time below zero, as for a
+// job that is over its limit, and also for one above a year.
+std::optional<Duration> parse_time_left(const std::string& text, const std::string& limit) {
   if (text == "UNLIMITED" || text == "NOT_SET") return {};
-  if (text == "INVALID") return Duration::zero();
+  if (text == "INVALID") return limit == "INVALID" ? std::nullopt : std::optional(Duration::zero());
   constexpr std::array<Duration, 4> kUnits{1s, 1min, 1h, 24h};
   constexpr std::uint64_t kLargestPart = 36500;
   const std::vector<std::string> parts = absl::StrSplit(text, absl::ByAnyChar("-:"));
@@ -70,7 +76,7 @@ std::optional<Duration> parse_time_left(const std::string& text) {
 
 std::string submit(const std::string& name, const std::vector<std::string>& args,
                    std::string script) {
-  // Of two that disagree, the later one counts.
+  // Of two options that disagree, sbatch takes the later. So `args` may choose the output.
   std::vector<std::string> argv{"sbatch", "--output=/dev/null"};
   argv.insert(argv.end(), args.begin(), args.end());
   argv.insert(argv.end(), {"--parsable", "--no-requeue", "--job-name=" + name});
@@ -82,7 +88,7 @@ std::string submit(const std::string& name, const std::vector<std::string>& args
 
 std::vector<Job> list() {
   return parse_listing(run_command(
-      {"squeue", "--me", "--all", "--states=all", "--noheader", "--format=%i|%T|%L|%r|%j"}));
+      {"squeue", "--me", "--all", "--states=all", "--noheader", "--format=%i|%T|%L|%l|%r|%j"}));
 }
 
 void cancel(const std::vector<std::string>& ids) {
@@ -95,15 +101,15 @@ void cancel(const std::vector<std::string>& ids) {
 std::vector<Job> parse_listing(const std::string& text) {
   std::vector<Job> jobs;
   for (const std::string& line : std::vector<std::string>(absl::StrSplit(text, '\n'))) {
-    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits('|', 4));
-    if (fields.size() < 5 || !is_job_id(fields[0])) continue;
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits('|', 5));
+    if (fields.size() < 6 || !is_job_id(fields[0])) continue;
     try {
       jobs.push_back({.id = fields[0],
-                      .name = fields[4],
+                      .name = fields[5],
                       .stage = stage_of(fields[1]),
                       .state = last_words(fields[1], 1),
-                      .reason = fields[3] == "None" ? "" : last_words(fields[3], 1),
-                      .time_left = parse_time_left(fields[2])});
+                      .reason = fields[4] == "None" ? "" : last_words(fields[4], 1),
+                      .time_left = parse_time_left(fields[2], fields[3])});
     } catch (const std::invalid_argument&) {
       throw std::runtime_error(
           fmt::format("squeue printed '{}', which has no time left in it", last_words(line, 1)));

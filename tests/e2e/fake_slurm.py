@@ -47,14 +47,21 @@ def state_of(job, facts):
     return "CANCELLED" if is_cancelled else "COMPLETED" if (job / "status").read_text() == "0\n" else "FAILED"
 
 
+def shown(seconds):
+    return "%d:%02d" % divmod(seconds, 60) if 0 <= seconds <= 365 * 86400 else "INVALID"
+
+
 def squeue():
     for file in jobs.glob("*/facts"):
         facts = json.loads(file.read_text())
-        state, left = state_of(file.parent, facts), "UNLIMITED"
+        state, left, limit = state_of(file.parent, facts), "UNLIMITED", "UNLIMITED"
         if facts["minutes"]:
-            left = "%d:%02d" % divmod(facts["start"] + 60 * int(facts["minutes"]) - time.time(), 60)
+            seconds = 60 * int(facts["minutes"])
+            left, limit = shown(facts["start"] + seconds - time.time()), shown(seconds)
         if "--states" in options or state in ("PENDING", "RUNNING", "COMPLETING"):
-            print(file.parent.name, state, left, "JobHeldUser" if state == "PENDING" else "None", facts["name"], sep="|")
+            fields = {"%i": file.parent.name, "%T": state, "%L": left, "%l": limit, "%j": facts["name"],
+                      "%r": "JobHeldUser" if state == "PENDING" else "None"}
+            print(*(fields[field] for field in options["--format"].split("|")), sep="|")
 
 
 def scancel():

@@ -128,6 +128,18 @@ def test_a_node_gets_no_task_that_would_outlast_it(start_cluster, slurm):
     assert server.state_of(too_long) == "QUEUED"
 
 
+def test_a_job_of_more_than_a_year_gets_tasks(start_cluster):
+    server = start_cluster(launcher(args=[f"--time={400 * 24 * 60}"]))
+    assert server.ctl("run", "--timeout", "1h", "--", "echo", "hi").out == "hi\n"
+
+
+def test_sbatch_gets_no_variable_that_would_hide_its_job(start_cluster, slurm, folder):
+    variables = {"SBATCH_ARRAY_INX": "1-2", "SBATCH_CLUSTERS": "other", "SBATCH_WAIT": "1", "SBATCH_TIMELIMIT": "10"}
+    slurm.wrap("sbatch", f'env >{folder}/variables; "$@"')
+    start_cluster(launcher(), env=variables).ctl("run", "--timeout", "1m", "--", "true")
+    assert re.findall("^SBATCH_.*", (folder / "variables").read_text(), re.MULTILINE) == ["SBATCH_TIMELIMIT=10"]
+
+
 def test_allocations_outlive_the_server(start_cluster, slurm, gate, bounce):
     server = start_cluster(launcher(max=1, keep_alive="300ms"))
     task = server.running(f"echo $POOLD_NODE; {gate.wait}")
@@ -282,6 +294,8 @@ def test_a_pool_that_does_not_exist_is_a_warning(start_cluster):
     (launcher(max=2001), "limits.max_nodes (2000)"),
     (launcher(pools=[]), "at least one pool"),
     (launcher(args=["--array=1-9"]), "cannot use sbatch's --array"),
+    (launcher(args=["--cluster", "other"]), "cannot use sbatch's --cluster"),
+    (launcher(args=["-c1", ":", "-c2"]), "cannot use sbatch's :"),
     (launcher(args=["job.sh"]), "expected options of sbatch"),
     (launcher(args="--time=1"), "expected a list"),
     (launcher(join="head"), "not a server's HOST:PORT"),

@@ -14,8 +14,10 @@ using ::testing::ThrowsMessage;
 
 TEST(SlurmListing, ReadsEachFormOfTime) {
   const std::vector<Job> jobs = slurm::parse_listing(
-      "1|RUNNING|0:59|None|a\n2|RUNNING|3:04:05|None|b\n3|PENDING|2-00:00:01|Resources|c\n"
-      "4|RUNNING|UNLIMITED|None|d\n5|COMPLETING|INVALID|None|e\n6|TIMEOUT|0:00|TimeLimit|f\n");
+      "1|RUNNING|0:59|3-00:00:00|None|a\n2|RUNNING|3:04:05|3-00:00:00|None|b\n3|PENDING|2-00:00:01|"
+      "3-00:00:00|Resources|c\n"
+      "4|RUNNING|UNLIMITED|UNLIMITED|None|d\n5|COMPLETING|INVALID|3-00:00:00|None|e\n6|TIMEOUT|0:"
+      "00|3-00:00:00|TimeLimit|f\n");
   ASSERT_EQ(jobs.size(), 6);
   EXPECT_EQ(jobs[0].time_left, 59s);
   EXPECT_EQ(jobs[0].reason, "");
@@ -28,16 +30,25 @@ TEST(SlurmListing, ReadsEachFormOfTime) {
   EXPECT_EQ(jobs[5].stage, Job::Stage::kEnded);
 }
 
+TEST(SlurmListing, TellsAJobOverItsLimitFromOneWithMoreThanAYearLeft) {
+  const std::vector<Job> jobs =
+      slurm::parse_listing("1|RUNNING|INVALID|1:00|None|a\n2|RUNNING|INVALID|INVALID|None|b\n");
+  ASSERT_EQ(jobs.size(), 2);
+  EXPECT_EQ(jobs[0].time_left, 0s);
+  EXPECT_EQ(jobs[1].time_left, std::nullopt);
+}
+
 TEST(SlurmListing, PassesOverTheUsersOtherJobs) {
   const std::vector<Job> jobs = slurm::parse_listing(
-      "7_[1-9]|PENDING|1:00|None|array\n8|SUSPENDED|1:00|None|a|b\nrest of its name\n");
+      "7_[1-9]|PENDING|1:00|3-00:00:00|None|array\n8|SUSPENDED|1:00|3-00:00:00|None|a|b\nrest of "
+      "its name\n");
   ASSERT_EQ(jobs.size(), 1);
   EXPECT_EQ(jobs[0].name, "a|b");
   EXPECT_EQ(jobs[0].stage, Job::Stage::kPending);
 }
 
 TEST(SlurmListing, DoesNotTakeAnUnreadableTimeForNoLimit) {
-  EXPECT_THAT([] { slurm::parse_listing("1|RUNNING|soon|None|a\n"); },
+  EXPECT_THAT([] { slurm::parse_listing("1|RUNNING|soon|3-00:00:00|None|a\n"); },
               ThrowsMessage<std::runtime_error>(HasSubstr("soon")));
 }
 

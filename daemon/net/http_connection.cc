@@ -20,9 +20,13 @@ constexpr Duration kPatienceWithSender = std::chrono::seconds(10);
 
 HttpFields fields_of(MHD_Connection* handle, MHD_ValueKind kind) {
   const auto add = [](void* fields, MHD_ValueKind its_kind, const char* name, const char* value) {
-    static_cast<HttpFields*>(fields)->emplace(
-        its_kind == MHD_HEADER_KIND ? absl::AsciiStrToLower(name) : name,
-        value != nullptr ? value : "");
+    std::string key = name;
+    std::string text = value != nullptr ? value : "";
+    if (its_kind == MHD_HEADER_KIND) {
+      absl::AsciiStrToLower(&key);
+      absl::StripTrailingAsciiWhitespace(&text);  // The library strips only what is in front.
+    }
+    static_cast<HttpFields*>(fields)->emplace(std::move(key), std::move(text));
     return MHD_YES;
   };
   HttpFields fields;
@@ -91,7 +95,7 @@ HttpExchange::Executor HttpConnection::executor() const {
 
 Cleanup HttpConnection::after(Duration delay, std::function<void()> action) const {
   auto timer = std::make_shared<asio::steady_timer>(context_.io, delay);
-  // A timer that is already due cannot be cancelled, so its end is what counts.
+  // Asio cannot cancel a timer that is already due, so the action checks that it still exists.
   timer->async_wait([alive = std::weak_ptr(timer), action = std::move(action)](asio::error_code) {
     if (!alive.expired()) action();
   });

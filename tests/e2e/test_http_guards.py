@@ -33,7 +33,7 @@ def is_closed(client):
 
 
 def test_the_host_must_be_the_servers_own(admin):
-    for host in ("localhost:1", "LOCALHOST", "127.0.0.1", "[::1]:80", "proxy.example"):
+    for host in ("localhost:1", "LOCALHOST", "localhost \t", "127.0.0.1", "[::1]:80", "proxy.example"):
         assert admin.call("DaemonService/GetCaller", headers={"Host": host})["owner"] == "admin"
     for host in ("rebound.example", "localhost.rebound.example", "127.0.0.1.rebound.example:80", "0.0.0.0", "[", ""):
         assert refused(lambda: admin.call("DaemonService/GetCaller", headers={"Host": host})).status == 403

@@ -6,30 +6,19 @@
 
 #include "api/status.h"
 #include "model/refusal.h"
+#include "net/authority.h"
 #include "rpc/http/connect_codecs.h"
 
 namespace poold::rpc {
 namespace {
 
 // The port is left out, as a tunnel or a container may have changed it.
-std::string host_in(std::string_view authority) {
-  if (authority.starts_with('[')) return std::string(authority.substr(1, authority.find(']') - 1));
-  return std::string(authority.substr(0, authority.find(':')));
-}
-
 bool is_own_host(const net::HttpRequest& request, const std::vector<std::string>& names) {
-  const std::string host = host_in(request.header("host"));
+  const std::string host = net::host_in(request.header("host"));
   const auto is_host = [&](const std::string& name) { return absl::EqualsIgnoreCase(name, host); };
   asio::error_code not_an_address;
   return is_host("localhost") || asio::ip::make_address(host, not_an_address).is_loopback() ||
          std::ranges::any_of(names, is_host) || (request.tls && request.tls->has_name(host));
-}
-
-// The scheme may be either, as a proxy in front may speak TLS.
-bool is_same_origin(const net::HttpRequest& request) {
-  const std::string_view origin = request.header("origin");
-  const std::string host(request.header("host"));
-  return origin.empty() || origin == "http://" + host || origin == "https://" + host;
 }
 
 }  // namespace
@@ -42,7 +31,9 @@ std::optional<net::HttpResponse> refusal_of_foreign(const net::HttpRequest& requ
   };
   if (!is_own_host(request, names))
     return forbidden("the Host header is not a name of this server; tls.names can add one");
-  if (!is_same_origin(request)) return forbidden("pages of other sites are not served");
+  const std::string_view origin = request.header("origin");
+  if (!origin.empty() && !net::is_origin_of(origin, request.header("host")))
+    return forbidden("pages of other sites are not served");
   return std::nullopt;
 }
 

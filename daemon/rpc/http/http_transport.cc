@@ -114,7 +114,7 @@ void HttpTransport::route(const net::HttpExchangePtr& exchange) const {
     return exchange->respond(invalid_request(404, "there is no such page; the console is at /"));
   }
   net::HttpResponse refusal = invalid_request(405, "a call is a POST, and a page is a GET");
-  refusal.headers["Allow"] = "GET, POST";
+  refusal.headers["Allow"] = "GET, HEAD, POST";
   exchange->respond(std::move(refusal));
 }
 

@@ -47,10 +47,11 @@ endif()
 # By itself, because it replaces fsync.
 poold_test(store_tests LABEL core USES poold_store
   SOURCES store/migration_test.cc store/request_filter_test.cc store/sqlite_test.cc store/store_test.cc)
-poold_test(postgres_tests USES poold_postgres
+poold_test(postgres_tests USES poold_net poold_postgres OpenSSL::SSL
   SOURCES store/postgres/cluster.cc store/postgres/election_test.cc store/postgres/failure_test.cc
           store/postgres/load_test.cc store/postgres/opening_test.cc store/postgres/proxy.cc
-          store/postgres/output_test.cc store/postgres/roster_test.cc store/store_test.cc)
+          store/postgres/output_test.cc store/postgres/roster_test.cc store/postgres/tcp_test.cc
+          store/store_test.cc)
 target_compile_definitions(postgres_tests PRIVATE
   POOLD_UNPACKED_POSTGRES="${PROJECT_SOURCE_DIR}/build/postgresql")
 

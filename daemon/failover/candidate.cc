@@ -47,9 +47,9 @@ Candidate::Candidate(const config::Settings& settings, std::uint64_t keeper_id)
   noted.latest.promotion = static_cast<postgres::Promotion>(promotion);
   if (!text || keeper != keeper_id_) return;
   memory_ = std::move(noted);
-  if (std::size_t host = 0; text >> host) {
-    database_.hosts().put_first(host, memory_.latest.epoch.timeline);
-  }
+  postgres::HostOrder::Server primary;
+  text >> primary.place >> primary.address;
+  database_.hosts().put_first(std::move(primary), memory_.latest.epoch.timeline);
   if (std::filesystem::exists(takeover_mark_)) {
     yields_until_ = keeper::boot_time() + 2 * settings_.leader_timeout;
   }
@@ -63,9 +63,10 @@ void Candidate::end_takeover() const { std::filesystem::remove(takeover_mark_); 
 void Candidate::remember(Memory memory) {
   memory.terms = terms_;
   const auto& [epoch, promotion] = memory.latest;
-  write_file(file_, fmt::format("{} {} {} {} {:d} {} {}\n", keeper_id_, epoch.timeline, epoch.term,
-                                static_cast<int>(promotion), memory.is_own, memory.terms,
-                                database_.hosts().first()));
+  const postgres::HostOrder::Server primary = database_.hosts().first();
+  write_file(file_, fmt::format("{} {} {} {} {:d} {} {} {}\n", keeper_id_, epoch.timeline,
+                                epoch.term, static_cast<int>(promotion), memory.is_own,
+                                memory.terms, primary.place, primary.address));
   memory_ = std::move(memory);
 }
 
@@ -73,7 +74,7 @@ void Candidate::require_current(std::uint32_t timeline) {
   if (timeline >= memory_.latest.epoch.timeline) return;
   roster_.leave();
   election_.reset();
-  throw store::StoreError(database_.name() + " is an old primary, which a standby has replaced");
+  throw store::StoreError(database_.name() + postgres::kIsOldPrimary);
 }
 
 bool Candidate::join_election() {

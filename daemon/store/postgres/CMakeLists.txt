@@ -4,4 +4,4 @@ poold_library(poold_postgres
           import.cc postgres_store.cc reader.cc roster.cc schema.cc session.cc statements.cc
           values.cc writer.cc
   USES poold_store poold_output
-  PRIVATELY PkgConfig::libpq fmt::fmt)
+  PRIVATELY PkgConfig::libpq OpenSSL::SSL fmt::fmt)

@@ -42,7 +42,7 @@ class StoredSegments final : public output::Segments {
   void add(std::uint64_t start, std::string_view frames) override {
     const Statement insert = statement_to_add({task_, attempt_, start, source_, frames}, epoch_);
     if (Loan(connections_)->run({&insert, 1}).empty()) {
-      throw StoreError(connections_.database().name() + " has been taken over by another server");
+      throw StoreError(connections_.database().name() + kIsTakenOver);
     }
   }
 

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <libpq-fe.h>
+#include <openssl/ssl.h>
 #include <poll.h>
 
 #include <array>
@@ -64,7 +65,7 @@ Connection::Connection(const Database& database)
   connect(database);
   run_script(kSettings);
   set_time_limit(time_limit_);
-  // A log file's name begins with it. pg_control_checkpoint() lags behind a promotion.
+  // A WAL file's name begins with the timeline. pg_control_checkpoint() lags behind a promotion.
   timeline_ = query("SELECT ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int8")
                   .front()
                   .integer(0);
@@ -101,7 +102,7 @@ void Connection::set_time_limit(std::chrono::milliseconds limit) {
 }
 
 bool Connection::is_open() const {
-  // Between calls, a server speaks only to say goodbye.
+  // Between calls, a server sends something only when it ends the connection.
   pollfd socket = {.fd = PQsocket(handle_.get()), .events = POLLIN};
   return handle_ && poll(&socket, 1, 0) == 0;
 }
@@ -184,10 +185,14 @@ void Connection::await_socket(bool has_unsent) {
     ready = poll(&socket, 1, std::max<int>(left.count(), 0));
     if (ready == 0) fail(fmt::format("no answer within {} ms", time_limit_.count()));
   }
-  require(PQconsumeInput(handle_.get()));
+  // libpq may read only part of a TLS record. The rest then waits in OpenSSL, unseen by poll().
+  const auto* tls = static_cast<const SSL*>(PQsslStruct(handle_.get(), "OpenSSL"));
+  do {
+    require(PQconsumeInput(handle_.get()));
+  } while (PQstatus(handle_.get()) == CONNECTION_OK && tls != nullptr && SSL_pending(tls) > 0);
 }
 
-// Absent at the end of each reply.
+// Absent at the end of each reply. An error is a Rejection only if a later statement was skipped.
 std::optional<Rows> Connection::next_result(bool is_last) {
   await_result();
   PGresult* result = PQgetResult(handle_.get());

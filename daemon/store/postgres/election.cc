@@ -14,7 +14,7 @@ Connection& Election::connection() {
   // libpq goes back to an old primary that has been restarted, if that is listed first.
   if (connection_->timeline() < newest_timeline_) {
     connection_.reset();
-    throw StoreError(database_.name() + " is an old primary, which a standby has replaced");
+    throw StoreError(database_.name() + kIsOldPrimary);
   }
   newest_timeline_ = connection_->timeline();
   return *connection_;

@@ -14,4 +14,8 @@ struct Epoch {
   auto operator<=>(const Epoch&) const = default;  // NOLINT(modernize-use-nullptr)
 };
 
+// Why an epoch cannot go on in a database. Each follows its name in a message.
+inline constexpr const char* kIsOldPrimary = " is an old primary, which a standby has replaced";
+inline constexpr const char* kIsTakenOver = " has been taken over by another server";
+
 }  // namespace poold::store::postgres

@@ -20,15 +20,21 @@ class HostOrder {
     std::string host, hostaddr, port;
   };
 
+  struct Server {
+    std::size_t place = 0;  // In the URL's list.
+    std::string address;    // Which of that host's addresses. It may be empty.
+  };
+
   // `options` are the URL's.
   explicit HostOrder(std::map<std::string, std::string> options);
 
+  // It blocks to look up the first host's name, and lists each address as a host of its own. Once
+  // one address has answered as a standby, libpq would skip the others of that name.
   Lists lists() const;
 
-  // A place in the URL's list, from zero.
-  std::size_t first() const;
+  Server first() const;
   // These two do nothing if a later timeline has been seen, so an old primary never goes first.
-  void put_first(std::size_t place, std::uint32_t timeline);
+  void put_first(Server server, std::uint32_t timeline);
   void put_first(const pg_conn* connected, std::uint32_t timeline);
 
  private:
@@ -36,7 +42,7 @@ class HostOrder {
   std::vector<std::string> hosts_, addresses_, ports_;
 
   mutable Mutex mutex_;
-  std::size_t first_ ABSL_GUARDED_BY(mutex_) = 0;
+  Server first_ ABSL_GUARDED_BY(mutex_);
   std::uint32_t timeline_ ABSL_GUARDED_BY(mutex_) = 0;
 };
 

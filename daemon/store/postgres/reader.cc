@@ -64,8 +64,8 @@ class PostgresIndexes final : public Indexes {
       return database_.query(
           falling ? "SELECT task FROM labels WHERE label = sha256($1) AND task <= $2 "
                     "ORDER BY task DESC LIMIT $3"
-                  : "SELECT task FROM labels WHERE label = sha256($1) AND task >= $2 ORDER BY task "
-                    "LIMIT $3",
+                  : "SELECT task FROM labels WHERE label = sha256($1) AND task >= $2 "
+                    "ORDER BY task LIMIT $3",
           key.name, from, limit);
     }
     return database_.query(falling ? "SELECT id FROM tasks WHERE id <= $1 ORDER BY id DESC LIMIT $2"
@@ -95,9 +95,8 @@ std::vector<std::optional<TaskRow>> Reader::tasks(std::span<const TaskId> ids) {
                    "SELECT place, found.*, sum(length(spec) + length(progress)) OVER "
                    "(ORDER BY place ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) bytes_before "
                    "FROM unnest($1) WITH ORDINALITY asked(id, place) "
-                   "LEFT JOIN LATERAL (SELECT * FROM tasks WHERE id = asked.id OFFSET 0) found ON "
-                   "true) page "
-                   "WHERE coalesce(bytes_before, 0) < $2 ORDER BY place",
+                   "LEFT JOIN LATERAL (SELECT * FROM tasks WHERE id = asked.id OFFSET 0) found "
+                   "ON true) page WHERE coalesce(bytes_before, 0) < $2 ORDER BY place",
                    Integers(ids), kBytesPerRead)) {
     rows.push_back(row.is_null(0) ? std::nullopt : std::optional(task_in(row)));
   }

@@ -8,7 +8,6 @@ namespace poold::store::postgres {
 namespace {
 
 constexpr std::string_view kFencedState = "PD001";  // Raised by pass_fence().
-constexpr std::string_view kDeposed = "has been taken over by another server";
 
 }  // namespace
 
@@ -30,9 +29,9 @@ Connection& Session::connection() {
 // so what it sees is as safe, on disk and on a synchronous standby, as any commit.
 void Session::attach(Connection& connection) {
   if (connection.timeline() < epoch_.timeline) {
-    throw StoreError(database_.name() + " is an old primary, which a standby has replaced");
+    throw StoreError(database_.name() + kIsOldPrimary);
   }
-  if (connection.timeline() > epoch_.timeline) give_up("is now a promoted standby");
+  if (connection.timeline() > epoch_.timeline) give_up(" is now a promoted standby");
   std::vector<Statement> claim;
   claim.emplace_back("SELECT disconnect_writer($1)", epoch_.term);
   claim.emplace_back(
@@ -41,12 +40,12 @@ void Session::attach(Connection& connection) {
       "WHERE timeline = $1 AND term = $2 RETURNING sequence",
       epoch_.timeline, epoch_.term);
   const Rows fence = connection.run(claim);
-  if (fence.empty()) give_up(kDeposed);
+  if (fence.empty()) give_up(kIsTakenOver);
   const std::int64_t stored = fence.front().integer(0);
   if (!sequence_) sequence_ = stored;
   if (is_in_doubt()) conclude(stored == next_sequence());
   if (stored != *sequence_) {
-    give_up(fmt::format("is at commit {}, but this server left it at {}", stored, *sequence_));
+    give_up(fmt::format(" is at commit {}, but this server left it at {}", stored, *sequence_));
   }
 }
 
@@ -60,7 +59,7 @@ void Session::write(std::vector<Statement> statements, std::function<void(bool)>
     connection_->run(statements);
   } catch (const Rejection& rejection) {
     conclude(false);
-    if (rejection.sqlstate == kFencedState) give_up(kDeposed);
+    if (rejection.sqlstate == kFencedState) give_up(kIsTakenOver);
     throw;
   }
   conclude(true);
@@ -71,8 +70,8 @@ void Session::conclude(bool is_stored) {
   std::exchange(on_outcome_, nullptr)(is_stored);
 }
 
-void Session::give_up(std::string_view why) {
-  fenced_because_ = fmt::format("{} {}", database_.name(), why);
+void Session::give_up(const std::string& why) {
+  fenced_because_ = database_.name() + why;
   throw Fenced(fenced_because_);
 }
 

@@ -35,7 +35,7 @@ class Session {
  private:
   void attach(Connection& connection);
   void conclude(bool is_stored);
-  [[noreturn]] void give_up(std::string_view why);
+  [[noreturn]] void give_up(const std::string& why);
 
   const Database database_;
   const Epoch epoch_;

@@ -142,9 +142,8 @@ void add_deletes(std::span<const RowToDelete> tasks, std::vector<Statement>& sta
   if (!label.empty()) {
     statements.emplace_back(
         "DELETE FROM labels l USING unnest($1, $2) c(label, task), "
-        "LATERAL (SELECT ctid FROM labels WHERE label = sha256(c.label) AND task = c.task OFFSET "
-        "0) found "
-        "WHERE l.ctid = found.ctid",
+        "LATERAL (SELECT ctid FROM labels WHERE label = sha256(c.label) AND task = c.task "
+        "OFFSET 0) found WHERE l.ctid = found.ctid",
         std::move(label), std::move(labelled));
   }
 }

@@ -64,8 +64,8 @@ TEST_F(Postgres, AUserNeedsItsPasswordAndNoMoreThanAnEmptySchema) {
 
 TEST(PostgresUrl, HasItsHostsTriedFromTheLatestPrimary) {
   const Database database("postgresql:///db?host=a,b,c&hostaddr=127.0.0.1,,127.0.0.3&port=7");
-  database.with_time_limit(kShortLease).hosts().put_first(1, /*timeline=*/2);
-  database.hosts().put_first(2, /*timeline=*/1);
+  database.with_time_limit(kShortLease).hosts().put_first({.place = 1}, /*timeline=*/2);
+  database.hosts().put_first({.place = 2}, /*timeline=*/1);
   const postgres::HostOrder::Lists lists = database.hosts().lists();
   EXPECT_EQ(lists.host, "b,c,a");
   EXPECT_EQ(lists.hostaddr, ",127.0.0.3,127.0.0.1");

@@ -23,9 +23,11 @@ poold_test(pool_tests LABEL core USES poold_pool
   SOURCES pool/conformance_test.cc pool/stress_test.cc pool/thread_pool_test.cc)
 # By itself, because it replaces operator new.
 poold_test(footprint_test USES poold_pool SOURCES pool/footprint_test.cc)
-poold_test(core_tests LABEL core USES poold_connect poold_service spdlog::spdlog
+poold_test(core_tests LABEL core USES poold_connect poold_launcher spdlog::spdlog
   SOURCES common/values_test.cc fuzz/parsers.cc fuzz/replay_test.cc output/log_test.cc
           service/race_test.cc service/task_index_test.cc)
+poold_test(outer_parsers_test USES poolctl_verbs poold_net poold_postgres
+  SOURCES fuzz/outer_parsers.cc fuzz/replay_test.cc)
 poold_test(config_tests LABEL core USES poold_config SOURCES config/detection_test.cc)
 poold_test(launcher_tests LABEL core USES poold_launcher
   SOURCES launcher/rule_test.cc launcher/slurm_test.cc)
@@ -57,7 +59,9 @@ target_compile_definitions(postgres_tests PRIVATE
 
 if(POOLD_SANITIZE MATCHES fuzzer)
   add_executable(fuzz_parsers fuzz/parsers.cc)
-  target_link_libraries(fuzz_parsers PRIVATE poold_connect poold_node -fsanitize=fuzzer)
+  target_link_libraries(fuzz_parsers PRIVATE poold_connect poold_launcher -fsanitize=fuzzer)
+  add_executable(fuzz_outer_parsers fuzz/outer_parsers.cc)
+  target_link_libraries(fuzz_outer_parsers PRIVATE poolctl_verbs poold_net poold_postgres -fsanitize=fuzzer)
 endif()
 
 if(POOLD_BENCHMARKS)

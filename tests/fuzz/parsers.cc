@@ -1,13 +1,17 @@
-// Feeds one input to every parser that the project wrote, and checks what each promises.
+// Feeds one input to each parser of the core, and checks what it promises.
 
 #include "parsers.h"
 
-#include <cstdlib>
-
+#include "api/resources.h"
 #include "common/text.h"
 #include "common/units.h"
+#include "config/address.h"
+#include "config/node_options.h"
 #include "connect/wire.h"
+#include "cron/timetable.h"
 #include "keeper/channel.h"
+#include "launcher/slurm.h"
+#include "model/filter.h"
 #include "model/refusal.h"
 #include "node/worker_protocol.h"
 #include "output/frames.h"
@@ -15,18 +19,6 @@
 
 namespace poold {
 namespace {
-
-void require(bool holds) {
-  if (!holds) std::abort();
-}
-
-template <class Refusal>
-void unless_refused(auto parse) {
-  try {
-    parse();
-  } catch (const Refusal&) {
-  }
-}
 
 void parse_values(std::string_view input) {
   unless_refused<std::invalid_argument>([&] {
@@ -39,12 +31,57 @@ void parse_values(std::string_view input) {
     require(size <= std::uint64_t{1} << 62);
     require(parse_size(format_size(size)) >= size / 2);
   });
-  // Page tokens are read with this.
+  // Page tokens and Connect-Timeout-Ms are read with this.
   unless_refused<std::invalid_argument>(
       [&] { require(input.ends_with(std::to_string(parse_number(input)))); });
   const std::string shown = printable(input);
   require(is_utf8(shown) && is_utf8(as_message(input)));
   require(std::none_of(shown.begin(), shown.end(), [](unsigned char c) { return c < ' '; }));
+}
+
+void parse_amounts(std::string_view input) {
+  for (const char* resource : {kMemory, kGpus}) {
+    unless_refused<std::invalid_argument>(
+        [&] { require(checked_amount(resource, parse_amount(resource, input)) >= 0); });
+  }
+  unless_refused<std::invalid_argument>([&] { checked_amount(std::string(input), 1); });
+}
+
+void parse_cron(std::string_view input) {
+  constexpr cron::Seconds kBeforeClockChange = 1'806'195'000;  // 2027-03-28 00:50 UTC.
+  unless_refused<std::invalid_argument>([&] {
+    const auto tick = cron::Timetable(input, "Europe/Berlin").tick_after(kBeforeClockChange);
+    require(!tick || (*tick > kBeforeClockChange && *tick % 60 == 0));
+  });
+}
+
+// Such as --join and --node-label.
+void parse_node_options(std::string_view input) {
+  config::Settings settings;
+  for (const config::NodeOption& option : config::node_options()) {
+    unless_refused<std::invalid_argument>([&] { option.set(settings, {std::string(input)}); });
+  }
+  for (const std::string& address : settings.join.addresses) {
+    require(config::parse_tcp_address(address).port != 0 && printable(address) == address);
+  }
+}
+
+void parse_slurm_listing(std::string_view input) {
+  unless_refused<std::runtime_error>([&] {
+    for (const auto& job : launcher::slurm::parse_listing(std::string(input))) {
+      require(job.time_left.value_or(Duration::zero()) >= Duration::zero());
+      require(is_utf8(job.state) && is_utf8(job.reason));
+    }
+  });
+}
+
+void parse_filter(std::string_view input) {
+  v1::TaskFilter filter;
+  if (!filter.ParseFromString(std::string(input))) return;
+  unless_refused<model::Refusal>([&] {
+    const model::Filter checked(filter, model::Caller::local_admin());
+    require(model::since_of(filter) >= 0 && model::until_of(filter) >= 0);
+  });
 }
 
 void parse_connect(std::string_view input) {
@@ -98,6 +135,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const google::protobuf::LogSilencer quiet;
   const std::string_view input(reinterpret_cast<const char*>(data), size);
   poold::parse_values(input);
+  poold::parse_amounts(input);
+  poold::parse_cron(input);
+  poold::parse_node_options(input);
+  poold::parse_slurm_listing(input);
+  poold::parse_filter(input);
   poold::parse_connect(input);
   poold::require(poold::parse_protocols(input, 1) == poold::parse_protocols(input, size + 1));
   poold::output::for_each_frame(

@@ -1,6 +1,7 @@
 #include "net/http_connection.h"
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <microhttpd.h>
 #include <netdb.h>
 #include <sys/epoll.h>
@@ -41,6 +42,12 @@ std::string peer_of(MHD_Connection* handle) {
   return host.data();
 }
 
+// The library would take all that follows for the body, and wait for its end.
+bool has_unknown_coding(const HttpRequest& request) {
+  const auto coding = request.headers.find("transfer-encoding");
+  return coding != request.headers.end() && !absl::EqualsIgnoreCase(coding->second, "chunked");
+}
+
 }  // namespace
 
 HttpConnection::HttpConnection(const Context& context, MHD_Connection* handle,
@@ -76,6 +83,12 @@ bool HttpConnection::on_request(const char* method, const char* path, std::strin
   if (!exchange_) {
     stop_deadline();
     exchange_ = std::make_shared<HttpExchange>(*this, describe_request(method, path));
+    if (has_unknown_coding(exchange_->request())) {
+      exchange_->respond({.status = MHD_HTTP_NOT_IMPLEMENTED,
+                          .body = "the only Transfer-Encoding that is served is chunked\n"});
+      exchange_->send_response();
+      return true;
+    }
     context_.handler(exchange_);
   }
   if (exchange_->advance(piece)) piece = {};

@@ -77,6 +77,11 @@ def test_a_body_in_chunks_has_the_same_limit(admin):
     assert json.load(admin.post("DaemonService/GetCaller", iter([b"{", b" " * 200_000, b" ", b"}"])))["owner"] == "admin"
 
 
+def test_a_body_whose_end_cannot_be_found_is_refused(admin):
+    response = admin.get("/", {"Transfer-Encoding": "gzip, chunked"})
+    assert response.status == 501 and "Transfer-Encoding" in response.text
+
+
 def test_a_long_head_is_refused(admin):
     with admin.connect() as client, suppress(ConnectionResetError):
         client.sendall(b"GET / HTTP/1.1\r\nHost: localhost\r\nLong: " + b"x" * 40_000 + b"\r\n\r\n")

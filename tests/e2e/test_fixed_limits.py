@@ -86,6 +86,13 @@ def test_edits_cannot_add_up_to_a_task_that_is_too_large(capped):
     assert "limits.max_spec_bytes" in answer.refused[0].error.message
 
 
+def test_an_edit_that_takes_a_whole_step_for_each_task_reaches_them_all(capped):
+    api = capped().api()
+    held = api.submit_all([echo(hold=True)] * 10)
+    request = task_service.EditTasksRequest(filter={}, edit={"remove_labels": numbered(50_000)})
+    assert api.tasks.EditTasks(request).edited_task_ids == held
+
+
 @pytest.mark.parametrize("method, fields", [
     ("ListTasks", {}), ("GroupTasks", {"by": ["GROUP_KEY_POOL"]}), ("WaitTasks", {}), ("CancelTasks", {}),
     ("EditTasks", {"edit": {"hold": True}}), ("RetryTasks", {}), ("CleanTasks", {})])

@@ -39,9 +39,12 @@ endif()
 poold_test(engine_tests ${engine_label} USES poold_service
   SOURCES engine/conformance_test.cc engine/fake_node.cc engine/fake_remote.cc
           engine/sharing_test.cc engine/invariants.cc engine/rules_test.cc
-          engine/simulation_test.cc engine/sizer_test.cc engine/witness.cc engine/world.cc
+          engine/sizer_test.cc engine/witness.cc engine/world.cc
           engine/schedules_test.cc
-          engine/activity_test.cc engine/demand_test.cc engine/follower.cc)
+          engine/activity_test.cc engine/demand_test.cc engine/follower.cc
+          engine/simulation/checks.cc engine/simulation/client_moves.cc engine/simulation/node_moves.cc
+          engine/simulation/operator_moves.cc engine/simulation/server_moves.cc
+          engine/simulation/simulation.cc engine/simulation/simulation_test.cc)
 if(POOLD_SANITIZE)
   set_tests_properties(engine_tests PROPERTIES
     ENVIRONMENT "POOLD_SIMULATION_SEEDS=30;GTEST_FILTER=-Cores/SizerTest.*/64")

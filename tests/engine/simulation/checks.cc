@@ -1,0 +1,64 @@
+#include "engine/simulation/checks.h"
+
+#include "engine/fleet.h"
+
+namespace poold::testing::simulation {
+namespace {
+
+void check_deliveries(Simulation& sim) {
+  for (const auto& [name, hook] : sim.world.settings->hooks) {
+    for (const auto& [id, row] : sim.world.store.rows) {
+      expect(!hook.on.contains(row.state) || sim.delivered.contains(id),
+             "task {} never reached the hook", id);
+    }
+  }
+}
+
+}  // namespace
+
+// A task that is not durable is withdrawn, even after its end, if the lease on its id is refused.
+void check_hook_runs(Simulation& sim) {
+  for (const engine::HookRun& run : sim.state().hooks.to_run) {
+    if (!sim.state().hooks.by_name.at(run.hook).debts.contains(run.task)) continue;
+    const engine::TaskPtr task = sim.world.find(run.task);
+    expect(task && is_final(task->state) &&
+               (!task->durable || sim.world.store.rows.contains(run.task)),
+           "a hook is told of task {}, which has not ended or is not stored", run.task);
+  }
+}
+
+void check_unique_texts(Simulation& sim) {
+  std::set<std::pair<std::uint64_t, std::string>> taken;
+  for (const engine::TaskTable* table : {&sim.state().durable_tasks, &sim.state().volatile_tasks}) {
+    for (const auto& [id, task] : *table) {
+      if (is_final(task->state) || task->withdrawn) continue;
+      v1::TaskSpec spec;
+      task->spec().unpack(spec, /*with_data=*/false);
+      expect(spec.unique().empty() || taken.emplace(task->spec().owner().id, spec.unique()).second,
+             "task {} shares its unique text", id);
+    }
+  }
+}
+
+void check_nothing_is_left(Simulation& sim) {
+  sim.witness.check_all_have_ended(sim.world);
+  check_deliveries(sim);
+  expect(std::ranges::all_of(sim.rolls, [](const auto& roll) { return roll->is_done.load(); }),
+         "a roll never ends");
+  expect(sim.state().durable_tasks.empty() && sim.state().history.pins.empty() &&
+             sim.state().claims.empty() && sim.state().task_timers.empty() &&
+             sim.state().sweeps.empty() &&
+             sim.state().unfinished_bytes + sim.state().unread_bytes + sim.state().on_caller == 0,
+         "something is left over in memory");
+  expect(sim.state().earmarks.empty() && sim.state().key_count + sim.state().shape_count == 0,
+         "an earmark, a key or a shape is left over");
+  engine::for_each_node(sim.state(), [](const engine::Node& node) {
+    expect(node.running == 0 && node.inventory.free() == node.inventory.total(),
+           "{} is still taken", node.name());
+  });
+  expect(sim.world.node.held().empty() &&
+             std::ranges::none_of(sim.world.remotes, &FakeRemote::holds_anything),
+         "a node still holds an attempt");
+}
+
+}  // namespace poold::testing::simulation

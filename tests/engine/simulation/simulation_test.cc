@@ -1,0 +1,129 @@
+// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, rolls,
+// hooks, refused commits, crashes and lost nodes, with the store and the nodes answering late and
+// in any order.
+
+#include <gtest/gtest.h>
+#include <spdlog/spdlog.h>
+
+#include "common/posix.h"
+#include "engine/end_times.h"
+#include "engine/explain.h"
+#include "engine/follower.h"
+#include "engine/pools.h"
+#include "engine/simulation/checks.h"
+#include "engine/simulation/moves.h"
+
+namespace poold::testing::simulation {
+namespace {
+
+struct Move {
+  double weight;
+  void (*make)(Simulation&);
+};
+
+const std::vector<Move> kMoves{
+    {5, &submit},
+    {0.3, &hang_up},
+    {0.7, &cancel},
+    {2, &edit},
+    {0.7, &resize},
+    {0.7, &pause_or_resume},
+    {2, &shut_down_or_revive},
+    {1, &break_or_mend_handler},
+    {0.5, &roll},
+    {4, &end_a_hook_run},
+    {18, &obey_orders},
+    {20, &end_an_attempt},
+    {16, &deliver_reports},
+    {25, &work_on_a_node},
+    {2, &trouble_a_node},
+    {1, &move_an_end_time},
+    {14, &begin_commit},
+    {14, &end_commit},
+    {7, &pass_time},
+    {0.5, &crash},
+};
+
+bool are_nodes_back(Simulation& sim) {
+  return std::ranges::all_of(sim.world.remotes, &FakeRemote::is_connected);
+}
+
+bool is_hook_owed(Simulation& sim) {
+  return std::ranges::any_of(sim.state().hooks.by_name,
+                             [](const auto& entry) { return !entry.second.debts.empty(); });
+}
+
+std::string what_is_left(Simulation& sim) {
+  std::string text;
+  for (const engine::TaskTable* table : {&sim.state().durable_tasks, &sim.state().volatile_tasks}) {
+    for (const auto& [id, task] : *table) {
+      if (!is_final(task->state)) text += explain(sim.state(), *task).explanation() + ". ";
+    }
+  }
+  return text;
+}
+
+void let_all_finish(Simulation& sim) {
+  for (int round = 0; round < 5 || sim.state().unfinished_count > 0 || !sim.clients.empty() ||
+                      !are_nodes_back(sim) || is_hook_owed(sim);
+       ++round) {
+    if (round == 5000)
+      expect(false, "{} calls and these never end: {}", sim.clients.size(), what_is_left(sim));
+    for (auto& [name, pool] : sim.state().pools) {
+      ignoring_refusal([&, &pool = pool] { engine::create_pool(sim.state(), pool.name, {}); });
+      if (pool.paused) engine::set_paused(sim.state(), pool, false);
+      sim.world.node.set_broken(name, "warm", false);
+    }
+    if (sim.changes.empty()) release_all(sim);
+    end_an_attempt(sim);
+    set_drained(sim, "server", false);
+    for (FakeRemote& remote : sim.world.remotes) {
+      serve_pools(sim, remote, kPools.size());
+      remote.is_connected() ? remote.heartbeat(sim.state()) : join(sim, remote);
+      set_drained(sim, remote.offer().name(), false);
+      engine::set_end_time(sim.state(), remote.offer().name(), std::nullopt);
+      end_an_attempt_on(sim, remote);
+    }
+    sim.world.pass(100ms);
+    for (sim.world.settle(); !sim.state().hooks.to_run.empty(); sim.world.settle()) {
+      end_hook_runs(sim, "");
+      sim.world.step();
+    }
+    read_news(sim);
+  }
+  sim.world.pass(1s);
+  sim.world.settle();
+}
+
+void run(Simulation& sim, int steps, bool is_followed) {
+  std::discrete_distribution<std::size_t> choose(kMoves.size(), 0, kMoves.size(), [](double at) {
+    return kMoves[static_cast<std::size_t>(at)].weight;
+  });
+  for (Follower follower; steps > 0; --steps) {
+    kMoves[choose(sim.random)].make(sim);
+    sim.world.step();
+    read_news(sim);
+    sim.invariants.check(sim.world);
+    check_hook_runs(sim);
+    if (is_followed) follower.check(sim.state());
+  }
+  let_all_finish(sim);
+  check_nothing_is_left(sim);
+}
+
+TEST(Simulation, KeepsTheInvariants) {
+  constexpr int kSteps = 1250;
+  const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
+  spdlog::set_level(spdlog::level::err);
+  std::size_t runs = 0;
+  const std::uint32_t first = parse_count(environment_or("POOLD_SIMULATION_FIRST_SEED", "0"));
+  for (unsigned seed = first; seed < first + seeds; ++seed) {
+    Simulation sim(seed);
+    ASSERT_NO_THROW(run(sim, kSteps, /*is_followed=*/seed % 5 == 0)) << "seed " << seed;
+    runs += sim.witness.runs();
+  }
+  EXPECT_GT(runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
+}
+
+}  // namespace
+}  // namespace poold::testing::simulation

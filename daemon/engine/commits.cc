@@ -67,6 +67,10 @@ void send_releases(State& state, Ticket committed) {
 
 void on_committed(State& state, Commit& commit) {
   state.journal.succeed(commit);
+  AfterCommit& pending = state.after_commit;
+  for (const auto& [ticket, task] : take_up_to(commit.ticket, pending.leases)) {
+    if (task->published) queue_for_hooks(state, *task);
+  }
   for (std::size_t i = 0; i < commit.tasks.size(); ++i) {
     Task& task = *commit.tasks[i];
     task.has_row = true;
@@ -74,7 +78,6 @@ void on_committed(State& state, Commit& commit) {
     if (is_final(commit.changes.tasks[i].row.state)) announce_end(state, task);
   }
   send_releases(state, commit.ticket);
-  AfterCommit& pending = state.after_commit;
   for (const auto& start :
        take_up_to(commit.ticket, pending.starts, &AfterCommit::PendingStart::ticket)) {
     Task& task = *start.task;
@@ -87,7 +90,6 @@ void on_committed(State& state, Commit& commit) {
     }
     launch_attempt(state, task);
   }
-  take_up_to(commit.ticket, pending.leases);
   for (auto& [name, pool] : state.pools) {
     if (pool.reserved_at_node < pool.scheduler.reserved().size()) state.touch(pool);
   }

@@ -125,7 +125,9 @@ void announce_end(State& state, Task& task) {
     return;
   }
   publish(state, task);
-  queue_for_hooks(state, task);
+  // A task that is not durable is withdrawn, even after its end, if the lease on its id is refused.
+  // So its hooks wait for that commit, in on_committed().
+  if (task.durable || state.journal.is_committed(task.ticket)) queue_for_hooks(state, task);
   if (!task.durable) return;
   note_pool_change(state, task.spec().pool());  // It has one more in the store.
   forget(state, task);

@@ -116,6 +116,24 @@ TEST_F(Rules, ACommitInDoubtHoldsUpNoReader) {
   EXPECT_EQ(waiter->failure, "a fault");
 }
 
+TEST_F(Rules, AHookWaitsForTheLeaseOnTheIdOfATaskThatIsNotDurable) {
+  using Outcome = store::CommitResult::Outcome;
+  auto settings = std::make_shared<config::Settings>(one_worker());
+  settings->pools[config::kDefaultPool].config.set_durable(false);
+  settings->hooks["page"].run = {"page"};
+  engine::apply_settings(*world_.state, settings);
+  pause();
+  world_.settle();
+  for (const Outcome outcome : {Outcome::kRefused, Outcome::kCommitted}) {
+    cancel_up_to(submit());
+    world_.pass(std::chrono::seconds(1));
+    EXPECT_TRUE(world_.state->hooks.to_run.empty());
+    ASSERT_TRUE(world_.begin_commit());
+    world_.end_commit(outcome);
+    EXPECT_EQ(world_.state->hooks.to_run.size(), outcome == Outcome::kCommitted ? 1 : 0);
+  }
+}
+
 TEST_F(Rules, DeclinedCallsKeepTheirOrder) {
   v1::PoolConfig changes;
   changes.set_core(3);

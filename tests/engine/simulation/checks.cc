@@ -16,13 +16,12 @@ void check_deliveries(Simulation& sim) {
 
 }  // namespace
 
-// A task that is not durable is withdrawn, even after its end, if the lease on its id is refused.
 void check_hook_runs(Simulation& sim) {
   for (const engine::HookRun& run : sim.state().hooks.to_run) {
-    if (!sim.state().hooks.by_name.at(run.hook).debts.contains(run.task)) continue;
     const engine::TaskPtr task = sim.world.find(run.task);
     expect(task && is_final(task->state) &&
-               (!task->durable || sim.world.store.rows.contains(run.task)),
+               (task->durable ? sim.world.store.rows.contains(run.task)
+                              : run.task < sim.world.store.next_id()),
            "a hook is told of task {}, which has not ended or is not stored", run.task);
   }
 }

@@ -24,9 +24,9 @@ void Helpers::start_waiting() {
   for (; started_ < kMostStartedJobs && !waiting_.empty(); ++started_) {
     Job job = std::move(waiting_.front());
     waiting_.pop_front();
-    threads_.execute([this, job = std::move(job)] {
+    threads_.execute([this, job = std::move(job)]() mutable {
       job.work();
-      loop_.post([this, done = job.done] {
+      loop_.post([this, done = std::move(job.done)] {
         --started_;
         start_waiting();
         done();

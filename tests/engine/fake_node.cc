@@ -6,6 +6,13 @@ namespace poold::testing {
 
 using model::AttemptId;
 
+model::report::Progressed progress_of(AttemptId id) {
+  const auto progress = std::make_shared<v1::CallProgress>();
+  progress->set_total(id.task);
+  progress->set_done(id.number);
+  return {id.task, progress};
+}
+
 void FakeNode::accept(std::vector<model::Order>& given) {
   std::ranges::move(given, std::back_inserter(orders));
   given.clear();
@@ -75,6 +82,10 @@ void FakeNode::end(AttemptId id, v1::TaskState state, model::Time now, Duration 
   if (!ended.began_next) return;
   obey(model::order::Start{reserved.front()});
   reserved.pop_front();
+}
+
+void FakeNode::report_progress(AttemptId id) {
+  if (!running.at(id).handler.empty()) reports.emplace_back(progress_of(id));
 }
 
 void FakeNode::set_broken(const std::string& pool, const std::string& handler, bool is_broken) {

@@ -7,6 +7,9 @@
 
 namespace poold::testing {
 
+// A report that names its own attempt: `total` is the task's id, and `done` the attempt's number.
+model::report::Progressed progress_of(model::AttemptId id);
+
 // A node whose every move is the test's: orders wait until it obeys them, and attempts run until it
 // ends them. Like the real one, it keeps commands through a crash of the server.
 class FakeNode : public node::Node {
@@ -27,6 +30,8 @@ class FakeNode : public node::Node {
   // False if there was none.
   bool obey_an_order();
   void end(model::AttemptId id, v1::TaskState state, model::Time now, Duration run_time);
+  // Does nothing for a command.
+  void report_progress(model::AttemptId id);
   // From now on it declines the handler's calls, or no longer does.
   void set_broken(const std::string& pool, const std::string& handler, bool is_broken);
   void lose_server();

@@ -106,6 +106,10 @@ void FakeRemote::end(model::AttemptId id, v1::TaskState state) {
   reports_.push_back({id.number, ends_[id]});
 }
 
+void FakeRemote::report_progress(model::AttemptId id) {
+  if (calls_.contains(id)) reports_.push_back({id.number, progress_of(id)});
+}
+
 void FakeRemote::pass_time(model::Time now, Duration kill_grace) {
   if (now < lease_end_ + kill_grace) return;
   for (const model::AttemptId id : std::exchange(leased_, {})) {

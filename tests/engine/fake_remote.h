@@ -35,6 +35,8 @@ class FakeRemote {
   bool deliver_a_report(engine::State& state);
 
   void end(model::AttemptId id, v1::TaskState state);
+  // Does nothing for a command.
+  void report_progress(model::AttemptId id);
   void pass_time(model::Time now, Duration kill_grace);
 
   std::map<model::AttemptId, FakeNode::Attempt> running;

@@ -12,9 +12,9 @@ std::map<model::TaskId, std::string> look_of_tasks(const engine::State& state) {
   for (const engine::TaskTable* table : {&state.durable_tasks, &state.volatile_tasks}) {
     for (const auto& [id, task] : *table) {
       const model::Progress& progress = task->progress();
-      looks[id] = fmt::format("{} {} {} {} {}", static_cast<int>(task->state), progress.reason,
+      looks[id] = fmt::format("{} {} {} {} {} {}", static_cast<int>(task->state), progress.reason,
                               progress.is_held, progress.attempts.size(),
-                              fmt::ptr(progress.revision.get()));
+                              fmt::ptr(progress.revision.get()), fmt::ptr(progress.of_call.get()));
     }
   }
   return looks;

@@ -36,6 +36,17 @@ void check_counts(const engine::State& state) {
   }
 }
 
+void check_progress_reports(const engine::State& state) {
+  for (const engine::TaskTable* table : {&state.durable_tasks, &state.volatile_tasks}) {
+    for (const auto& [id, task] : *table) {
+      const auto& shown = task->progress().of_call;
+      expect(!shown || (task->state == v1::TASK_STATE_RUNNING && shown->total() == id &&
+                        shown->done() == task->latest_attempt().number),
+             "task {} shows the progress of an attempt that it is not running", id);
+    }
+  }
+}
+
 void check_earmarks(const engine::State& state) {
   std::map<const engine::Key*, std::uint32_t> by_key;
   for (const engine::Earmark& earmark : state.earmarks) ++by_key[earmark.task->key];
@@ -136,6 +147,7 @@ void check_nothing_idles(const World& world, const engine::Pool& pool) {
 
 void Invariants::check(World& world) {
   check_counts(*world.state);
+  check_progress_reports(*world.state);
   check_earmarks(*world.state);
   check_running_tasks(*world.state);
   check_end_times(*world.state);

@@ -26,6 +26,7 @@ void end_a_hook_run(Simulation& sim);
 void end_hook_runs(Simulation& sim, const std::string& failure);
 void obey_orders(Simulation& sim);
 void end_an_attempt(Simulation& sim);
+void report_progress(Simulation& sim);
 void deliver_reports(Simulation& sim);
 void begin_commit(Simulation& sim);
 void end_commit(Simulation& sim);

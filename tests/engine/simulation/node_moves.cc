@@ -8,6 +8,7 @@ void work_on_a_node(Simulation& sim) {
   if (!remote.is_connected() && sim.one_in(6)) join(sim, remote);
   if (sim.one_in(3)) remote.heartbeat(sim.state());
   for (unsigned left = sim.below(8); left > 0 && remote.obey_an_order(sim.world.now);) --left;
+  if (!remote.running.empty() && sim.one_in(3)) remote.report_progress(sim.any_of(remote.running));
   if (sim.one_in(3)) end_an_attempt_on(sim, remote);
   for (unsigned left = sim.below(3); left > 0 && remote.deliver_a_report(sim.state());) --left;
 }
@@ -32,8 +33,8 @@ void trouble_a_node(Simulation& sim) {
 
 void end_an_attempt_on(Simulation& sim, FakeRemote& remote) {
   if (remote.running.empty()) return;
-  remote.end(std::next(remote.running.begin(), sim.below(remote.running.size()))->first,
-             sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED);
+  const model::AttemptId id = sim.any_of(remote.running);
+  remote.end(id, sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED);
 }
 
 // Attempts that the node never got may go back to a queue that is full.

@@ -26,10 +26,14 @@ void obey_orders(Simulation& sim) {
 
 void end_an_attempt(Simulation& sim) {
   if (sim.world.node.running.empty()) return;
-  const model::AttemptId id =
-      std::next(sim.world.node.running.begin(), sim.below(sim.world.node.running.size()))->first;
+  const model::AttemptId id = sim.any_of(sim.world.node.running);
   sim.world.node.end(id, sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED,
                      sim.world.now, 1ms);
+}
+
+void report_progress(Simulation& sim) {
+  FakeNode& node = sim.world.node;
+  if (!node.running.empty()) node.report_progress(sim.any_of(node.running));
 }
 
 void deliver_reports(Simulation& sim) {

@@ -35,6 +35,9 @@ struct Simulation {
   bool one_in(unsigned count) { return below(count) == 0; }
   engine::State& state() { return *world.state; }
   engine::Pool& any_pool() { return state().pools.at(kPools[below(kPools.size())]); }
+  model::AttemptId any_of(const std::map<model::AttemptId, FakeNode::Attempt>& running) {
+    return std::next(running.begin(), below(running.size()))->first;
+  }
   FakeRemote& any_remote() { return world.remotes[below(world.remotes.size())]; }
 
   std::mt19937 random;

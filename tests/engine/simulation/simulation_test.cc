@@ -34,6 +34,7 @@ const std::vector<Move> kMoves{
     {4, &end_a_hook_run},
     {18, &obey_orders},
     {20, &end_an_attempt},
+    {5, &report_progress},
     {16, &deliver_reports},
     {25, &work_on_a_node},
     {2, &trouble_a_node},
@@ -95,7 +96,18 @@ void let_all_finish(Simulation& sim) {
   sim.world.settle();
 }
 
-void run(Simulation& sim, int steps, bool is_followed) {
+// How often the histories have reached what the checks are about.
+struct Coverage {
+  std::size_t runs = 0;
+  std::size_t steps_with_progress = 0;
+};
+
+bool shows_progress(const engine::State& state) {
+  return std::ranges::any_of(
+      state.running, [](const auto& entry) { return entry.second->progress().of_call != nullptr; });
+}
+
+void run(Simulation& sim, int steps, bool is_followed, Coverage& coverage) {
   std::discrete_distribution<std::size_t> choose(kMoves.size(), 0, kMoves.size(), [](double at) {
     return kMoves[static_cast<std::size_t>(at)].weight;
   });
@@ -106,23 +118,25 @@ void run(Simulation& sim, int steps, bool is_followed) {
     sim.invariants.check(sim.world);
     check_hook_runs(sim);
     if (is_followed) follower.check(sim.state());
+    coverage.steps_with_progress += shows_progress(sim.state());
   }
   let_all_finish(sim);
   check_nothing_is_left(sim);
+  coverage.runs += sim.witness.runs();
 }
 
 TEST(Simulation, KeepsTheInvariants) {
   constexpr int kSteps = 1250;
   const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
   spdlog::set_level(spdlog::level::err);
-  std::size_t runs = 0;
+  Coverage coverage;
   const std::uint32_t first = parse_count(environment_or("POOLD_SIMULATION_FIRST_SEED", "0"));
   for (unsigned seed = first; seed < first + seeds; ++seed) {
     Simulation sim(seed);
-    ASSERT_NO_THROW(run(sim, kSteps, /*is_followed=*/seed % 5 == 0)) << "seed " << seed;
-    runs += sim.witness.runs();
+    ASSERT_NO_THROW(run(sim, kSteps, /*is_followed=*/seed % 5 == 0, coverage)) << "seed " << seed;
   }
-  EXPECT_GT(runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
+  EXPECT_GT(coverage.runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
+  EXPECT_GT(coverage.steps_with_progress, seeds);
 }
 
 }  // namespace

@@ -45,6 +45,7 @@ void FakeNode::obey(const model::order::Start& order) {
     if (on_begin_) on_begin_(assignment);
     running[id] = {assignment.pool->name, handler, assignment.holds_slot};
     running[id].grants = assignment.grants;
+    running[id].is_leased = assignment.may_be_retried;
   }
 }
 
@@ -111,6 +112,15 @@ void FakeNode::lose_power() {
   running.clear();
   exits_.clear();
   begun_ahead_.clear();
+}
+
+void FakeNode::swap_machine(Machine& other) {
+  lose_server();
+  std::swap(keeper_id_, other.keeper_id);
+  std::swap(running, other.commands);
+  std::swap(exits_, other.exits);
+  std::swap(begun_ahead_, other.begun_ahead);
+  for (auto& [id, attempt] : running) attempt.is_attached = false;
 }
 
 std::set<AttemptId> FakeNode::held() const {

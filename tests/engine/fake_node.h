@@ -21,6 +21,14 @@ class FakeNode : public node::Node {
     model::StopCause stop_cause = model::StopCause::kNone;
     bool is_attached = true;  // The present server has asked for it.
     model::Grants grants;
+    bool is_leased = false;
+  };
+  // What a machine keeps when its server process ends.
+  struct Machine {
+    std::uint64_t keeper_id = 0;
+    std::map<model::AttemptId, Attempt> commands;
+    std::map<model::AttemptId, model::report::Ended> exits;
+    std::set<model::AttemptId> begun_ahead;
   };
 
   // `on_begin` is told of each attempt that really begins.
@@ -36,6 +44,8 @@ class FakeNode : public node::Node {
   void set_broken(const std::string& pool, const std::string& handler, bool is_broken);
   void lose_server();
   void lose_power();
+  // Ends its server, and stands for the other machine from now on.
+  void swap_machine(Machine& other);
 
   model::NodeFacts facts() const override { return {keeper_id_}; }
   void accept(std::vector<model::Order>& given) override;

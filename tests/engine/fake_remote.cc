@@ -59,6 +59,19 @@ void FakeRemote::reboot() {
   ++keeper_id_;
   running.clear();
   ends_.clear();
+  begun_ahead_.clear();
+}
+
+void FakeRemote::trade_places(FakeNode& leader, const std::string& name, model::Time lease_end) {
+  restart_server();
+  FakeNode::Machine machine{keeper_id_, running, ends_, begun_ahead_};
+  leader.swap_machine(machine);
+  keeper_id_ = machine.keeper_id;
+  running = machine.commands;
+  ends_ = machine.exits;
+  begun_ahead_ = machine.begun_ahead;
+  offer_.set_name(name);
+  lease_end_ = lease_end;
 }
 
 bool FakeRemote::obey_an_order(model::Time now) {
@@ -86,8 +99,10 @@ void FakeRemote::start(const model::Assignment& assignment, model::Time now) {
          "{} was given a task of a pool that it does not serve", offer_.name());
   const bool is_too_late = assignment.may_be_retried && now >= lease_end_;
   if (!is_too_late && on_begin_) on_begin_(assignment);
-  running[id] = {.pool = assignment.pool->name, .grants = assignment.grants};
-  if (assignment.may_be_retried) leased_.insert(id);
+  running[id] = {.pool = assignment.pool->name,
+                 .holds_slot = assignment.holds_slot,
+                 .grants = assignment.grants,
+                 .is_leased = assignment.may_be_retried};
   if (assignment.spec->is_call()) calls_.insert(id);
   if (is_too_late) end(id, v1::TASK_STATE_INTERRUPTED);
 }
@@ -112,8 +127,9 @@ void FakeRemote::report_progress(model::AttemptId id) {
 
 void FakeRemote::pass_time(model::Time now, Duration kill_grace) {
   if (now < lease_end_ + kill_grace) return;
-  for (const model::AttemptId id : std::exchange(leased_, {})) {
-    if (running.contains(id)) end(id, v1::TASK_STATE_INTERRUPTED);
+  for (auto next = running.begin(); next != running.end();) {
+    const auto& [id, attempt] = *next++;
+    if (attempt.is_leased) end(id, v1::TASK_STATE_INTERRUPTED);
   }
 }
 

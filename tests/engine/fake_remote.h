@@ -29,6 +29,9 @@ class FakeRemote {
   void reload(v1::Node offer);
   void restart_server();
   void reboot();
+  // For a server that stands by. Its machine becomes the leader's, and the leader's becomes this
+  // one, under that name and with a lease that lasts until `lease_end`.
+  void trade_places(FakeNode& leader, const std::string& name, model::Time lease_end);
 
   // These return whether there was anything to do.
   bool obey_an_order(model::Time now);
@@ -50,8 +53,8 @@ class FakeRemote {
   std::uint64_t server_id_;
   engine::LinkPtr link_;
   model::Time lease_end_;
-  std::set<model::AttemptId> leased_;
   std::set<model::AttemptId> calls_;
+  std::set<model::AttemptId> begun_ahead_;                 // From when it was the leader.
   std::map<model::AttemptId, model::report::Ended> ends_;  // Until they are released.
   std::deque<model::RemoteReport> reports_;
 };

@@ -10,6 +10,21 @@ namespace poold::testing {
 
 using Fate = store::CommitResult::Outcome;
 
+namespace {
+
+// The test ends a leader itself, so its lease always holds.
+class EndlessTerm final : public service::Term {
+ public:
+  const Facts& facts() const override { return facts_; }
+  void confirm() const override {}
+  [[noreturn]] void end(const std::string& why) const override { throw std::logic_error(why); }
+
+ private:
+  Facts facts_;
+};
+
+}  // namespace
+
 World::World(config::Settings its_settings, engine::Pace its_pace,
              std::function<void(const model::Assignment&)> on_begin)
     : settings(std::make_shared<config::Settings>(std::move(its_settings))),
@@ -24,10 +39,18 @@ void World::start_server() {
   state.emplace(settings, node.facts(), /*seed=*/1, pace);
   state->now = now;
   state->wall_now = Duration(now.time_since_epoch()).count();
-  service::recover(*state, store, node);
+  const EndlessTerm term;
+  service::recover(*state, store, node, config::shares_store(*settings) ? &term : nullptr);
   step();
   engine::begin_serving(*state);
   step();
+}
+
+void World::trade_places(FakeRemote& standby) {
+  const auto next = std::make_shared<config::Settings>(*settings);
+  next->node.name = standby.offer().name();
+  standby.trade_places(node, settings->node.name, now + settings->node_timeout);
+  settings = next;
 }
 
 void World::step() {

@@ -14,6 +14,9 @@ struct World {
 
   // Recovers a new engine from the store and the node, in place of any other.
   void start_server();
+  // Ends the server process, and makes the standby's machine the leader's. The machine that led
+  // stands by in its place. start_server() must follow.
+  void trade_places(FakeRemote& standby);
   // Call it after each event.
   void step();
   void pass(Duration time);
@@ -30,7 +33,7 @@ struct World {
   // Null if there is none.
   engine::TaskPtr find(model::TaskId id);
 
-  const std::shared_ptr<const config::Settings> settings;
+  std::shared_ptr<const config::Settings> settings;
   const engine::Pace pace;
   FakeStore store;
   FakeNode node;

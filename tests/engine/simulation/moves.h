@@ -32,6 +32,7 @@ void begin_commit(Simulation& sim);
 void end_commit(Simulation& sim);
 void pass_time(Simulation& sim);
 void crash(Simulation& sim);
+void change_leader(Simulation& sim);
 
 // What happens on remote nodes. In node_moves.cc.
 void work_on_a_node(Simulation& sim);

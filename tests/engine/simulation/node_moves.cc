@@ -3,7 +3,7 @@
 namespace poold::testing::simulation {
 
 void work_on_a_node(Simulation& sim) {
-  if (sim.scene != Scene::kFleet) return;
+  if (sim.world.remotes.empty()) return;
   FakeRemote& remote = sim.any_remote();
   if (!remote.is_connected() && sim.one_in(6)) join(sim, remote);
   if (sim.one_in(3)) remote.heartbeat(sim.state());
@@ -14,7 +14,7 @@ void work_on_a_node(Simulation& sim) {
 }
 
 void trouble_a_node(Simulation& sim) {
-  if (sim.scene != Scene::kFleet) return;
+  if (sim.world.remotes.empty()) return;
   FakeRemote& remote = sim.any_remote();
   switch (sim.below(8)) {
     case 0: return remote.hang_up();
@@ -23,7 +23,8 @@ void trouble_a_node(Simulation& sim) {
     case 3: return remote.reboot();
     case 4: return sim.world.pass(1100ms);
     case 5:
-      return set_drained(sim, sim.one_in(3) ? "server" : remote.offer().name(), sim.one_in(3));
+      return set_drained(sim, sim.one_in(3) ? sim.state().local.name() : remote.offer().name(),
+                         sim.one_in(3));
     case 6: return serve_pools(sim, remote, 1 + sim.below(kPools.size()));
     default:
       for (FakeRemote& other : sim.world.remotes) other.heartbeat(sim.state());
@@ -44,7 +45,7 @@ void join(Simulation& sim, FakeRemote& remote) {
 }
 
 void serve_pools(Simulation& sim, FakeRemote& remote, std::size_t count) {
-  if (std::cmp_equal(remote.offer().pools_size(), count)) return;
+  if (remote.offer().server() || std::cmp_equal(remote.offer().pools_size(), count)) return;
   v1::Node offer = remote.offer();
   offer.mutable_pools()->Assign(kPools.begin(), kPools.begin() + count);
   remote.reload(offer);

@@ -7,6 +7,20 @@ namespace poold::testing::simulation {
 
 using CommitOutcome = store::CommitResult::Outcome;
 
+namespace {
+
+void end_server(Simulation& sim) {
+  if (sim.world.commit && sim.one_in(2)) sim.world.store.commit(sim.world.commit->changes);
+  sim.one_in(3) ? sim.world.node.lose_power() : sim.world.node.lose_server();
+  sim.witness.forget_unstored_ends(sim.world);
+  sim.clients.clear();
+  sim.changes.clear();
+  sim.rolls.clear();
+  sim.invariants.allow_excess();
+}
+
+}  // namespace
+
 void break_or_mend_handler(Simulation& sim) {
   sim.world.node.set_broken(sim.any_pool().name, "warm", sim.one_in(4));
 }
@@ -64,13 +78,14 @@ void pass_time(Simulation& sim) { sim.world.pass(sim.one_in(12) ? 260ms : 3ms); 
 
 // A fenced server exits, so that is a crash too.
 void crash(Simulation& sim) {
-  if (sim.world.commit && sim.one_in(2)) sim.world.store.commit(sim.world.commit->changes);
-  sim.one_in(3) ? sim.world.node.lose_power() : sim.world.node.lose_server();
-  sim.witness.forget_unstored_ends(sim.world);
-  sim.clients.clear();
-  sim.changes.clear();
-  sim.rolls.clear();
-  sim.invariants.allow_excess();
+  end_server(sim);
+  sim.world.start_server();
+}
+
+void change_leader(Simulation& sim) {
+  if (!sim.has_standby) return;
+  end_server(sim);
+  sim.world.trade_places(sim.world.remotes.front());
   sim.world.start_server();
 }
 

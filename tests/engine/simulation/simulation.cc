@@ -3,8 +3,9 @@
 namespace poold::testing::simulation {
 namespace {
 
-config::Settings simulated_settings(Scene scene) {
+config::Settings simulated_settings(Scene scene, bool shares_store) {
   config::Settings settings;
+  if (shares_store) settings.store.url = "postgresql://";
   settings.node.name = "server";
   settings.node.resources = {{kCpus, {4 * kWhole}}, {kGpus, {2 * kWhole, {"0", "1"}}}};
   settings.node_timeout = 300ms;
@@ -37,8 +38,17 @@ config::Settings simulated_settings(Scene scene) {
 Simulation::Simulation(unsigned seed)
     : random(seed),
       scene(static_cast<Scene>(seed % 3)),
-      world(simulated_settings(scene), seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}},
-            on_begin) {
+      has_standby(seed % 7 < 3),
+      world(simulated_settings(scene, has_standby),
+            seed % 2 == 0 ? engine::Pace{} : engine::Pace{4, {2, 3, 2}}, on_begin) {
+  if (has_standby) {
+    v1::Node offer = model::offer_of(*world.settings);
+    offer.set_name("other-server");
+    offer.set_server(true);
+    offer.set_slots(64);  // More than a leader ever runs.
+    offer.mutable_pools()->Add(kPools.begin(), kPools.end());
+    world.remotes.emplace_back(offer, 3 << 20, on_begin).join(state());
+  }
   for (unsigned number = 1; scene == Scene::kFleet && number <= 2; ++number) {
     v1::Node offer = model::offer_of(*world.settings);
     offer.set_name(fmt::format("node-{}", number));

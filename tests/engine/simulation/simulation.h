@@ -42,6 +42,7 @@ struct Simulation {
 
   std::mt19937 random;
   const Scene scene;
+  const bool has_standby;  // Then it is the first of the remotes.
   Witness witness;
   const std::function<void(const model::Assignment&)> on_begin =
       [this](const model::Assignment& assignment) { witness.began(world, assignment); };

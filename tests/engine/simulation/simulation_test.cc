@@ -1,6 +1,6 @@
 // Drives the real engine through seeded histories of submissions, cancels, edits, resizes, rolls,
-// hooks, refused commits, crashes and lost nodes, with the store and the nodes answering late and
-// in any order.
+// hooks, refused commits, crashes, changes of leader and lost nodes, with the store and the nodes
+// answering late and in any order.
 
 #include <gtest/gtest.h>
 #include <spdlog/spdlog.h>
@@ -43,6 +43,7 @@ const std::vector<Move> kMoves{
     {14, &end_commit},
     {7, &pass_time},
     {0.5, &crash},
+    {0.7, &change_leader},
 };
 
 bool are_nodes_back(Simulation& sim) {
@@ -77,7 +78,7 @@ void let_all_finish(Simulation& sim) {
     }
     if (sim.changes.empty()) release_all(sim);
     end_an_attempt(sim);
-    set_drained(sim, "server", false);
+    set_drained(sim, sim.state().local.name(), false);
     for (FakeRemote& remote : sim.world.remotes) {
       serve_pools(sim, remote, kPools.size());
       remote.is_connected() ? remote.heartbeat(sim.state()) : join(sim, remote);
@@ -100,6 +101,7 @@ void let_all_finish(Simulation& sim) {
 struct Coverage {
   std::size_t runs = 0;
   std::size_t steps_with_progress = 0;
+  std::size_t steps_with_work_on_standby = 0;
 };
 
 bool shows_progress(const engine::State& state) {
@@ -119,6 +121,8 @@ void run(Simulation& sim, int steps, bool is_followed, Coverage& coverage) {
     check_hook_runs(sim);
     if (is_followed) follower.check(sim.state());
     coverage.steps_with_progress += shows_progress(sim.state());
+    coverage.steps_with_work_on_standby +=
+        sim.has_standby && !sim.world.remotes.front().running.empty();
   }
   let_all_finish(sim);
   check_nothing_is_left(sim);
@@ -137,6 +141,7 @@ TEST(Simulation, KeepsTheInvariants) {
   }
   EXPECT_GT(coverage.runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
   EXPECT_GT(coverage.steps_with_progress, seeds);
+  EXPECT_GT(coverage.steps_with_work_on_standby, seeds);
 }
 
 }  // namespace

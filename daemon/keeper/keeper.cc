@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <spdlog/spdlog.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 #include <systemd/sd-daemon.h>
 
@@ -177,7 +176,7 @@ void Keeper::handle(ToKeeper& message, Inbox& inbox) {
   switch (message.message_case()) {
     case ToKeeper::kReady:
       notify("READY=1");
-      post_notice("");
+      lock_files_.post_notice("", surroundings_->writing);
       break;
     case ToKeeper::kNotify: notify(message.notify()); break;
     case ToKeeper::kSpawn: spawn(*message.mutable_spawn(), inbox); break;
@@ -223,21 +222,7 @@ void Keeper::move_in(const Hello& hello) {
   if (surroundings_ && surroundings_->state_dir != hello.state_dir()) {
     throw std::runtime_error("state_dir cannot change in a restart; stop the daemon and start it");
   }
-  for (const std::string& path : hello.lock_files()) {
-    // One that has been removed, as with its folder at a logout, locks nothing.
-    if (struct stat status{};
-        locks_.contains(path) && fstat(locks_[path].get(), &status) == 0 && status.st_nlink > 0) {
-      continue;
-    }
-    Fd lock = try_lock_file(path);
-    if (!lock) {
-      throw std::runtime_error("another poold is running: it holds " + path +
-                               "; stop it, or give this one its own --state-dir and --listen");
-    }
-    fchmod(lock.get(), 0644);  // Clients look at it.
-    std::ignore = ftruncate(lock.get(), 0);
-    locks_[path] = std::move(lock);
-  }
+  for (const std::string& path : hello.lock_files()) lock_files_.lock(path);
   if (surroundings_) return;
   // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved.
   surroundings_.reset(new Surroundings{io_, hello.state_dir(), Ledger(hello.state_dir()),
@@ -295,7 +280,7 @@ void Keeper::on_server_lost() {
 // With no server to carry out a stop, the commands get until they end, or until a second signal.
 void Keeper::on_no_server(const std::string& failure) {
   const std::string notice = "no server can start, though running commands carry on: " + failure;
-  post_notice(notice);
+  if (surroundings_) lock_files_.post_notice(notice, surroundings_->writing);
   notify("STATUS=" + printable(notice));
   if (stop_requests_ > 1 || (stop_requests_ == 1 && unreaped_.empty())) server_.give_up();
 }
@@ -308,18 +293,6 @@ void Keeper::on_server_ended(int status) {
     killed_at_exit_.push_back(process);
   }
   exit_status_ = status;
-}
-
-// Puts it in the lock files, where poolctl looks when nothing answers.
-void Keeper::post_notice(const std::string& notice) {
-  if (std::exchange(notice_, notice) == notice) return;
-  for (const auto& [path, lock] : locks_) {
-    const auto file = std::make_shared<Fd>(fcntl(lock.get(), F_DUPFD_CLOEXEC, 0));
-    surroundings_->writing.run([file, notice] {
-      std::ignore = pwrite(file->get(), notice.data(), notice.size(), 0);
-      std::ignore = ftruncate(file->get(), static_cast<off_t>(notice.size()));
-    });
-  }
 }
 
 }  // namespace poold::keeper

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "keeper/lease_watch.h"
+#include "keeper/lock_files.h"
 #include "keeper/process.h"
 #include "keeper/server_process.h"
 
@@ -48,7 +49,6 @@ class Keeper {
   void on_server_lost();
   void on_no_server(const std::string& failure);
   void on_server_ended(int status);
-  void post_notice(const std::string& notice);
 
   // These take the descriptors below 7, so none that a child is given is below its place.
   asio::io_context io_{1};
@@ -62,8 +62,7 @@ class Keeper {
   const std::uint64_t id_;
   ServerProcess server_;
 
-  std::map<std::string, Fd> locks_;
-  std::string notice_;                                            // What the lock files say.
+  LockFiles lock_files_;
   std::unique_ptr<Surroundings> surroundings_;                    // From the first Hello on.
   std::map<ProcessId, std::shared_ptr<Process>> processes_;       // Until released.
   std::unordered_map<pid_t, std::shared_ptr<Process>> unreaped_;  // Released or not.

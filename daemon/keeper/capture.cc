@@ -22,17 +22,17 @@ void Capture::Pipe::close() {
   watched.reset();
   unwatched = Fd();
   is_paused = false;
-  counted_as_distant = {};
+  counted_as_high = {};
 }
 
-Capture::Capture(Surroundings& surroundings, ProcessId id, std::uint64_t limit,
+Capture::Capture(Context& context, ProcessId id, std::uint64_t limit,
                  std::function<void(const std::string&)> on_failure)
-    : surroundings_(surroundings),
+    : context_(context),
       id_(id),
       on_failure_(std::move(on_failure)),
-      writer_(output::folder_of(surroundings.state_dir, id.task, id.attempt), limit),
-      persist_timer_(surroundings.io),
-      sync_timer_(surroundings.io) {}
+      writer_(output::folder_of(context.state_dir, id.task, id.attempt), limit),
+      persist_timer_(context.io),
+      sync_timer_(context.io) {}
 
 std::array<Fd, 2> Capture::open_pipes() {
   std::array<Fd, 2> writing_ends;
@@ -48,9 +48,9 @@ std::array<Fd, 2> Capture::open_pipes() {
 void Capture::watch() {
   for (Pipe& pipe : pipes_) {
     if (!pipe.unwatched) continue;
-    if (pipe.unwatched.get() >= kManyDescriptors) move_far_up(pipe);
+    if (pipe.unwatched.get() >= kManyDescriptors) move_to_high_descriptor(pipe);
     asio::error_code error;
-    pipe.watched.emplace(surroundings_.io).assign(pipe.unwatched.get(), error);
+    pipe.watched.emplace(context_.io).assign(pipe.unwatched.get(), error);
     if (error) {
       pipe.close();
       return on_failure_("cannot watch the output: " + error.message());
@@ -61,12 +61,12 @@ void Capture::watch() {
   }
 }
 
-void Capture::move_far_up(Pipe& pipe) {
-  Fd moved(fcntl(pipe.unwatched.get(), F_DUPFD_CLOEXEC, kFirstDistantDescriptor));
+void Capture::move_to_high_descriptor(Pipe& pipe) {
+  Fd moved(fcntl(pipe.unwatched.get(), F_DUPFD_CLOEXEC, kFirstHighDescriptor));
   if (!moved) return;
   pipe.unwatched = std::move(moved);
-  std::size_t& count = ++surroundings_.distant_descriptors;
-  pipe.counted_as_distant = Cleanup([&count] { --count; });
+  std::size_t& count = ++context_.high_descriptors;
+  pipe.counted_as_high = Cleanup([&count] { --count; });
 }
 
 void Capture::await(Pipe& pipe) {
@@ -128,7 +128,7 @@ void Capture::write_pending() {
   if (is_writing_ || has_failed_ || (pending_.empty() && !must_persist_)) return;
   is_writing_ = true;
   const auto failure = std::make_shared<std::string>();
-  surroundings_.writing.run(
+  context_.writing.run(
       [&writer = writer_, failure, frames = std::exchange(pending_, {}),
        persists = std::exchange(must_persist_, false)] {
         try {
@@ -164,10 +164,10 @@ void Capture::sync_soon() {
   if (synced_size_ == written_size_ || std::exchange(is_syncing_, true)) return;
   sync_timer_.expires_after(kSyncDelay);
   sync_timer_.async_wait([this, self = shared_from_this()](const asio::error_code&) {
-    Background& syncing = surroundings_.syncing;
+    Background& syncing = context_.syncing;
     if (is_finished_ && syncing.backlog() > kMostSyncs) return;
     syncing.run(
-        [folder = output::folder_of(surroundings_.state_dir, id_.task, id_.attempt),
+        [folder = output::folder_of(context_.state_dir, id_.task, id_.attempt),
          from = std::exchange(synced_size_, written_size_)] { output::Writer::sync(folder, from); },
         [self] {
           self->is_syncing_ = false;
@@ -190,7 +190,7 @@ void Capture::answer_peek() {
   id_.copy_to(message.mutable_output()->mutable_key());
   message.mutable_output()->set_size(writer_.size());
   message.mutable_output()->set_small_log(writer_.small_log());
-  surroundings_.tell_server(message);
+  context_.tell_server(message);
 }
 
 void Capture::finish(std::function<void(const output::Writer&)> done) {
@@ -205,7 +205,7 @@ void Capture::finish(std::function<void(const output::Writer&)> done) {
 void Capture::release() {
   if (written_size_ == 0) return;
   is_writing_ = true;
-  surroundings_.writing.run([self = shared_from_this()] { self->writer_.finish(); });
+  context_.writing.run([self = shared_from_this()] { self->writer_.finish(); });
 }
 
 }  // namespace poold::keeper

@@ -7,7 +7,7 @@
 
 #include "common/cleanup.h"
 #include "keeper/channel.h"
-#include "keeper/surroundings.h"
+#include "keeper/context.h"
 #include "output/writer.h"
 
 namespace poold::keeper {
@@ -17,7 +17,7 @@ namespace poold::keeper {
 class Capture : public std::enable_shared_from_this<Capture> {
  public:
   // `on_failure` is called if the output cannot be written. What follows is then discarded.
-  Capture(Surroundings& surroundings, ProcessId id, std::uint64_t limit,
+  Capture(Context& context, ProcessId id, std::uint64_t limit,
           std::function<void(const std::string&)> on_failure);
 
   // Returns the writing ends of standard output and error. Throws std::system_error.
@@ -39,13 +39,13 @@ class Capture : public std::enable_shared_from_this<Capture> {
     Fd unwatched;
     std::optional<asio::posix::stream_descriptor> watched;
     bool is_paused = false;
-    Cleanup counted_as_distant;
+    Cleanup counted_as_high;
 
     int fd() { return watched ? watched->native_handle() : unwatched.get(); }
     void close();
   };
 
-  void move_far_up(Pipe& pipe);
+  void move_to_high_descriptor(Pipe& pipe);
   void await(Pipe& pipe);
   // Bytes read; zero at the end; negative if there is nothing yet.
   ssize_t collect(Pipe& pipe);
@@ -56,12 +56,12 @@ class Capture : public std::enable_shared_from_this<Capture> {
   void sync_soon();
   void answer_peek();
 
-  Surroundings& surroundings_;
+  Context& context_;
   const ProcessId id_;
   const std::function<void(const std::string&)> on_failure_;
   std::array<Pipe, 2> pipes_{{{output::Stream::kStdout}, {output::Stream::kStderr}}};
 
-  output::Writer writer_;  // The background's while is_writing_.
+  output::Writer writer_;  // Only the `writing` thread touches it while is_writing_.
   bool is_writing_ = false;
   std::string pending_;  // Frames that have yet to go to the writer.
   bool has_output_ = false;

@@ -49,8 +49,8 @@ class CgroupTree {
 
   // An empty cgroup. A `memory_limit` of zero means none. Throws std::system_error.
   Cgroup take(std::uint64_t memory_limit);
-  // Removes it, unless it can serve again: making and removing one costs a good part of what a
-  // short command does. Retire any that may not be empty.
+  // Keeps it as a spare if it can serve again, as making and removing one costs a good part of what
+  // a short command does. Otherwise removes it. Call retire() first if it may not be empty.
   void give_back(Cgroup cgroup);
   void remove_spares();
 

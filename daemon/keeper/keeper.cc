@@ -15,12 +15,14 @@
 namespace poold::keeper {
 namespace {
 
-// The server exits at once on the third, unless it is hung.
+// A server exits at once on the third SIGTERM or SIGINT. A fourth means that it is hung, and kills
+// it.
 constexpr std::uint32_t kMostStopRequests = 3;
-// Several times what the shortest commands take, and too little for a full pipe to be noticed.
-constexpr auto kSettleAfter = std::chrono::milliseconds(4);
+// When a process is prepared for a long run. That is several times what the shortest commands take,
+// and too soon for one that has filled its pipe to be held up noticeably.
+constexpr auto kLongRunAfter = std::chrono::milliseconds(4);
 // A child that has not reached its program by then is left as it is.
-constexpr auto kLongestSettling = std::chrono::seconds(2);
+constexpr auto kLongestWaitForExec = std::chrono::seconds(2);
 // What is not cleaned up by then is left to the next start.
 constexpr auto kLongestCleanUp = std::chrono::seconds(10);
 
@@ -77,7 +79,7 @@ int Keeper::run() {
     io_.run_one();
     server_.flush();
   }
-  if (surroundings_) clean_up();
+  if (context_) clean_up();
   return *exit_status_;
 }
 
@@ -86,14 +88,14 @@ void Keeper::clean_up() {
   const auto is_busy = [this] {
     while (!killed_at_exit_.empty() && killed_at_exit_.back()->has_ended())
       killed_at_exit_.pop_back();
-    return !killed_at_exit_.empty() || !unreaped_.empty() || surroundings_->writing.backlog() > 0 ||
-           surroundings_->removing.backlog() > 0 || surroundings_->removing_large.backlog() > 0;
+    return !killed_at_exit_.empty() || !unreaped_.empty() || context_->writing.backlog() > 0 ||
+           context_->removing.backlog() > 0 || context_->removing_large.backlog() > 0;
   };
   while (is_busy()) {
     if (io_.run_one_until(give_up) == 0) return;
   }
-  if (surroundings_->cgroups) surroundings_->cgroups->remove_spares();
-  surroundings_->ledger.clear();
+  if (context_->cgroups) context_->cgroups->remove_spares();
+  context_->ledger.clear();
 }
 
 void Keeper::await_signals() {
@@ -102,7 +104,7 @@ void Keeper::await_signals() {
         for (std::size_t i = 0; i < bytes / sizeof(signalfd_siginfo); ++i) {
           on_signal(static_cast<int>(received_signals_[i].ssi_signo));
         }
-        server_.flush();  // Before the next read, as a slot may be idle until the server hears.
+        server_.flush();  // Now, as a slot is idle until the server hears of the exit.
         await_signals();
       });
 }
@@ -140,25 +142,25 @@ void Keeper::reap_children() {
   if (server_status) server_.reaped(*server_status);
 }
 
-// One timer serves all new processes. It is waiting whenever unsettled_ is not empty.
-void Keeper::settle_processes() {
-  settle_timer_.expires_after(kSettleAfter);
-  settle_timer_.async_wait([this](const asio::error_code&) {
+// One timer serves all new processes. It is waiting whenever new_processes_ is not empty.
+void Keeper::review_new_processes() {
+  review_timer_.expires_after(kLongRunAfter);
+  review_timer_.async_wait([this](const asio::error_code&) {
     const auto now = Process::Clock::now();
-    std::erase_if(unsettled_, [now](const std::weak_ptr<Process>& entry) {
+    std::erase_if(new_processes_, [now](const std::weak_ptr<Process>& entry) {
       const std::shared_ptr<Process> process = entry.lock();
       if (!process) return true;
       const auto age = now - process->started();
-      return age >= kSettleAfter && (process->settle() || age > kLongestSettling);
+      return age >= kLongRunAfter && (process->prepare_for_long_run() || age > kLongestWaitForExec);
     });
-    if (!unsettled_.empty()) settle_processes();
+    if (!new_processes_.empty()) review_new_processes();
   });
 }
 
 // A hung server is replaced here, which commands survive. systemd would end them too.
 void Keeper::feed_watchdog(std::chrono::microseconds period) {
   notify("WATCHDOG=1");
-  server_.check_pulse(period);
+  server_.ping_or_kill(period);
   watchdog_.expires_after(period / 4);
   watchdog_.async_wait([this, period](const asio::error_code&) { feed_watchdog(period); });
 }
@@ -176,7 +178,7 @@ void Keeper::handle(ToKeeper& message, Inbox& inbox) {
   switch (message.message_case()) {
     case ToKeeper::kReady:
       notify("READY=1");
-      lock_files_.post_notice("", surroundings_->writing);
+      lock_files_.post_notice("", context_->writing);
       break;
     case ToKeeper::kNotify: notify(message.notify()); break;
     case ToKeeper::kSpawn: spawn(*message.mutable_spawn(), inbox); break;
@@ -201,15 +203,15 @@ void Keeper::welcome(const Hello& hello) {
   Welcome& welcome = *message.mutable_welcome();
   welcome.set_version(kProtocolVersion);
   try {
-    move_in(hello);
+    take_state_folder(hello);
   } catch (const std::runtime_error& error) {
     welcome.set_refusal(error.what());
     return server_.send(message);
   }
   welcome.set_keeper_id(id_);
   welcome.set_stop_requests(stop_requests_);
-  welcome.set_cgroups(surroundings_->cgroups.has_value());
-  welcome.set_memory_limits(surroundings_->cgroups && surroundings_->cgroups->limits_memory());
+  welcome.set_cgroups(context_->cgroups.has_value());
+  welcome.set_memory_limits(context_->cgroups && context_->cgroups->limits_memory());
   for (const auto& [id, process] : processes_) id.copy_to(welcome.add_held());
   welcomed_ = true;
   tell_server(message);
@@ -218,17 +220,17 @@ void Keeper::welcome(const Hello& hello) {
   }
 }
 
-void Keeper::move_in(const Hello& hello) {
-  if (surroundings_ && surroundings_->state_dir != hello.state_dir()) {
+void Keeper::take_state_folder(const Hello& hello) {
+  if (context_ && context_->state_dir != hello.state_dir()) {
     throw std::runtime_error("state_dir cannot change in a restart; stop the daemon and start it");
   }
   for (const std::string& path : hello.lock_files()) lock_files_.lock(path);
-  if (surroundings_) return;
+  if (context_) return;
   // NOLINTNEXTLINE(modernize-make-unique): it cannot be moved.
-  surroundings_.reset(new Surroundings{io_, hello.state_dir(), Ledger(hello.state_dir()),
-                                       CgroupTree::claim(server_.pid()), descriptor_limit_,
-                                       [this](const ToServer& message) { tell_server(message); },
-                                       open_file("/dev/null", O_RDONLY)});
+  context_.reset(new Context{io_, hello.state_dir(), Ledger(hello.state_dir()),
+                             CgroupTree::claim(server_.pid()), descriptor_limit_,
+                             [this](const ToServer& message) { tell_server(message); },
+                             open_file("/dev/null", O_RDONLY)});
 }
 
 void Keeper::spawn(Spawn& request, Inbox& inbox) {
@@ -236,7 +238,7 @@ void Keeper::spawn(Spawn& request, Inbox& inbox) {
   const std::vector<Fd> descriptors = id.is_worker() ? inbox.take_descriptors() : std::vector<Fd>();
   const auto [entry, is_new] = processes_.try_emplace(id);
   if (!is_new) return;
-  const auto& process = entry->second = std::make_shared<Process>(*surroundings_, request);
+  const auto& process = entry->second = std::make_shared<Process>(*context_, request);
   if (process->started() - forgot_peak_at_ > std::chrono::milliseconds(250)) {
     forgot_peak_at_ = process->started();
     forget_peak_memory();
@@ -245,8 +247,8 @@ void Keeper::spawn(Spawn& request, Inbox& inbox) {
   process->start(request, descriptors);
   if (process->pid() == 0) return;
   unreaped_[process->pid()] = process;
-  if (unsettled_.empty()) settle_processes();
-  unsettled_.push_back(process);
+  if (new_processes_.empty()) review_new_processes();
+  new_processes_.push_back(process);
 }
 
 void Keeper::peek(const Peek& request) {
@@ -268,7 +270,7 @@ void Keeper::tell_server(const ToServer& message) {
   if (welcomed_) server_.send(message);
 }
 
-// Warm workers talked to that server alone. Their ids sort first.
+// Ends the warm workers, whose channels led to that server. Their ids sort first.
 void Keeper::on_server_lost() {
   welcomed_ = false;
   if (lease_) lease_->forget_calls();
@@ -280,7 +282,7 @@ void Keeper::on_server_lost() {
 // With no server to carry out a stop, the commands get until they end, or until a second signal.
 void Keeper::on_no_server(const std::string& failure) {
   const std::string notice = "no server can start, though running commands carry on: " + failure;
-  if (surroundings_) lock_files_.post_notice(notice, surroundings_->writing);
+  if (context_) lock_files_.post_notice(notice, context_->writing);
   notify("STATUS=" + printable(notice));
   if (stop_requests_ > 1 || (stop_requests_ == 1 && unreaped_.empty())) server_.give_up();
 }

@@ -33,14 +33,14 @@ class Keeper {
   void await_signals();
   void on_signal(int signal);
   void reap_children();
-  void settle_processes();
+  void review_new_processes();
   void feed_watchdog(std::chrono::microseconds period);
   void notify(std::string lines);
   void clean_up();
 
   void handle(ToKeeper& message, Inbox& inbox);
   void welcome(const Hello& hello);
-  void move_in(const Hello& hello);
+  void take_state_folder(const Hello& hello);
   void spawn(Spawn& request, Inbox& inbox);
   void peek(const Peek& request);
   void release(ProcessId id);
@@ -50,23 +50,24 @@ class Keeper {
   void on_no_server(const std::string& failure);
   void on_server_ended(int status);
 
-  // These take the descriptors below 7, so none that a child is given is below its place.
+  // These come first, and take the descriptors below 7. So a descriptor that a child is to get as
+  // 3, 4 or 5 has a higher number, as Launch::descriptors requires.
   asio::io_context io_{1};
   asio::posix::stream_descriptor signals_;
 
   std::array<signalfd_siginfo, 4> received_signals_{};
   asio::steady_timer watchdog_{io_};
-  asio::steady_timer settle_timer_{io_};
+  asio::steady_timer review_timer_{io_};
   Background notifying_{io_, "notify"};
   const std::optional<rlimit> descriptor_limit_;
   const std::uint64_t id_;
   ServerProcess server_;
 
   LockFiles lock_files_;
-  std::unique_ptr<Surroundings> surroundings_;                    // From the first Hello on.
+  std::unique_ptr<Context> context_;                              // From the first Hello on.
   std::map<ProcessId, std::shared_ptr<Process>> processes_;       // Until released.
   std::unordered_map<pid_t, std::shared_ptr<Process>> unreaped_;  // Released or not.
-  std::deque<std::weak_ptr<Process>> unsettled_;
+  std::deque<std::weak_ptr<Process>> new_processes_;
   std::optional<LeaseWatch> lease_;  // From the first Lease on.
   Process::Clock::time_point forgot_peak_at_;
 

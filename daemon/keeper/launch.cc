@@ -14,14 +14,14 @@
 namespace poold::keeper {
 namespace {
 
-[[noreturn]] void abandon_launch(const LaunchPlan& plan, LaunchReport::Step step, long result) {
+[[noreturn]] void fail_launch(const LaunchPlan& plan, LaunchReport::Step step, long result) {
   plan.report->failed_step = step;
   plan.report->error = static_cast<int>(-result);
   for (;;) raw_syscall(SYS_exit_group, 1);
 }
 
 long must(const LaunchPlan& plan, LaunchReport::Step step, long result) {
-  if (result < 0) abandon_launch(plan, step, result);
+  if (result < 0) fail_launch(plan, step, result);
   return result;
 }
 
@@ -59,7 +59,7 @@ void arrange_descriptors(LaunchPlan& plan) {
     raw_syscall(SYS_prlimit64, 0, RLIMIT_NOFILE, &*launch.descriptor_limit, 0);
 }
 
-// A full disk costs only the entry.
+// If the disk is full, the command runs without an entry.
 void write_ledger_entry(Launch& launch, long pid) {
   timespec now{};
   raw_syscall(SYS_clock_gettime, CLOCK_BOOTTIME, &now);
@@ -175,13 +175,13 @@ void run_child(void* plan_address) {
   if (launch.user) become_user(plan, *launch.user);
   // After the change of user, which clears it.
   if (!launch.is_server) raw_syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGKILL);
-  if (raw_syscall(SYS_getppid) != plan.keeper) abandon_launch(plan, LaunchReport::Step::kNone, 0);
+  if (raw_syscall(SYS_getppid) != plan.keeper) fail_launch(plan, LaunchReport::Step::kNone, 0);
   if (launch.umask) raw_syscall(SYS_umask, *launch.umask);
   if (!launch.cwd.empty()) {
     must(plan, LaunchReport::Step::kDirectory, raw_syscall(SYS_chdir, launch.cwd.c_str()));
   }
   if (!launch.delivery.files.empty()) write_files(plan);
-  abandon_launch(plan, LaunchReport::Step::kProgram, run_program(plan));
+  fail_launch(plan, LaunchReport::Step::kProgram, run_program(plan));
 }
 
 }  // namespace poold::keeper

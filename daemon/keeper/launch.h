@@ -36,7 +36,8 @@ struct Launch {
   std::string cwd;               // Empty means the keeper's.
   std::string scratch;           // A folder to make first, if any.
   Delivery delivery;
-  // Become 0, 1, 2 and so on. None may be below its own place.
+  // The child gets these as 0, 1, 2 and so on. Each must be at least the number that it is to get,
+  // or it would be overwritten before its turn.
   std::vector<int> descriptors;
   // If not empty, the child starts on the keeper's own table of descriptors, and copies only the
   // part up to the highest that it needs. These stay open until it has.

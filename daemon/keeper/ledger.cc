@@ -41,7 +41,7 @@ const std::string& boot_id() {
   return kId;
 }
 
-// A copy of the file has another.
+// Its device and inode, by which a copy of the state folder is told from the original.
 std::string identity_of(const fs::path& file) {
   struct stat status {};
   stat(file.c_str(), &status);

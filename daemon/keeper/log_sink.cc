@@ -70,7 +70,7 @@ class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
     }
   }
 
-  // At a limit on threads, the log is most wanted.
+  // For when no thread can be made, which is just when the log is needed.
   void write_without_thread() {
     for (pollfd stream{STDERR_FILENO, POLLOUT, 0}; !lines_.empty() && poll(&stream, 1, 0) > 0;) {
       if (!write_line(lines_.front())) ++dropped_;

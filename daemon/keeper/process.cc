@@ -11,7 +11,7 @@
 namespace poold::keeper {
 namespace {
 
-// Looks at a lingering tree start often, as most are gone at once, and then thin out.
+// A lingering tree is polled often at first, as most are gone at once, and then ever less often.
 constexpr std::chrono::nanoseconds kFirstPollInterval = std::chrono::microseconds(100);
 constexpr std::chrono::nanoseconds kLongestPollInterval = std::chrono::milliseconds(50);
 // A killed tree is gone in microseconds, unless a process is stuck in the kernel.
@@ -41,21 +41,21 @@ std::int64_t nanoseconds_in(const timeval& time) {
 
 }  // namespace
 
-Process::Process(Surroundings& surroundings, const Spawn& request)
-    : surroundings_(surroundings),
+Process::Process(Context& context, const Spawn& request)
+    : context_(context),
       id_(ProcessId::of(request.key())),
       is_leased_(request.leased()),
       kill_grace_(request.kill_grace_ns()),
       linger_(request.linger_ns()),
       timeout_at_(request.timeout_ns() > 0 ? started_ + Clock::duration(request.timeout_ns())
                                            : Clock::time_point::max()),
-      timer_(surroundings.io) {
+      timer_(context.io) {
   id_.copy_to(exit_.mutable_key());
 }
 
 void Process::start(Spawn& request, const std::vector<Fd>& descriptors) {
   // A process outlives its capture's last write, so the capture cannot call a dead one.
-  capture_ = std::make_shared<Capture>(surroundings_, id_, request.output_limit(),
+  capture_ = std::make_shared<Capture>(context_, id_, request.output_limit(),
                                        [this](const std::string& failure) {
                                          fail(FAILURE_OUTPUT, failure);
                                          kill_tree();
@@ -85,15 +85,15 @@ Launch Process::launch_for(Spawn& request) {
   if (!has_home) launch.env.push_back("HOME=" + scratch_);
   launch.cwd = request.cwd().empty() ? scratch_ : request.cwd();
   if (request.has_umask()) launch.umask = request.umask();
-  launch.descriptor_limit = surroundings_.descriptor_limit;
+  launch.descriptor_limit = context_.descriptor_limit;
   if (!request.get().empty()) {
     fetch_ = std::make_shared<Fetch>(Fetch{
         scratch_, {request.get().begin(), request.get().end()}, request.get_limit(), launch.user});
   }
 
   launch.has_memory_limit = request.memory_limit() > 0;
-  if (surroundings_.cgroups) {
-    cgroup_ = surroundings_.cgroups->take(request.memory_limit());
+  if (context_.cgroups) {
+    cgroup_ = context_.cgroups->take(request.memory_limit());
     launch.cgroup = cgroup_->folder();
   } else if (launch.has_memory_limit) {
     throw SpawnError(FAILURE_SETUP, "the memory limit cannot be enforced without a cgroup");
@@ -102,8 +102,8 @@ Launch Process::launch_for(Spawn& request) {
   launch.env.push_back(id_.is_worker() ? fmt::format("POOLD_WORKER_ID={}", id_.attempt)
                                        : fmt::format("POOLD_TASK_ID={}", id_.task));
   launch.ledger_entry =
-      surroundings_.ledger.take_slot({launch.env.back(), cgroup_ ? cgroup_->path() : "", scratch_});
-  launch.private_descriptor = surroundings_.ledger.file();
+      context_.ledger.take_slot({launch.env.back(), cgroup_ ? cgroup_->path() : "", scratch_});
+  launch.private_descriptor = context_.ledger.file();
   ledger_slot_ = launch.ledger_entry->slot;
   return launch;
 }
@@ -111,7 +111,7 @@ Launch Process::launch_for(Spawn& request) {
 void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
   Launch launch = launch_for(request);
   Fd input = input_from(request, launch);
-  const int input_fd = input ? input.get() : surroundings_.no_input.get();
+  const int input_fd = input ? input.get() : context_.no_input.get();
   std::array<Fd, 2> pipes;
   if (id_.is_worker()) {
     if (descriptors.size() != 2) throw std::system_error(EMFILE, std::generic_category());
@@ -126,14 +126,14 @@ void Process::launch(Spawn& request, const std::vector<Fd>& descriptors) {
     if (!launch.user) break;
     std::ignore = fchown(launch.descriptors[target], launch.user->uid(), launch.user->gid());
   }
-  if (surroundings_.distant_descriptors > 0 && !id_.is_worker()) {
+  if (context_.high_descriptors > 0 && !id_.is_worker()) {
     for (Fd* fd : {&input, &pipes[0], &pipes[1]}) launch.lent_descriptors.push_back(std::move(*fd));
   }
   spawning_ = std::make_unique<Spawning>(std::move(launch));
   pid_ = group_ = spawning_->pid();
 }
 
-bool Process::settle() {
+bool Process::prepare_for_long_run() {
   if (phase_ != Phase::kRunning) return true;
   capture_->watch();
   if (cgroup_) cgroup_->retire();
@@ -250,7 +250,7 @@ void Process::await_tree() {
 void Process::clean_up() {
   phase_ = Phase::kCleaningUp;
   timer_.cancel();
-  if (cgroup_) surroundings_.cgroups->give_back(*std::exchange(cgroup_, std::nullopt));
+  if (cgroup_) context_.cgroups->give_back(*std::exchange(cgroup_, std::nullopt));
   capture_->finish([self = shared_from_this()](const output::Writer& log) {
     self->exit_.set_output_size(log.size());
     if (!log.small_log().empty()) self->exit_.set_small_log(log.small_log());
@@ -263,13 +263,13 @@ void Process::fetch_files() {
   if (!fetch_ || !has_run || is_released_) return remove_scratch_folder();
   after(kLongestWaitForFiles, &Process::give_up_on_files);
   const auto found = std::make_shared<Exit>();
-  surroundings_.fetching.run([found, fetch = fetch_] { *found = fetch->run(); },
-                             [found, self = shared_from_this()] {
-                               if (!std::exchange(self->fetch_, nullptr)) return;
-                               self->exit_.mutable_files()->Swap(found->mutable_files());
-                               self->exit_.set_get_failure(found->get_failure());
-                               self->remove_scratch_folder();
-                             });
+  context_.fetching.run([found, fetch = fetch_] { *found = fetch->run(); },
+                        [found, self = shared_from_this()] {
+                          if (!std::exchange(self->fetch_, nullptr)) return;
+                          self->exit_.mutable_files()->Swap(found->mutable_files());
+                          self->exit_.set_get_failure(found->get_failure());
+                          self->remove_scratch_folder();
+                        });
 }
 
 void Process::give_up_on_files() {
@@ -279,7 +279,7 @@ void Process::give_up_on_files() {
 }
 
 void Process::remove_scratch_folder() {
-  const auto free_ledger_slot = [&ledger = surroundings_.ledger, slot = ledger_slot_] {
+  const auto free_ledger_slot = [&ledger = context_.ledger, slot = ledger_slot_] {
     if (slot) ledger.free_slot(*slot);
   };
   if (scratch_.empty()) {
@@ -288,14 +288,14 @@ void Process::remove_scratch_folder() {
   }
   after(kLongestWaitForScratch, &Process::end);
   const auto is_gone = std::make_shared<bool>();
-  surroundings_.removing.run(
+  context_.removing.run(
       [is_gone, folder = scratch_] { *is_gone = remove_scratch(folder, kSmallScratchEntries); },
       [is_gone, free_ledger_slot, self = shared_from_this()] {
         if (*is_gone) {
           free_ledger_slot();
         } else {
-          self->surroundings_.removing_large.run(
-              [folder = self->scratch_] { remove_scratch(folder); }, free_ledger_slot);
+          self->context_.removing_large.run([folder = self->scratch_] { remove_scratch(folder); },
+                                            free_ledger_slot);
         }
         self->end();
       });
@@ -307,7 +307,7 @@ void Process::end() {
   is_released_ ? capture_->release() : report_exit();
 }
 
-void Process::report_exit() const { surroundings_.tell_server(exit_message_); }
+void Process::report_exit() const { context_.tell_server(exit_message_); }
 
 void Process::release() {
   is_released_ = true;

@@ -12,7 +12,7 @@
 
 namespace poold::keeper {
 
-// One command or warm worker, from its start until its exit is released:
+// One command or warm worker, on the keeper's thread, from its start until its exit is released:
 //
 //   the main process runs -> the rest of the tree lingers, and is killed -> the output is written
 //   -> the files that it wants back are read -> the scratch folder is removed -> the exit is
@@ -21,14 +21,16 @@ class Process : public std::enable_shared_from_this<Process> {
  public:
   using Clock = std::chrono::steady_clock;
 
-  Process(Surroundings& surroundings, const Spawn& request);
+  Process(Context& context, const Spawn& request);
 
   // Takes the request's contents. A failure to start is reported like any exit. `descriptors` are
   // those of a warm worker.
   void start(Spawn& request, const std::vector<Fd>& descriptors);
-  // Call once it has run for a few milliseconds: sets it up for a long life, at a cost that a short
-  // one is spared. Returns false if it has yet to reach its program, and a later call would help.
-  bool settle();
+  // Call it once the process has run for a few milliseconds. It starts watching the pipes, and
+  // frees the cgroup's descriptors and the child's stack, which costs more than a short command is
+  // worth. Returns false if the child has yet to reach its program, so that a later call could free
+  // more.
+  bool prepare_for_long_run();
 
   // Zero unless the main process has yet to be reaped.
   pid_t pid() const { return pid_; }
@@ -65,7 +67,7 @@ class Process : public std::enable_shared_from_this<Process> {
   void remove_scratch_folder();
   void end();
 
-  Surroundings& surroundings_;
+  Context& context_;
   const ProcessId id_;
   const bool is_leased_;
   const Clock::duration kill_grace_;

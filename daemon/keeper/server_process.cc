@@ -117,7 +117,10 @@ void ServerProcess::replace(int status, const std::string& failure) {
   pinged_at_.reset();
   greeted_with_.reset();
   const bool is_first_start = state_dir_.empty();
-  if (has_given_up_ || (ready_since ? status == 0 : is_first_start && status != 128 + SIGKILL)) {
+  const bool has_stopped_cleanly = ready_since && status == 0;
+  // A mistake in the settings ends the daemon's first start. A kill from outside does not.
+  const bool cannot_ever_start = !ready_since && is_first_start && status != 128 + SIGKILL;
+  if (has_given_up_ || has_stopped_cleanly || cannot_ever_start) {
     has_given_up_ = true;
     return events_.ended(status);
   }
@@ -198,7 +201,7 @@ void ServerProcess::flush() {
                       });
 }
 
-void ServerProcess::check_pulse(Clock::duration patience) {
+void ServerProcess::ping_or_kill(Clock::duration patience) {
   if (!ready_since_) return;
   if (!pinged_at_) {
     pinged_at_ = Clock::now();

@@ -43,7 +43,7 @@ class ServerProcess {
   void flush();
 
   // Kills a server that leaves a ping unanswered for `patience`. Call several times within that.
-  void check_pulse(std::chrono::steady_clock::duration patience);
+  void ping_or_kill(std::chrono::steady_clock::duration patience);
 
  private:
   using Clock = std::chrono::steady_clock;

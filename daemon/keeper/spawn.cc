@@ -73,8 +73,8 @@ SpawnError explain(const Launch& launch, const LaunchReport& report) {
   }
 }
 
-// Most of the code that a program maps while it starts is never run again. What is comes back from
-// the page cache.
+// Most of the code that a program runs while it starts is never run again. Pages that are needed
+// later come back from the page cache.
 int unmap_read_only_pages(dl_phdr_info* object, std::size_t /*size*/, void* /*data*/) {
   const auto page = static_cast<std::uintptr_t>(getpagesize());
   for (const ElfW(Phdr) & segment : std::span(object->dlpi_phdr, object->dlpi_phnum)) {

@@ -2,8 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include <random>
-
+#include "common/random.h"
 #include "fleet/orders.h"
 #include "fleet/pieces.h"
 #include "fleet/reports.h"
@@ -13,11 +12,6 @@ namespace {
 
 using model::AttemptId;
 using model::StopCause;
-
-std::uint64_t random_server_id() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>(1)(source);
-}
 
 std::uint32_t whole_cpus(const config::NodeSettings& node) {
   const auto cpus = node.resources.find(kCpus);
@@ -55,7 +49,7 @@ Agent::Agent(Executor& executor, node::Node& node, config::Settings settings,
     : executor_(executor),
       node_(node),
       wake_(std::move(wake)),
-      server_id_(random_server_id()),
+      server_id_(random_id()),
       shortest_kill_grace_(settings.kill_grace),
       profiles_(std::move(settings)),
       reads_(executor, node, profiles_.settings()->state_dir, wake_) {

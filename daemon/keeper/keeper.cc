@@ -7,8 +7,8 @@
 #include <systemd/sd-daemon.h>
 
 #include <csignal>
-#include <random>
 
+#include "common/random.h"
 #include "common/text.h"
 #include "keeper/log_sink.h"
 
@@ -34,11 +34,6 @@ std::optional<rlimit> raise_descriptor_limit() {
   const rlimit raised{original.rlim_max, original.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
   return original;
-}
-
-std::uint64_t random_id() {
-  std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
 // Signals are read from a descriptor, so that a child has no handlers to undo. Blocking SIGPIPE and

@@ -37,7 +37,7 @@ template <class Map, class Condition>
 auto find_attempt(Map& attempts, model::TaskId task, Condition condition) {
   auto entry = attempts.lower_bound({task, 0});
   for (; entry != attempts.end() && entry->first.task == task; ++entry) {
-    if (condition(entry->second)) return entry;
+    if (std::invoke(condition, entry->second)) return entry;
   }
   return attempts.end();
 }
@@ -293,21 +293,21 @@ void Agent::collect_reports() {
 }
 
 void Agent::on_report(model::report::Ended& ended) {
-  const auto is_running = [](const Attempt& attempt) { return attempt.phase == Phase::kRunning; };
-  if (const auto entry = find_attempt(held_, ended.task, is_running); entry != held_.end()) {
+  if (const auto entry = find_attempt(held_, ended.task, &Attempt::is_running);
+      entry != held_.end()) {
     return note_end(*entry, ended);
   }
-  const auto entry = find_attempt(released_, ended.task, is_running);
+  const auto entry = find_attempt(released_, ended.task, &Attempt::is_running);
   note_end(*entry, ended);
   forget(entry->first);
 }
 
 void Agent::on_report(const model::report::Declined& declined) {
-  const auto is_running = [](const Attempt& attempt) { return attempt.phase == Phase::kRunning; };
-  if (const auto entry = find_attempt(held_, declined.task, is_running); entry != held_.end()) {
+  if (const auto entry = find_attempt(held_, declined.task, &Attempt::is_running);
+      entry != held_.end()) {
     return decline(entry);
   }
-  released_.erase(find_attempt(released_, declined.task, is_running));
+  released_.erase(find_attempt(released_, declined.task, &Attempt::is_running));
 }
 
 void Agent::on_report(const model::report::Ready& ready) {
@@ -317,8 +317,7 @@ void Agent::on_report(const model::report::Ready& ready) {
 }
 
 void Agent::on_report(const model::report::Progressed& progressed) {
-  const auto is_running = [](const Attempt& attempt) { return attempt.phase == Phase::kRunning; };
-  const auto entry = find_attempt(held_, progressed.task, is_running);
+  const auto entry = find_attempt(held_, progressed.task, &Attempt::is_running);
   if (entry == held_.end()) return;
   auto& [id, attempt] = *entry;
   if (!attempt.progress) attempt.progress = std::make_shared<wire::Report>();

@@ -45,6 +45,7 @@ class Agent {
       kEnded,
     };
 
+    bool is_running() const { return phase == Phase::kRunning; }
     bool is_call() const { return spec && spec->is_call(); }
 
     Phase phase = Phase::kInherited;

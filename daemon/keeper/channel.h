@@ -14,6 +14,12 @@
 namespace poold::keeper {
 
 inline constexpr std::uint32_t kProtocolVersion = 3;
+// A server may meet an older keeper. These are the versions that first had each feature.
+inline constexpr std::uint32_t kVersionWithLinger = 2;  // And with umasks and fallback servers.
+inline constexpr std::uint32_t kVersionWithFiles = 3;
+inline constexpr std::uint32_t kVersionWithLocalUsers = 3;
+inline constexpr std::uint32_t kVersionWithLeases = 3;
+
 inline constexpr int kChannelFd = 3;
 // Version 2. A pipe on which a server that is about to fail says why.
 inline constexpr int kFailureFd = 4;

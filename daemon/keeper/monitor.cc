@@ -37,7 +37,7 @@ std::string Monitor::why_stuck() const {
 
 std::vector<std::string> Monitor::warnings() const {
   std::vector<std::string> warnings;
-  if (keeper_version_ < 2) {
+  if (keeper_version_ < kVersionWithLinger) {
     warnings.push_back(fmt::format(
         "the keeper is from an earlier release: commands get no linger and no umask of their own, "
         "and a server that fails has no fallback; {}",

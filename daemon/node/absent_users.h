@@ -16,6 +16,10 @@ class AbsentUsers {
   AbsentUsers(asio::io_context& io, std::function<void(model::Report)> report)
       : io_(io), report_(std::move(report)) {}
 
+  // Only a remote node can. On the server's own machine, such a task fails.
+  static bool can_decline(const model::Assignment& assignment) {
+    return !assignment.pool->settings->join.addresses.empty();
+  }
   void decline(const model::Assignment& assignment, const std::string& why);
 
  private:

@@ -75,8 +75,7 @@ v1::StartFailure start_failure_of(const keeper::Exit& exit) {
 }
 
 model::Outcome outcome_of(const model::Assignment& assignment, const keeper::Exit& exit) {
-  const bool succeeded =
-      exit.failure() == keeper::FAILURE_NONE && exit.has_code() && exit.code() == 0;
+  const bool succeeded = has_succeeded(exit);
   auto outcome = succeeded ? model::Outcome::success() : model::Outcome::failure(describe(exit));
   outcome.leftovers_killed = exit.leftovers_killed();
   if (succeeded && exit.leftovers_killed()) outcome.reason = describe(exit);
@@ -104,11 +103,12 @@ std::string result_of(const keeper::Exit& exit) {
 }  // namespace
 
 void check_command(const v1::Command& command, const keeper::Welcome& keeper) {
-  if (keeper.version() < 3 && model::carries_files(command)) {
+  if (keeper.version() < keeper::kVersionWithFiles && model::carries_files(command)) {
     model::refuse(v1::ERROR_REASON_WRONG_STATE, "put and get need a newer keeper; {}",
                   keeper::kHowToRenewKeeper);
   }
-  if (keeper.version() < 2 && to_duration(command.linger()) > Duration::zero()) {
+  if (keeper.version() < keeper::kVersionWithLinger &&
+      to_duration(command.linger()) > Duration::zero()) {
     model::refuse(v1::ERROR_REASON_WRONG_STATE, "linger needs a newer keeper; {}",
                   keeper::kHowToRenewKeeper);
   }
@@ -125,10 +125,9 @@ void Commands::find_account(model::AttemptId id) {
   const Command& command = commands_.at(id);
   if (command.is_spawned) return;
   const model::Owner& owner = command.assignment.spec->owner();
-  // An older one would empty a user's scratch folder as root.
-  if (owner.uid && keeper_.welcome().version() < 3) {
-    return turn_away(id,
-                     fmt::format("local users need a newer keeper; {}", keeper::kHowToRenewKeeper));
+  if (owner.uid) {
+    const std::string why = why_no_local_users(keeper_.welcome());
+    if (!why.empty()) return turn_away(id, why);
   }
   accounts_.find(owner.uid ? owner.name : command.assignment.pool->user,
                  [this, id](const Account& account) { spawn(id, account); });
@@ -151,8 +150,8 @@ void Commands::spawn(model::AttemptId id, const Account& account) {
 }
 
 void Commands::turn_away(model::AttemptId id, const std::string& why) {
-  const bool is_remote = !commands_.at(id).assignment.pool->settings->join.addresses.empty();
-  if (!is_remote) return end(id, model::Outcome::failure(why), {});
+  if (!AbsentUsers::can_decline(commands_.at(id).assignment))
+    return end(id, model::Outcome::failure(why), {});
   devices_.release(process_of(id));
   absent_users_.decline(commands_.extract(id).mapped().assignment, why);
 }

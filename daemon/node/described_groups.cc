@@ -62,8 +62,11 @@ bool DescribedGroups::Entry::serves(const model::Assignment& assignment) const {
 void DescribedGroups::Entry::on_call_ended() {
   --calls;
   idle_since.push_back(model::Clock::now());
-  if (std::exchange(is_timer_set, true)) return;
-  timer.expires_after(kShortestKeepAlive);
+  if (!std::exchange(is_timer_set, true)) expire_after(kShortestKeepAlive);
+}
+
+void DescribedGroups::Entry::expire_after(Duration delay) {
+  timer.expires_after(delay);
   timer.async_wait([this](const asio::error_code& cancelled) {
     if (!cancelled) expire();
   });
@@ -80,11 +83,8 @@ void DescribedGroups::Entry::expire() {
   if (!is_timer_set) return idle_since.clear();
   // A worker whose start has only been asked for cannot be dismissed yet.
   const bool must_look_again = group.size() > calls + idle_since.size();
-  timer.expires_after(must_look_again || is_outdated ? kShortestKeepAlive
-                                                     : keep_alive - (now - idle_since.front()));
-  timer.async_wait([this](const asio::error_code& cancelled) {
-    if (!cancelled) expire();
-  });
+  expire_after(must_look_again || is_outdated ? kShortestKeepAlive
+                                              : keep_alive - (now - idle_since.front()));
 }
 
 DescribedGroups::DescribedGroups(const WorkerGroup::Context& context)
@@ -98,10 +98,15 @@ void DescribedGroups::configure(const model::ProfilePtr& pool) {
   }
 }
 
+std::size_t DescribedGroups::worker_count(const Entries& entries) {
+  std::size_t count = 0;
+  for (const Entry& entry : entries) count += entry.group.size();
+  return count;
+}
+
 void DescribedGroups::shrink(const std::string& pool, std::size_t count) {
   Entries& entries = pools_[pool];
-  std::size_t total = 0;
-  for (const Entry& entry : entries) total += entry.group.size();
+  std::size_t total = worker_count(entries);
   for (auto entry = entries.rbegin(); entry != entries.rend() && total > count; ++entry) {
     const std::size_t others = total - entry->group.size();
     entry->group.shrink(count - std::min(count, others));
@@ -112,9 +117,8 @@ void DescribedGroups::shrink(const std::string& pool, std::size_t count) {
 void DescribedGroups::start(const model::Assignment& assignment) {
   const model::Owner& owner = assignment.spec->owner();
   if (!owner.uid) return dispatch(assignment, {});
-  if (context_.keeper.welcome().version() < 3) {
-    return turn_away(assignment,
-                     fmt::format("local users need a newer keeper; {}", keeper::kHowToRenewKeeper));
+  if (const std::string why = why_no_local_users(context_.keeper.welcome()); !why.empty()) {
+    return turn_away(assignment, why);
   }
   awaiting_account_.insert_or_assign(assignment.id, assignment);
   context_.accounts.find(
@@ -130,9 +134,8 @@ void DescribedGroups::check_user(model::AttemptId id, const Account& account) {
 }
 
 void DescribedGroups::turn_away(const model::Assignment& assignment, const std::string& why) {
-  const bool is_remote = !assignment.pool->settings->join.addresses.empty();
-  is_remote ? absent_users_.decline(assignment, why)
-            : end_unstarted(assignment, why, model::StopCause::kNone);
+  AbsentUsers::can_decline(assignment) ? absent_users_.decline(assignment, why)
+                                       : end_unstarted(assignment, why, model::StopCause::kNone);
 }
 
 void DescribedGroups::end_unstarted(const model::Assignment& assignment, std::string_view why,
@@ -160,11 +163,9 @@ void DescribedGroups::dispatch(const model::Assignment& assignment, const std::s
   group.start(assignment);
   if (group.size() <= size_before) return;
   // A new worker takes the place of an idle one, unless the pool's core has room for both.
-  std::size_t total = 0;
-  for (const Entry& other : entries) total += other.group.size();
   std::size_t room = pool->config.core();
   if (const std::size_t slots = pool->settings->node.slots; slots > 0) room = std::min(room, slots);
-  shrink(pool->name, std::max(room, total - 1));
+  shrink(pool->name, std::max(room, worker_count(entries) - 1));
 }
 
 DescribedGroups::Entries::iterator DescribedGroups::set_up(Entries& entries,

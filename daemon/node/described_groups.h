@@ -35,6 +35,7 @@ class DescribedGroups {
     void on_call_ended();
     // Dismisses the workers whose keep-alive is over, and waits for the next.
     void expire();
+    void expire_after(Duration delay);
 
     WorkerGroup::Context context;
     WorkerGroup group;
@@ -48,6 +49,7 @@ class DescribedGroups {
   };
   using Entries = std::list<Entry>;  // The first was used last.
 
+  static std::size_t worker_count(const Entries& entries);
   void check_user(model::AttemptId id, const Account& account);
   void turn_away(const model::Assignment& assignment, const std::string& why);
   void end_unstarted(const model::Assignment& assignment, std::string_view why,

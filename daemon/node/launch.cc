@@ -47,6 +47,16 @@ keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& accou
   return request;
 }
 
+// An older keeper would empty a user's scratch folder as root.
+std::string why_no_local_users(const keeper::Welcome& keeper) {
+  if (keeper.version() >= keeper::kVersionWithLocalUsers) return {};
+  return fmt::format("local users need a newer keeper; {}", keeper::kHowToRenewKeeper);
+}
+
+bool has_succeeded(const keeper::Exit& exit) {
+  return exit.failure() == keeper::FAILURE_NONE && exit.has_code() && exit.code() == 0;
+}
+
 std::string describe(const keeper::Exit& exit) {
   const std::string end = describe_main_process(exit);
   return exit.leftovers_killed() ? fmt::format("{}, and had {}", end, kLeftoversKilled) : end;

@@ -22,6 +22,10 @@ void add_basic_variables(const Account& account, Variables& variables);
 keeper::Spawn spawn_request(const model::PoolProfile& pool, const Account& account,
                             const model::Grants& grants, Variables own);
 
+// Empty if this keeper can run processes as local users.
+std::string why_no_local_users(const keeper::Welcome& keeper);
+
+bool has_succeeded(const keeper::Exit& exit);
 // "exited with code 3", "killed by SIGSEGV", or the keeper's account of a failure.
 std::string describe(const keeper::Exit& exit);
 

@@ -89,7 +89,7 @@ class Machine final : public LocalNode {
     return peek({}, {}, [on_answer = std::move(on_answer)](const OutputSoFar&) { on_answer(); });
   }
 
-  bool has_leases() const override { return welcome().version() >= 3; }
+  bool has_leases() const override { return welcome().version() >= keeper::kVersionWithLeases; }
 
   void renew_lease(std::chrono::nanoseconds boottime_deadline) override {
     lease_end_ = boottime_deadline;

@@ -66,9 +66,7 @@ std::string failure_of(const keeper::Exit& exit, Duration timeout) {
   if (exit.stop_cause() == keeper::STOP_CAUSE_TIMEOUT) {
     return "timed out after " + format_duration(timeout);
   }
-  const bool succeeded =
-      exit.failure() == keeper::FAILURE_NONE && exit.has_code() && exit.code() == 0;
-  return succeeded ? "" : as_message(describe(exit));
+  return has_succeeded(exit) ? "" : as_message(describe(exit));
 }
 
 }  // namespace

@@ -127,7 +127,7 @@ void Commands::find_account(model::AttemptId id) {
   const model::Owner& owner = command.assignment.spec->owner();
   if (owner.uid) {
     const std::string why = why_no_local_users(keeper_.welcome());
-    if (!why.empty()) return turn_away(id, why);
+    if (!why.empty()) return decline_or_fail(id, why);
   }
   accounts_.find(owner.uid ? owner.name : command.assignment.pool->user,
                  [this, id](const Account& account) { spawn(id, account); });
@@ -138,7 +138,7 @@ void Commands::spawn(model::AttemptId id, const Account& account) {
   if (found == commands_.end()) return;
   if (const model::Owner& owner = found->second.assignment.spec->owner(); owner.uid) {
     const std::string why = why_not_account_of(owner, account);
-    if (!why.empty()) return turn_away(id, why);
+    if (!why.empty()) return decline_or_fail(id, why);
   }
   if (!account.error.empty()) return end(id, model::Outcome::failure(account.error), {});
   found->second.is_spawned = true;
@@ -149,7 +149,7 @@ void Commands::spawn(model::AttemptId id, const Account& account) {
   if (peeks_.is_followed(id)) peek(id, 0);
 }
 
-void Commands::turn_away(model::AttemptId id, const std::string& why) {
+void Commands::decline_or_fail(model::AttemptId id, const std::string& why) {
   if (!AbsentUsers::can_decline(commands_.at(id).assignment))
     return end(id, model::Outcome::failure(why), {});
   devices_.release(process_of(id));

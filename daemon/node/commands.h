@@ -43,7 +43,7 @@ class Commands {
   void find_account(model::AttemptId id);
   void spawn(model::AttemptId id, const Account& account);
   // For a local user's command that cannot run here.
-  void turn_away(model::AttemptId id, const std::string& why);
+  void decline_or_fail(model::AttemptId id, const std::string& why);
   KeeperLink::OnExit on_exit_of(model::AttemptId id);
   void end(model::AttemptId id, model::Outcome outcome, model::StopCause stopped_by,
            std::string result = {});

@@ -7,7 +7,7 @@
 namespace poold::node {
 namespace {
 
-// With none, a worker would leave between any two calls.
+// With a keep-alive of zero, a worker would exit between any two calls.
 constexpr Duration kShortestKeepAlive = std::chrono::seconds(1);
 
 bool starts_workers_alike(const model::PoolProfile& a, const model::PoolProfile& b) {
@@ -58,7 +58,7 @@ bool DescribedGroups::Entry::serves(const model::Assignment& assignment) const {
          starts_workers_alike(*pool, *assignment.pool);
 }
 
-// The group is in the middle of a change, so it is left alone until the timer fires.
+// The group calls this while it is changing its own lists, so expire() is left to the timer.
 void DescribedGroups::Entry::on_call_ended() {
   --calls;
   idle_since.push_back(model::Clock::now());
@@ -118,7 +118,7 @@ void DescribedGroups::start(const model::Assignment& assignment) {
   const model::Owner& owner = assignment.spec->owner();
   if (!owner.uid) return dispatch(assignment, {});
   if (const std::string why = why_no_local_users(context_.keeper.welcome()); !why.empty()) {
-    return turn_away(assignment, why);
+    return decline_or_fail(assignment, why);
   }
   awaiting_account_.insert_or_assign(assignment.id, assignment);
   context_.accounts.find(
@@ -130,10 +130,10 @@ void DescribedGroups::check_user(model::AttemptId id, const Account& account) {
   if (waiting.empty()) return;
   const model::Assignment& assignment = waiting.mapped();
   const std::string why = why_not_account_of(assignment.spec->owner(), account);
-  why.empty() ? dispatch(assignment, account.home) : turn_away(assignment, why);
+  why.empty() ? dispatch(assignment, account.home) : decline_or_fail(assignment, why);
 }
 
-void DescribedGroups::turn_away(const model::Assignment& assignment, const std::string& why) {
+void DescribedGroups::decline_or_fail(const model::Assignment& assignment, const std::string& why) {
   AbsentUsers::can_decline(assignment) ? absent_users_.decline(assignment, why)
                                        : end_unstarted(assignment, why, model::StopCause::kNone);
 }

@@ -51,7 +51,7 @@ class DescribedGroups {
 
   static std::size_t worker_count(const Entries& entries);
   void check_user(model::AttemptId id, const Account& account);
-  void turn_away(const model::Assignment& assignment, const std::string& why);
+  void decline_or_fail(const model::Assignment& assignment, const std::string& why);
   void end_unstarted(const model::Assignment& assignment, std::string_view why,
                      model::StopCause cause);
   // `home` is the local user's, if the call is one's.

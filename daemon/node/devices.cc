@@ -26,7 +26,7 @@ void Devices::note_leaving(ProcessId id) {
 
 void Devices::release(ProcessId id) {
   if (claims_.erase(id) + strays_.erase(id) == 0) return;
-  // Posted, so that nothing starts under the caller.
+  // Posted, as a start may change the lists that the caller is going through.
   asio::post(io_, [this] {
     for (const ProcessId other : claimants()) start_if_room(other);
   });

@@ -26,7 +26,7 @@ void Exchange::take(order::Start& order) {
   order.assignment.may_be_retried &= is_leasing_;
   const NativeFunction function = direct_function(order.assignment);
   if (function == nullptr) return take(model::Order(std::move(order)));
-  duties_.calls.push_back(&add_call(std::move(order.assignment), function));
+  effects_.calls.push_back(&add_call(std::move(order.assignment), function));
 }
 
 void Exchange::take(order::Reserve& order) {
@@ -44,7 +44,7 @@ void Exchange::take(order::Stop& order) {
 }
 
 void Exchange::take(model::Order order) {
-  duties_.wake_node_thread |= orders_.empty();
+  effects_.wake_node_thread |= orders_.empty();
   orders_.push_back(std::move(order));
 }
 
@@ -67,9 +67,9 @@ NativeFunction Exchange::direct_function(const model::Assignment& assignment) co
   return assignment.may_be_retried ? nullptr : native_function(assignment, plugins_);
 }
 
-Exchange::Duties Exchange::take_duties() {
+Exchange::Effects Exchange::take_effects() {
   const MutexLock lock(mutex_);
-  return std::exchange(duties_, {});
+  return std::exchange(effects_, {});
 }
 
 void Exchange::take_reports(std::vector<model::Report>& reports) {
@@ -93,14 +93,14 @@ void Exchange::stop_native(model::AttemptId id, model::StopCause cause) {
   stop_call(id, cause);
 }
 
-Exchange::Duties Exchange::report(model::Report report) {
+Exchange::Effects Exchange::report(model::Report report) {
   const MutexLock lock(mutex_);
   reports_.push_back(std::move(report));
   return {.report_now = true};
 }
 
-// Ends gather for as long as the reservations that are left outnumber them. The engine then has
-// time to send more before they run out.
+// Ends are reported in batches: once there are as many of them as there are reservations left. That
+// leaves the engine time to send more before those run out.
 std::optional<model::Assignment> Exchange::note_end(const model::Assignment& assignment,
                                                     model::report::Ended& ended) {
   std::optional<model::Assignment> next;
@@ -114,23 +114,23 @@ std::optional<model::Assignment> Exchange::note_end(const model::Assignment& ass
   ended.began_next = next.has_value();
   reports_.emplace_back(std::move(ended));
   if (!next || reports_.size() >= std::max(left, next->is_ahead_of_store ? 0 : kLeastBatch)) {
-    duties_.report_now = true;
+    effects_.report_now = true;
   } else if (!std::exchange(has_report_timer_, true)) {
-    duties_.report_soon = true;
+    effects_.report_soon = true;
   }
   return next;
 }
 
-Exchange::Duties Exchange::end(const model::Assignment& assignment, model::report::Ended ended) {
+Exchange::Effects Exchange::end(const model::Assignment& assignment, model::report::Ended ended) {
   const MutexLock lock(mutex_);
   if (auto next = note_end(assignment, ended)) {
     order::Start start{std::move(*next)};
     take(start);
   }
-  return std::exchange(duties_, {});
+  return std::exchange(effects_, {});
 }
 
-Exchange::Duties Exchange::end(NativeCall& call, model::report::Ended ended, bool& goes_on) {
+Exchange::Effects Exchange::end(NativeCall& call, model::report::Ended ended, bool& goes_on) {
   const MutexLock lock(mutex_);
   std::optional<model::Assignment> next = note_end(call.assignment, ended);
   call.function = next ? direct_function(*next) : nullptr;
@@ -142,7 +142,7 @@ Exchange::Duties Exchange::end(NativeCall& call, model::report::Ended ended, boo
     calls_.erase(call.place);
     if (next) take(model::Order(order::Start{std::move(*next)}));
   }
-  return std::exchange(duties_, {});
+  return std::exchange(effects_, {});
 }
 
 void Exchange::report_timer_fired() {

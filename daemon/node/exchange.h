@@ -13,12 +13,12 @@
 namespace poold::node {
 
 // Where the engine's orders wait for this machine's threads, and their reports for the engine. It
-// also holds the reservations, so that a freed slot goes to the next without a word to the engine.
-// Thread-safe, and it touches only memory.
+// also holds the reservations, so that a freed slot starts the next one without waiting for the
+// engine. Thread-safe, and it touches only memory.
 class Exchange {
  public:
-  // What the caller of a function has to set going, without the lock.
-  struct Duties {
+  // What the caller must do once the function has returned, and so without the lock.
+  struct Effects {
     std::vector<NativeCall*> calls;  // Each needs a thread.
     bool wake_node_thread = false;   // To take_orders().
     bool report_now = false;
@@ -26,27 +26,30 @@ class Exchange {
   };
 
   void add_plugins(const Plugins& plugins);
-  // Until this, it clears may_be_retried in what it accepts. So further on, that means "leased".
+  // Call it when the node gets its first lease. Until then, accept() clears may_be_retried in each
+  // assignment, so that in the rest of the node the flag means "runs under the lease".
   void begin_leasing();
 
   void accept(std::vector<model::Order>& orders);
-  Duties take_duties();
+  Effects take_effects();
   void take_reports(std::vector<model::Report>& reports);
 
-  // For the node's thread: all but the native calls that need no lease.
+  // For the node's thread. It gets every order but those for native calls that need no lease, which
+  // go straight to a thread of their own.
   std::vector<model::Order> take_orders();
   // Null if it is not a native call. Otherwise it needs a thread.
   NativeCall* add_native(const model::Assignment& assignment);
   void stop_native(model::AttemptId id, model::StopCause cause);
-  Duties report(model::Report report);
-  Duties end(const model::Assignment& assignment, model::report::Ended ended);
+  Effects report(model::Report report);
+  Effects end(const model::Assignment& assignment, model::report::Ended ended);
   void report_timer_fired();
 
   // For a native call's thread. If `goes_on`, `call` has become the slot's next; else it is gone.
-  Duties end(NativeCall& call, model::report::Ended ended, bool& goes_on);
+  Effects end(NativeCall& call, model::report::Ended ended, bool& goes_on);
 
  private:
-  // Where the engine can replace reservations at once, fewer ends than this are not worth its lock.
+  // The fewest ends that are worth taking the engine's lock for, if the engine can send new
+  // reservations without waiting for a commit.
   static constexpr std::size_t kLeastBatch = 128;
 
   void take(model::order::Start& order) ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
@@ -71,7 +74,7 @@ class Exchange {
   std::list<NativeCall> calls_ ABSL_GUARDED_BY(mutex_);
   std::vector<model::Order> orders_ ABSL_GUARDED_BY(mutex_);
   std::vector<model::Report> reports_ ABSL_GUARDED_BY(mutex_);
-  Duties duties_ ABSL_GUARDED_BY(mutex_);
+  Effects effects_ ABSL_GUARDED_BY(mutex_);
   bool is_leasing_ ABSL_GUARDED_BY(mutex_) = false;
   bool has_report_timer_ ABSL_GUARDED_BY(mutex_) = false;
 };

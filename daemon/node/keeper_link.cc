@@ -66,18 +66,18 @@ void KeeperLink::when_sent(std::function<void()> action) {
 // If the keeper is gone, the reading side is about to say so.
 void KeeperLink::flush() {
   while (!outbox_.empty()) {
-    Parcel& parcel = outbox_.front();
-    const ssize_t sent =
-        keeper::send_some(channel_.native_handle(),
-                          std::string_view(parcel.bytes).substr(parcel.sent), parcel.descriptors);
+    PendingWrite& pending = outbox_.front();
+    const ssize_t sent = keeper::send_some(channel_.native_handle(),
+                                           std::string_view(pending.bytes).substr(pending.sent),
+                                           pending.descriptors);
     if (sent < 0) {
       if (errno != EAGAIN) return;
       return channel_.async_wait(asio::posix::descriptor_base::wait_write,
                                  [this](const asio::error_code&) { flush(); });
     }
-    parcel.descriptors.clear();
-    parcel.sent += sent;
-    if (parcel.sent == parcel.bytes.size()) outbox_.pop_front();
+    pending.descriptors.clear();
+    pending.sent += sent;
+    if (pending.sent == pending.bytes.size()) outbox_.pop_front();
   }
   for (const auto& action : std::exchange(when_sent_, {})) action();
 }

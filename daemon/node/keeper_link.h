@@ -50,7 +50,7 @@ class KeeperLink {
     bool has_exited = false;
     std::function<void()> on_gone;  // Set if it was released while it ran.
   };
-  struct Parcel {
+  struct PendingWrite {
     std::string bytes;
     std::size_t sent = 0;
     std::vector<Fd> descriptors;  // They travel with its first byte.
@@ -63,7 +63,7 @@ class KeeperLink {
 
   asio::posix::stream_descriptor channel_;
   keeper::Inbox inbox_;
-  std::deque<Parcel> outbox_;
+  std::deque<PendingWrite> outbox_;
   std::vector<std::function<void()>> when_sent_;
   keeper::Welcome welcome_;
   Events events_;

@@ -20,7 +20,8 @@ std::string describe_main_process(const keeper::Exit& exit) {
 
 }  // namespace
 
-// Holds the server's pid, so that it differs from those of an earlier server's dying workers.
+// The id includes the server's pid, so that it differs from those of an earlier server's dying
+// workers.
 keeper::ProcessId next_worker_id() {
   static std::uint64_t last = static_cast<std::uint64_t>(getpid()) << 32;
   return {0, ++last};

@@ -49,7 +49,7 @@ void Lease::withdraw(AttemptId id, StopCause cause) {
 
 void Lease::stop_calls() {
   if (!is_over()) return;
-  std::vector<AttemptId> ids;  // Apart, as a call may end as it is stopped.
+  std::vector<AttemptId> ids;  // A copy, as stopping a call may erase it from calls_.
   for (auto& [id, call] : calls_) {
     if (call.stopped_at) continue;
     call.stopped_at = end_;

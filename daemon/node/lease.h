@@ -13,8 +13,8 @@ namespace poold::node {
 void note_end_of_lease(model::Outcome& outcome);
 
 // The server's part in a node's lease. It passes renewals on to the keeper, which deals with the
-// commands. It stops the leased calls itself, and keeps the keeper told of them, so that the keeper
-// can kill a server that fails to. For the node's thread.
+// commands. It stops the leased calls itself, and tells the keeper that there are some, so that the
+// keeper can kill a server which fails to stop them. For the node's thread.
 class Lease {
  public:
   struct Calls {

@@ -102,7 +102,7 @@ class Machine final : public LocalNode {
   void take_reports(std::vector<model::Report>& reports) override {
     exchange_.take_reports(reports);
   }
-  void flush() override { carry_out(exchange_.take_duties()); }
+  void flush() override { carry_out(exchange_.take_effects()); }
 
   void check(const v1::Command& command) const override { check_command(command, welcome()); }
   void prepare(const config::Settings& settings) override {
@@ -172,15 +172,15 @@ class Machine final : public LocalNode {
 
  private:
   // On any thread.
-  void carry_out(Exchange::Duties duties) {
-    if (duties.calls.size() > kMostCallsStartedInline) {
-      asio::post(io_, [this, calls = std::move(duties.calls)] { start_threads(calls); });
+  void carry_out(Exchange::Effects effects) {
+    if (effects.calls.size() > kMostCallsStartedInline) {
+      asio::post(io_, [this, calls = std::move(effects.calls)] { start_threads(calls); });
     } else {
-      start_threads(duties.calls);
+      start_threads(effects.calls);
     }
-    if (duties.wake_node_thread) asio::post(io_, [this] { obey_orders(); });
-    if (duties.report_soon) asio::post(io_, [this] { report_later(); });
-    if (duties.report_now) on_reports_();
+    if (effects.wake_node_thread) asio::post(io_, [this] { obey_orders(); });
+    if (effects.report_soon) asio::post(io_, [this] { report_later(); });
+    if (effects.report_now) on_reports_();
   }
 
   void start_threads(const std::vector<NativeCall*>& calls) {
@@ -197,9 +197,9 @@ class Machine final : public LocalNode {
                   : call.run(start);
       if (call.assignment.may_be_retried) return end_leased(call, std::move(ended));
       start = ended.time;
-      Exchange::Duties duties = exchange_.end(call, std::move(ended), goes_on);
-      const bool takes_time = duties.report_now;
-      carry_out(std::move(duties));
+      Exchange::Effects effects = exchange_.end(call, std::move(ended), goes_on);
+      const bool takes_time = effects.report_now;
+      carry_out(std::move(effects));
       if (takes_time) start = model::Clock::now();
     }
   }
@@ -234,7 +234,8 @@ class Machine final : public LocalNode {
 
   void obey_orders() {
     const std::vector<model::Order> orders = exchange_.take_orders();
-    // Read after the orders, so that none is judged by a lease that was renewed before it came.
+    // The lease is read after the orders. A Start follows its renewal, so it then never meets the
+    // older lease, which may be over.
     if (const keeper::BootTime end = lease_end_; end != kNoLease) lease_.renew(end, kill_grace_);
     for (const model::Order& next : orders) {
       std::visit([this](const auto& order) { obey(order); }, next);
@@ -300,7 +301,7 @@ class Machine final : public LocalNode {
   asio::io_context io_{1};
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
 
-  // The node's thread's.
+  // Only the node's thread touches these.
   const OnEnd on_end_ = [this](const Assignment& assignment, model::report::Ended ended) {
     end(assignment, std::move(ended));
   };

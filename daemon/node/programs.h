@@ -6,7 +6,7 @@
 
 namespace poold::node {
 
-// Runs programs that are not tasks, as the daemon's user. The keeper takes them for warm workers,
+// Runs programs that are not tasks, as the daemon's user. The keeper treats them as warm workers,
 // and so kills them when the server ends. For the node's thread.
 class Programs {
  public:

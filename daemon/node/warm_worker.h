@@ -12,10 +12,10 @@
 
 namespace poold::node {
 
-// One long-lived worker process, and the talk with it. For the node's thread.
+// One long-lived worker process, and the protocol on its channel. For the node's thread.
 class WarmWorker : public std::enable_shared_from_this<WarmWorker> {
  public:
-  // None comes from within a call of this object, nor after `lost` or dismiss().
+  // None is called from inside a method that the owner has called, nor after `lost` or dismiss().
   struct Events {
     std::function<void()> ready;
     std::function<void(std::string_view)> printed;

@@ -15,7 +15,7 @@ namespace {
 using model::Outcome;
 
 constexpr std::size_t kMostPrintedBetweenCalls = 64 << 10;
-// More than this, and it is the call that ends them.
+// After this many new workers have died without reading a call, the call is blamed and fails.
 constexpr int kMostWorkersLostByACall = 3;
 
 Duration back_off(int failed_starts) {
@@ -81,9 +81,9 @@ void WorkerGroup::roll(Rolls::Done done) {
 }
 
 void WorkerGroup::outdate_workers(bool is_unfit) {
-  for (Member& member : members_) {
-    member.is_outdated = true;
-    member.is_leaving |= is_unfit || !member.is_ready || has_devices(grants_);
+  for (Worker& worker : workers_) {
+    worker.is_outdated = true;
+    worker.is_leaving |= is_unfit || !worker.is_ready || has_devices(grants_);
   }
   if (has_devices(grants_)) trouble_.clear();
   workers_to_warm_ = std::max<std::size_t>(!trouble_.empty(), starting());
@@ -94,8 +94,8 @@ void WorkerGroup::outdate_workers(bool is_unfit) {
 
 // If the old workers have left by themselves, a start that is under way still decides the roll.
 void WorkerGroup::finish_rolls_if_done() {
-  if (rolls_.empty() || std::ranges::any_of(members_, &Member::is_outdated)) return;
-  const bool is_undecided = std::ranges::none_of(members_, &Member::is_ready) &&
+  if (rolls_.empty() || std::ranges::any_of(workers_, &Worker::is_outdated)) return;
+  const bool is_undecided = std::ranges::none_of(workers_, &Worker::is_ready) &&
                             (is_starting_workers() || workers_missing() > 0);
   if (!is_undecided) finish_rolls({});
 }
@@ -110,17 +110,17 @@ void WorkerGroup::note_start_decided() {
 }
 
 void WorkerGroup::prestart(std::size_t count) {
-  workers_to_warm_ = count - std::min(count, members_.size() + accounts_awaited_);
+  workers_to_warm_ = count - std::min(count, workers_.size() + accounts_awaited_);
   failed_starts_ = std::min(failed_starts_, 1);
   advance();
 }
 
 void WorkerGroup::shrink(std::size_t count) {
-  workers_to_warm_ = std::min(workers_to_warm_, count - std::min(count, members_.size()));
-  const bool is_trying_new_code = std::ranges::any_of(members_, &Member::is_outdated);
+  workers_to_warm_ = std::min(workers_to_warm_, count - std::min(count, workers_.size()));
+  const bool is_trying_new_code = std::ranges::any_of(workers_, &Worker::is_outdated);
   if (is_trying_new_code && count > 0 && starting() > 0) ++count;
-  for (auto member = members_.begin(); member != members_.end() && members_.size() > count;) {
-    is_spare(*member) ? remove(member++) : void(++member);
+  for (auto worker = workers_.begin(); worker != workers_.end() && workers_.size() > count;) {
+    can_dismiss(*worker) ? remove(worker++) : void(++worker);
   }
   if (count == 0 && !is_in_grace_) trouble_.clear();
   note_start_decided();
@@ -134,10 +134,10 @@ void WorkerGroup::start(const model::Assignment& assignment) {
 
 // A worker that is still starting is kept, so that a slow start is paid only once.
 void WorkerGroup::stop(model::AttemptId id, model::StopCause cause) {
-  for (Member& member : members_) {
-    if (!member.call || member.call->assignment.id != id) continue;
-    member.call->stop_cause = cause;
-    return member.process->terminate();
+  for (Worker& worker : workers_) {
+    if (!worker.call || worker.call->assignment.id != id) continue;
+    worker.call->stop_cause = cause;
+    return worker.process->terminate();
   }
   const auto is_the_call = [&](const Call& call) { return call.assignment.id == id; };
   const auto found = std::ranges::find_if(waiting_, is_the_call);
@@ -149,25 +149,25 @@ void WorkerGroup::stop(model::AttemptId id, model::StopCause cause) {
 }
 
 bool WorkerGroup::peek(model::AttemptId id, std::optional<std::uint64_t> larger_than) {
-  for (auto member = members_.begin(); member != members_.end(); ++member) {
-    if (!member->call || member->call->assignment.id != id) continue;
-    if (!larger_than || member->call->log.size() > *larger_than) on_printed(member, {});
+  for (auto worker = workers_.begin(); worker != workers_.end(); ++worker) {
+    if (!worker->call || worker->call->assignment.id != id) continue;
+    if (!larger_than || worker->call->log.size() > *larger_than) on_printed(worker, {});
     return true;
   }
   return false;
 }
 
 void WorkerGroup::advance() {
-  for (auto member = members_.begin(); member != members_.end();) {
-    const bool leaves_now = member->is_leaving && !member->call;
-    if (leaves_now && member->needs_successor) ++workers_to_warm_;
-    leaves_now ? remove(member++) : void(++member);
+  for (auto worker = workers_.begin(); worker != workers_.end();) {
+    const bool leaves_now = worker->is_leaving && !worker->call;
+    if (leaves_now && worker->needs_successor) ++workers_to_warm_;
+    leaves_now ? remove(worker++) : void(++worker);
   }
   while (!waiting_.empty()) {
-    const auto is_idle = [](const Member& member) { return member.is_ready && !member.call; };
-    const auto warmest = std::find_if(members_.rbegin(), members_.rend(), is_idle);
-    if (warmest == members_.rend()) break;
-    serve(std::prev(warmest.base()));
+    const auto is_idle = [](const Worker& worker) { return worker.is_ready && !worker.call; };
+    const auto last_used = std::find_if(workers_.rbegin(), workers_.rend(), is_idle);
+    if (last_used == workers_.rend()) break;
+    serve(std::prev(last_used.base()));
   }
   finish_rolls_if_done();
   if (workers_missing() == 0 || is_backing_off_) return;
@@ -179,28 +179,28 @@ void WorkerGroup::advance() {
   });
 }
 
-void WorkerGroup::serve(MemberRef member) {
+void WorkerGroup::serve(WorkerRef worker) {
   Call next = std::move(waiting_.front());
   waiting_.pop_front();
   if (auto failure = context_.begun_log.add(next.assignment)) return end(std::move(next), *failure);
-  members_.splice(members_.end(), members_, member);
-  const Call& call = member->call.emplace(std::move(next));
-  member->is_leaving = ++member->calls == settings_.max_tasks;
-  member->process->call(call.assignment.id, call.assignment.spec->data(),
+  workers_.splice(workers_.end(), workers_, worker);
+  const Call& call = worker->call.emplace(std::move(next));
+  worker->is_leaving = ++worker->calls == settings_.max_tasks;
+  worker->process->call(call.assignment.id, call.assignment.spec->data(),
                         pool_->settings->limits.max_payload_bytes);
-  if (!member->printed.empty()) on_printed(member, std::exchange(member->printed, {}));
+  if (!worker->printed.empty()) on_printed(worker, std::exchange(worker->printed, {}));
 }
 
 std::size_t WorkerGroup::starting() const {
-  return std::ranges::count(members_, false, &Member::is_ready);
+  return std::ranges::count(workers_, false, &Worker::is_ready);
 }
 
 std::size_t WorkerGroup::workers_missing() const {
-  const auto serves_on = [](const Member& member) {
-    return member.is_outdated && !member.is_leaving;
+  const auto still_serves = [](const Worker& worker) {
+    return worker.is_outdated && !worker.is_leaving;
   };
   // One at a time is enough to find out whether new code starts.
-  const bool is_trying = is_in_grace_ || std::ranges::any_of(members_, serves_on);
+  const bool is_trying = is_in_grace_ || std::ranges::any_of(workers_, still_serves);
   const std::size_t under_way = starting() + accounts_awaited_;
   std::size_t wanted = waiting_.size();
   if (!has_devices(grants_))
@@ -228,49 +228,49 @@ void WorkerGroup::start_worker(const Account& account) {
   // The call that it was for has gone, and its devices with it.
   if (has_devices(grants_) && starting() >= waiting_.size()) return note_start_decided();
 
-  const auto member = members_.emplace(members_.begin());
-  member->process = std::make_shared<WarmWorker>(
+  const auto worker = workers_.emplace(workers_.begin());
+  worker->process = std::make_shared<WarmWorker>(
       context_.io, context_.keeper, context_.devices,
       WarmWorker::Events{
-          [this, member] { on_ready(member); },
-          [this, member](std::string_view text) { on_printed(member, text); },
-          [this, member](v1::CallProgress progress) { on_progressed(member, std::move(progress)); },
-          [this, member](WorkerAnswer answer) { on_answered(member, std::move(answer)); },
-          [this, member](const std::string& why, bool never_read) {
-            on_lost(member, why, never_read);
+          [this, worker] { on_ready(worker); },
+          [this, worker](std::string_view text) { on_printed(worker, text); },
+          [this, worker](v1::CallProgress progress) { on_progressed(worker, std::move(progress)); },
+          [this, worker](WorkerAnswer answer) { on_answered(worker, std::move(answer)); },
+          [this, worker](const std::string& why, bool never_read) {
+            on_lost(worker, why, never_read);
           }});
-  const auto evict = [this, member] {
-    if (!is_spare(*member)) return;
-    remove(member);
+  const auto evict = [this, worker] {
+    if (!can_dismiss(*worker)) return;
+    remove(worker);
     note_start_decided();
   };
   context_.devices.claim(
-      member->process->id(), grants_, [this, member, account] { launch(member, account); }, evict);
+      worker->process->id(), grants_, [this, worker, account] { launch(worker, account); }, evict);
 }
 
-void WorkerGroup::launch(MemberRef member, const Account& account) {
+void WorkerGroup::launch(WorkerRef worker, const Account& account) {
   keeper::Spawn request = spawn_request(*pool_, account, grants_, settings_.env);
   for (const std::string& word : settings_.worker) request.add_argv(word);
   request.set_cwd(settings_.cwd);
   request.set_memory_limit(memory_limit_for(grants_, context_.keeper.welcome()));
   try {
-    member->process->start(std::move(request), settings_.start_timeout);
+    worker->process->start(std::move(request), settings_.start_timeout);
   } catch (const std::system_error& error) {
-    on_lost(member, error.what(), /*never_read=*/true);
+    on_lost(worker, error.what(), /*never_read=*/true);
   }
 }
 
-bool WorkerGroup::is_spare(const Member& member) const {
-  return !member.call && (member.is_ready || starting() > waiting_.size());
+bool WorkerGroup::can_dismiss(const Worker& worker) const {
+  return !worker.call && (worker.is_ready || starting() > waiting_.size());
 }
 
-void WorkerGroup::remove(MemberRef member) {
-  member->process->dismiss();
-  members_.erase(member);
+void WorkerGroup::remove(WorkerRef worker) {
+  worker->process->dismiss();
+  workers_.erase(worker);
 }
 
-void WorkerGroup::on_ready(MemberRef member) {
-  member->is_ready = true;
+void WorkerGroup::on_ready(WorkerRef worker) {
+  worker->is_ready = true;
   if (!std::exchange(trouble_, {}).empty()) {
     spdlog::info("workers of handler {} start again in pool {}", handler_, pool_->name);
   }
@@ -278,7 +278,7 @@ void WorkerGroup::on_ready(MemberRef member) {
   is_grace_used_ = false;
   end_grace();
   bool has_replaced_one = false;
-  for (Member& other : members_) {
+  for (Worker& other : workers_) {
     if (!other.is_outdated || std::exchange(other.is_leaving, true)) continue;
     other.needs_successor = std::exchange(has_replaced_one, true);
   }
@@ -286,37 +286,37 @@ void WorkerGroup::on_ready(MemberRef member) {
   note_start_decided();
 }
 
-void WorkerGroup::on_printed(MemberRef member, std::string_view text) {
-  if (!member->call) {
-    std::string& printed = member->printed += text;
+void WorkerGroup::on_printed(WorkerRef worker, std::string_view text) {
+  if (!worker->call) {
+    std::string& printed = worker->printed += text;
     printed.erase(0, printed.size() - std::min(printed.size(), kMostPrintedBetweenCalls));
     return;
   }
   try {
-    Call& call = *member->call;
+    Call& call = *worker->call;
     call.log.append(context_.io, call.assignment, text);
     const model::AttemptId id = call.assignment.id;
     if (context_.peeks.is_followed(id)) context_.peeks.answer(id, call.log.show());
   } catch (const std::system_error& error) {
-    on_lost(member, error.what(), /*never_read=*/false);
+    on_lost(worker, error.what(), /*never_read=*/false);
   }
 }
 
-void WorkerGroup::on_progressed(MemberRef member, v1::CallProgress progress) {
+void WorkerGroup::on_progressed(WorkerRef worker, v1::CallProgress progress) {
   context_.report(model::report::Progressed{
-      member->call->assignment.id.task, std::make_shared<v1::CallProgress>(std::move(progress))});
+      worker->call->assignment.id.task, std::make_shared<v1::CallProgress>(std::move(progress))});
 }
 
-void WorkerGroup::on_answered(MemberRef member, WorkerAnswer answer) {
-  Call call = *std::exchange(member->call, std::nullopt);
+void WorkerGroup::on_answered(WorkerRef worker, WorkerAnswer answer) {
+  Call call = *std::exchange(worker->call, std::nullopt);
   advance();
   Outcome outcome = answer.has_succeeded ? Outcome::success() : Outcome::failure(answer.reason);
   end(std::move(call), std::move(outcome), std::move(answer));
 }
 
-void WorkerGroup::on_lost(MemberRef member, const std::string& why, bool never_read) {
-  Member lost = std::move(*member);
-  members_.erase(member);
+void WorkerGroup::on_lost(WorkerRef worker, const std::string& why, bool never_read) {
+  Worker lost = std::move(*worker);
+  workers_.erase(worker);
   lost.process->dismiss();
   if (!lost.is_ready) return on_start_failed(why, lost.printed);
   if (lost.call && never_read && lost.call->stop_cause == model::StopCause::kNone &&
@@ -338,8 +338,8 @@ void WorkerGroup::on_start_failed(const std::string& why, std::string_view print
   finish_rolls(fmt::format("a new worker could not start in pool {}: {}{}", pool_->name,
                            as_message(why), last_lines(printed)));
 
-  const auto can_serve = [](const Member& member) { return member.is_ready && !member.is_leaving; };
-  if (waiting_.empty() || is_in_grace_ || std::ranges::any_of(members_, can_serve)) {
+  const auto can_serve = [](const Worker& worker) { return worker.is_ready && !worker.is_leaving; };
+  if (waiting_.empty() || is_in_grace_ || std::ranges::any_of(workers_, can_serve)) {
     // Nobody waits, or those who do will get a later worker or one of the others.
   } else if (settings_.start_grace > Duration::zero() && !std::exchange(is_grace_used_, true)) {
     begin_grace();

@@ -37,7 +37,7 @@ class WorkerGroup {
   void set_grants(model::Grants grants);
   bool is_vacant() const { return size() == 0 && waiting_.empty() && !is_in_grace_; }
   // Its workers, with those that it is about to start.
-  std::size_t size() const { return members_.size() + accounts_awaited_ + workers_missing(); }
+  std::size_t size() const { return workers_.size() + accounts_awaited_ + workers_missing(); }
 
   // With new settings, the old workers serve on until a new one is ready, and then leave as each
   // finishes its call. Those on devices cannot wait for it, as there is no room for both.
@@ -60,9 +60,9 @@ class WorkerGroup {
     model::Time start;
     CallLog log;
     model::StopCause stop_cause = model::StopCause::kNone;
-    int workers_lost = 0;  // That ended without reading it.
+    int workers_lost = 0;  // Workers that ended without reading it.
   };
-  struct Member {
+  struct Worker {
     std::shared_ptr<WarmWorker> process;
     bool is_ready = false;
     bool is_outdated = false;
@@ -73,7 +73,7 @@ class WorkerGroup {
     std::optional<Call> call;
     std::string printed;  // Between calls. It goes to the next.
   };
-  using MemberRef = std::list<Member>::iterator;
+  using WorkerRef = std::list<Worker>::iterator;
 
   // As configure() does, with the same settings.
   void roll(Rolls::Done done);
@@ -83,22 +83,23 @@ class WorkerGroup {
   void finish_rolls(const std::string& failure);
   void note_start_decided();
 
-  // Brings everything up to date: who leaves, who serves, and how many start.
+  // Dismisses the workers that are to leave, gives waiting calls to idle ones, and starts those
+  // that are missing.
   void advance();
-  void serve(MemberRef member);
+  void serve(WorkerRef worker);
   void start_missing_workers();
   std::size_t starting() const;
   std::size_t workers_missing() const;
   void start_worker(const Account& account);
-  void launch(MemberRef member, const Account& account);
-  bool is_spare(const Member& member) const;
-  void remove(MemberRef member);
+  void launch(WorkerRef worker, const Account& account);
+  bool can_dismiss(const Worker& worker) const;
+  void remove(WorkerRef worker);
 
-  void on_ready(MemberRef member);
-  void on_printed(MemberRef member, std::string_view text);
-  void on_progressed(MemberRef member, v1::CallProgress progress);
-  void on_answered(MemberRef member, WorkerAnswer answer);
-  void on_lost(MemberRef member, const std::string& why, bool never_read);
+  void on_ready(WorkerRef worker);
+  void on_printed(WorkerRef worker, std::string_view text);
+  void on_progressed(WorkerRef worker, v1::CallProgress progress);
+  void on_answered(WorkerRef worker, WorkerAnswer answer);
+  void on_lost(WorkerRef worker, const std::string& why, bool never_read);
   void on_start_failed(const std::string& why, std::string_view printed);
   // During start_grace, calls go back to the queue. Those with devices wait here instead, so that
   // a worker can be tried on them.
@@ -114,7 +115,7 @@ class WorkerGroup {
   config::HandlerSettings settings_;
   model::Grants grants_;
 
-  std::list<Member> members_;  // The last was used last, so the first is the one to spare.
+  std::list<Worker> workers_;  // The least recently used is first, and is dismissed first.
   std::deque<Call> waiting_;
   std::size_t workers_to_warm_ = 0;  // To start whether or not calls wait.
   std::size_t accounts_awaited_ = 0;

@@ -48,7 +48,7 @@ class WorkerGroups {
 
   WorkerGroup::Context context_;
   std::map<std::string, PoolGroups> pools_;
-  // Their troubles are their owners' alone, so review() leaves them out.
+  // review() leaves these out: a submitter's broken worker is no fault of the daemon's.
   DescribedGroups described_{context_};
   std::vector<std::shared_ptr<std::promise<void>>> awaiting_settlement_;
 

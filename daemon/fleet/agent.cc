@@ -210,7 +210,8 @@ void Agent::launch_deferred() {
 void Agent::stop(Attempts::value_type& entry, StopCause cause) {
   auto& [id, attempt] = entry;
   if (attempt.phase == Phase::kInherited) {
-    // The machine stops only what it has been told to start, which for a held command runs nothing.
+    // The machine can stop only what it has been told to start. So it is given a made-up Start,
+    // which just reattaches to the command that the keeper holds.
     v1::TaskSpec unknown;
     unknown.mutable_command();
     attempt.assignment = {.id = id,

@@ -53,7 +53,7 @@ class Agent {
     model::Assignment assignment;
     bool is_wanted = false;                  // This stream has had its Start.
     bool is_unknown = false;                 // It was inherited, and its spec is made up.
-    std::shared_ptr<wire::Report> progress;  // Shared only with unsent_.
+    std::shared_ptr<wire::Report> progress;  // Also in unsent_ until it is sent.
     std::shared_ptr<wire::Report> end;
   };
   using Attempts = std::map<model::AttemptId, Attempt>;

@@ -14,7 +14,7 @@ constexpr int kMostFailedReads = 3;
 
 }  // namespace
 
-// A thread that may block has it between store() and on_stored().
+// Between Downloads::store() and on_stored(), only a helper thread touches it.
 struct Downloads::Download {
   model::Outcome& outcome() { return std::get<model::report::Ended>(end.report).outcome; }
 
@@ -98,7 +98,7 @@ void Downloads::ask(const DownloadPtr& download) {
   wire::Read read;
   set_id(read.mutable_attempt(), download->id);
   read.set_offset(download->offset);
-  questions_[download->id] =
+  open_reads_[download->id] =
       reads_->ask(std::move(read), [this, download](std::optional<Excerpt> excerpt) {
         if (excerpt) on_answer(download, std::move(*excerpt));
       });
@@ -122,7 +122,7 @@ void Downloads::on_answer(const DownloadPtr& download, Excerpt excerpt) {
 
 void Downloads::finish(const DownloadPtr& download) {
   unfinished_.erase(download->id);
-  questions_.erase(download->id);
+  open_reads_.erase(download->id);
   finished_.push_back(std::move(download->end));
   wake_();
   begin_some();

@@ -10,8 +10,8 @@
 namespace poold::fleet {
 
 // Holds back the ends that one node has reported until their output is stored.
-// It lasts as long as the node's stream, and the next one's carries on from what it has stored. For
-// the loop's thread.
+// It lasts as long as the node's stream. After a new connection, a download resumes from what has
+// been stored. For the loop's thread.
 class Downloads : public std::enable_shared_from_this<Downloads> {
  public:
   // `wake` is called when there are ends to take.
@@ -43,7 +43,7 @@ class Downloads : public std::enable_shared_from_this<Downloads> {
   const std::function<void()> wake_;
   std::set<model::AttemptId> unfinished_;
   std::deque<DownloadPtr> waiting_;
-  std::map<model::AttemptId, Cleanup> questions_;
+  std::map<model::AttemptId, Cleanup> open_reads_;
   std::vector<model::RemoteReport> finished_;
 };
 

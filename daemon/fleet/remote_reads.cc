@@ -30,7 +30,7 @@ void RemoteReads::answer(wire::Excerpt& excerpt) {
 }
 
 void RemoteReads::close() {
-  for (const auto& [id, question] : std::exchange(open_, {})) question.on_answer(std::nullopt);
+  for (const auto& [id, open_read] : std::exchange(open_, {})) open_read.on_answer(std::nullopt);
 }
 
 }  // namespace poold::fleet

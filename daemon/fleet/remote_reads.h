@@ -28,7 +28,7 @@ class RemoteReads : public std::enable_shared_from_this<RemoteReads> {
   void close();
 
  private:
-  struct Question {
+  struct OpenRead {
     wire::Read read;
     OnAnswer on_answer;
   };
@@ -36,7 +36,7 @@ class RemoteReads : public std::enable_shared_from_this<RemoteReads> {
   void withdraw(std::uint64_t id);
 
   const std::function<void()> wake_;
-  std::map<std::uint64_t, Question> open_;
+  std::map<std::uint64_t, OpenRead> open_;
   std::uint64_t last_id_ = 0;
   std::uint64_t last_id_sent_ = 0;
   std::vector<std::uint64_t> withdrawn_;

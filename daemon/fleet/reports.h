@@ -4,7 +4,7 @@
 #include "model/remote.h"
 #include "output/reader.h"
 
-// A node's reports, onto the wire and off it. The server believes none of it unchecked.
+// A node's reports, onto the wire and off it. The server checks every field before it uses one.
 namespace poold::fleet {
 
 bool has_oversized_result(const wire::Ended& message, const config::Limits& limits);

@@ -16,7 +16,7 @@ constexpr Duration kLongestPause = 2s;
 // While a standby answers, some server is about to lead, and work waits for this node.
 constexpr Duration kLongestPauseInElection = 400ms;
 constexpr Duration kLongestElection = 10s;
-// The server logs each refusal.
+// Longer, as each refusal is a line in the server's log.
 constexpr Duration kLongestPauseWhenRefused = 10s;
 constexpr std::size_t kMostDoublingsOfPause = 9;
 // A stream that ends sooner counts as a failure, so that the node does not rejoin in a tight loop.
@@ -43,7 +43,7 @@ void Uplink::start(OnFirstRound on_first_round) {
 void Uplink::reload(config::Settings settings) {
   agent_.reload(std::move(settings));
   last_logged_.clear();
-  detour_.clear();
+  redirect_.clear();
   dial();
 }
 
@@ -89,7 +89,7 @@ void Uplink::on_keeper_answer() {
 void Uplink::connect() {
   const config::Join& join = agent_.settings().join;
   next_address_ %= join.addresses.size();
-  stream_ = Stream{.address = detour_.empty() ? join.addresses[next_address_] : detour_,
+  stream_ = Stream{.address = redirect_.empty() ? join.addresses[next_address_] : redirect_,
                    .last_heard = Clock::now()};
   try {
     stream_->connection =
@@ -100,7 +100,7 @@ void Uplink::connect() {
   } catch (const std::exception& error) {
     return on_closed({error.what(), /*is_lasting=*/true});
   }
-  set_timer(patience(), [this] { on_closed({"it does not answer"}); });
+  set_timer(greeting_timeout(), [this] { on_closed({"it does not answer"}); });
 }
 
 void Uplink::set_timer(Duration delay, std::function<void()> action) {
@@ -109,13 +109,13 @@ void Uplink::set_timer(Duration delay, std::function<void()> action) {
   });
 }
 
-Duration Uplink::pace() const {
+Duration Uplink::heartbeat_basis() const {
   constexpr int kSilencesPerLease = 3;  // See longest_silence().
   const Duration lease = lease_.value_or(kAssumedLease);
   return leader_timeout_ ? std::min(lease, kSilencesPerLease * *leader_timeout_) : lease;
 }
 
-Duration Uplink::patience() const {
+Duration Uplink::greeting_timeout() const {
   // The address of a leader that has just died must not hold up the search for the next.
   if (leader_timeout_ && failures_ < kQuickRounds * agent_.settings().join.addresses.size()) {
     return kLeastPatienceWithGreeting;
@@ -125,9 +125,9 @@ Duration Uplink::patience() const {
 }
 
 void Uplink::await_next_heartbeat() {
-  set_timer(heartbeat_interval(pace()), [this] {
+  set_timer(heartbeat_interval(heartbeat_basis()), [this] {
     const Duration silence = Clock::now() - stream_->last_heard;
-    if (silence > longest_silence(pace())) {
+    if (silence > longest_silence(heartbeat_basis())) {
       return on_closed({"it has been silent for " + format_duration(silence)});
     }
     if (keeper_silence() > longest_silence(*lease_)) return on_closed({"no heartbeat was sent"});
@@ -197,13 +197,14 @@ void Uplink::on_joined() {
   if (on_first_round_) std::exchange(on_first_round_, nullptr)({});
 }
 
-// A server that was joined may be silent now, and the others say at once whether it still leads.
+// A lone server is tried again after its stream breaks. With a shared store the next address is
+// tried instead, as the leader may have died, and a standby says at once who leads.
 void Uplink::choose_next_address(const Connection::Failure& failure, bool was_joined) {
   const std::vector<std::string>& addresses = agent_.settings().join.addresses;
-  const bool was_detour = !std::exchange(detour_, {}).empty();
-  if (!was_detour && (!was_joined || epoch_.store_id() != 0)) ++next_address_;
-  if (!was_detour && failure.leader && std::ranges::count(addresses, *failure.leader) == 0) {
-    detour_ = *failure.leader;
+  const bool was_redirected = !std::exchange(redirect_, {}).empty();
+  if (!was_redirected && (!was_joined || epoch_.store_id() != 0)) ++next_address_;
+  if (!was_redirected && failure.leader && std::ranges::count(addresses, *failure.leader) == 0) {
+    redirect_ = *failure.leader;
   }
 }
 
@@ -212,7 +213,7 @@ void Uplink::on_closed(const Connection::Failure& failure) {
   const std::string address = stream_->address;
   trouble_ = fmt::format("{} {}: {}", was_joined ? "lost" : "cannot join", address,
                          printable(as_message(failure.text)));
-  if (was_joined && keeper_silence() > heartbeat_interval(pace())) {
+  if (was_joined && keeper_silence() > heartbeat_interval(heartbeat_basis())) {
     trouble_ += "; this node's keeper does not answer";
   }
   if (failure.is_lasting) first_refusal_ = trouble_;
@@ -221,23 +222,25 @@ void Uplink::on_closed(const Connection::Failure& failure) {
   const std::size_t addresses = agent_.settings().join.addresses.size();
   failures_ = was_joined && Clock::now() - joined_at_ > kHealthyStream ? 0 : failures_ + 1;
   choose_next_address(failure, was_joined);
-  if (on_first_round_ && failures_ >= addresses && detour_.empty()) {
+  if (on_first_round_ && failures_ >= addresses && redirect_.empty()) {
     std::exchange(on_first_round_, nullptr)(first_refusal_);
   }
   if (std::exchange(last_logged_[address], trouble_) != trouble_) spdlog::warn("{}", trouble_);
 
-  // A lease must not run out in a pause. The random part keeps a fleet from coming back all at
-  // once.
   if (failure.leader) election_expected_until_ = Clock::now() + kLongestElection;
+  set_timer(pause_before_next_try(failure), [this] { dial(); });
+}
+
+// It doubles with each round of the addresses, but stays short enough that no lease runs out in it.
+// The random part keeps a fleet from coming back all at once.
+Duration Uplink::pause_before_next_try(const Connection::Failure& failure) {
+  const std::size_t rounds = failures_ / agent_.settings().join.addresses.size();
   const Duration usual =
       Clock::now() < election_expected_until_ ? kLongestPauseInElection : kLongestPause;
-  const Duration longest =
-      std::min({kFirstPause * (1 << std::min(failures_ / addresses, kMostDoublingsOfPause)),
-                lease_.value_or(kLongestDuration) / 10,
-                failure.is_lasting ? kLongestPauseWhenRefused : usual});
-  const Duration pause(
-      std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
-  set_timer(pause, [this] { dial(); });
+  const Duration longest = std::min({kFirstPause * (1 << std::min(rounds, kMostDoublingsOfPause)),
+                                     lease_.value_or(kLongestDuration) / 10,
+                                     failure.is_lasting ? kLongestPauseWhenRefused : usual});
+  return Duration(std::uniform_int_distribution(longest.count() / 2, longest.count())(random_));
 }
 
 }  // namespace poold::fleet

@@ -60,7 +60,7 @@ class Uplink {
   Duration keeper_silence() const;
   void on_keeper_answer();
   void connect();
-  // In place of the earlier one.
+  // There is one timer, so this cancels the earlier action.
   void set_timer(Duration delay, std::function<void()> action);
   void await_next_heartbeat();
   void send();
@@ -69,12 +69,14 @@ class Uplink {
   void on_joined();
   void on_closed(const Connection::Failure& failure);
   void choose_next_address(const Connection::Failure& failure, bool was_joined);
+  Duration pause_before_next_try(const Connection::Failure& failure);
   // False if it is older than one that the node has seen.
   bool accept_epoch(const wire::Epoch& epoch);
-  Duration patience() const;
+  // How long the server may take to answer the greeting.
+  Duration greeting_timeout() const;
   // The lease that heartbeats are timed by. It is shorter than the real one if another server
   // would take over from a silent leader before the node had noticed.
-  Duration pace() const;
+  Duration heartbeat_basis() const;
 
   Executor& executor_;
   const Dial dial_;
@@ -88,7 +90,7 @@ class Uplink {
   std::optional<model::Time> pinged_at_;  // While the keeper has not answered.
   std::uint64_t timers_set_ = 0;
   std::size_t next_address_ = 0;
-  std::string detour_;  // A leader that a standby has named, and that is not among the addresses.
+  std::string redirect_;  // A leader that a standby has named, and that is not among the addresses.
   model::Time election_expected_until_;
   wire::Epoch epoch_;
   std::optional<Duration> leader_timeout_;

@@ -68,7 +68,7 @@ void restore_debt(State& state, const std::string& record_name) {
   const std::size_t slash = record_name.find('/');
   TaskId task = 0;
   if (slash == std::string::npos || !absl::SimpleAtoi(record_name.substr(slash + 1), &task)) {
-    throw store::StoreError("poold.db is damaged: what is owed to a hook is unreadable");
+    throw store::unreadable("what is owed to a hook");
   }
   Hook& hook = state.hooks.by_name[record_name.substr(0, slash)];
   add_debt(state, hook, task, {});

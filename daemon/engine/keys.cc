@@ -149,7 +149,7 @@ void restore_key(State& state, const std::string& name, const std::string& bytes
   stored::Key record;
   const std::size_t slash = name.find('/');
   if (!record.ParseFromString(bytes) || slash == std::string::npos) {
-    throw store::StoreError("poold.db is damaged: a key is unreadable");
+    throw store::unreadable("a key");
   }
   const auto found = state.pools.find(name.substr(0, slash));
   if (found == state.pools.end()) {

@@ -263,7 +263,7 @@ void fire_node_timers(State& state) {
 void restore_node(State& state, const std::string& name, const std::string& bytes) {
   stored::Node record;
   if (!record.ParseFromString(bytes) || record.offer().name() != name) {
-    throw store::StoreError("poold.db is damaged: node " + name + " is unreadable");
+    throw store::unreadable("node " + name);
   }
   const bool is_own = name.empty() || (record.offer().server() && name == state.local.name());
   Node& node = is_own ? state.local : state.nodes[name];

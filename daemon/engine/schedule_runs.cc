@@ -40,7 +40,7 @@ void note_token(State& state, const std::string& name, const std::optional<std::
     state.schedules.tokens.erase(name);
     note_schedule_change(state, nullptr);  // The token's have stopped.
   } else if (!state.schedules.tokens[name].ParseFromString(*record)) {
-    throw store::StoreError("poold.db is damaged: the token " + name + " is unreadable");
+    throw store::unreadable("the token " + name);
   }
 }
 

@@ -59,7 +59,7 @@ TaskPtr task_from_row(const store::TaskRow& row, v1::TaskSpec& spec) try {
   if (progress && *progress != kNoProgress) task->mutable_progress() = std::move(*progress);
   return task;
 } catch (const std::invalid_argument& error) {
-  throw store::StoreError(fmt::format("poold.db is damaged: task {}: {}", row.id, error.what()));
+  throw store::StoreError(fmt::format("the store is damaged: task {}: {}", row.id, error.what()));
 }
 
 Snapshot::Snapshot(Task& task) : task_(task), state_(task.state) {

@@ -14,7 +14,7 @@ stored::Identity stored_identity(const FleetRecords& records) {
   stored::Identity identity;
   const auto found = records.find(kIdentityRecord);
   if (found != records.end() && !identity.ParseFromString(found->second)) {
-    throw store::StoreError("the store is damaged: the servers' identity is unreadable");
+    throw store::unreadable("the servers' identity");
   }
   return identity;
 }

@@ -20,7 +20,7 @@ Launchers::Launchers(Host host) : host_(std::move(host)) {
   for (const auto& [name, bytes] : host_.service.capacity().stored_allocations()) {
     stored::Allocation record;
     if (!record.ParseFromString(bytes) || record.launcher().empty()) {
-      throw store::StoreError("the store is damaged: the allocation " + name + " is unreadable");
+      throw store::unreadable("the allocation " + name);
     }
     launchers_.try_emplace(record.launcher(), host_, record.launcher())
         .first->second.restore(name, record, Clock::now());

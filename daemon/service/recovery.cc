@@ -115,7 +115,7 @@ class Recovery {
     for (const auto& [name, bytes] : store_.records(store::RecordKind::kPool)) {
       stored::Pool record;
       if (!record.ParseFromString(bytes)) {
-        throw store::StoreError("poold.db is damaged: pool " + name + " is unreadable");
+        throw store::unreadable("pool " + name);
       }
       if (record.has_configured() && !state_.settings->pools.contains(name)) {
         state_.journal.note_record(store::RecordKind::kPool, name, std::nullopt);

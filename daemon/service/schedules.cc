@@ -166,7 +166,7 @@ void load_schedules(State& state, store::Store& store) {
   for (const auto& [name, bytes] : store.records(store::RecordKind::kSchedule)) {
     Schedule schedule;
     if (!schedule.record.ParseFromString(bytes) || schedule.name() != name) {
-      throw store::StoreError("poold.db is damaged: schedule " + name + " is unreadable");
+      throw store::unreadable("schedule " + name);
     }
     try {
       schedule.timetable.emplace(schedule.spec().cron(), schedule.spec().time_zone());

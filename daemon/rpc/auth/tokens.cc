@@ -94,7 +94,7 @@ Tokens::Tokens(service::Service& service, Loop& loop, Timers& timers, OnEnded on
   for (const auto& [name, bytes] : service.stored_tokens()) {
     stored::Token record;
     if (!record.ParseFromString(bytes) || record.owner() == 0) {
-      throw store::StoreError("poold.db is damaged: the token " + name + " is unreadable");
+      throw store::unreadable("the token " + name);
     }
     add(record);
   }

@@ -3,6 +3,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "api/json.h"
 #include "poolctl/batch_template.h"
 #include "poolctl/format.h"
 #include "poolctl/streams.h"

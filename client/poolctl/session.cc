@@ -1,12 +1,12 @@
 #include "poolctl/session.h"
 
-#include <google/protobuf/util/json_util.h>
 #include <poll.h>
 #include <sys/stat.h>
 
 #include <csignal>
 #include <thread>
 
+#include "api/json.h"
 #include "common/locations.h"
 #include "common/posix.h"
 #include "common/units.h"
@@ -38,16 +38,6 @@ bool Session::daemon_is_own() {
   // Only the users' socket is open to all. If a restart is replacing it, a call waits for that.
   if (access(socket->c_str(), W_OK) != 0) daemon().call(v1::GetHealthRequest());
   return stat(socket->c_str(), &status) == 0 && (status.st_mode & S_IWOTH) != 0;
-}
-
-std::string json_of(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string text;
-  const auto status = google::protobuf::util::MessageToJsonString(message, &text, options);
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-  return text;
 }
 
 void print_json(const google::protobuf::Message& message) { write_output(json_of(message) + '\n'); }

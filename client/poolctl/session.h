@@ -39,7 +39,6 @@ class Session {
   std::optional<client::Client> client_;
 };
 
-std::string json_of(const google::protobuf::Message& message);
 void print_json(const google::protobuf::Message& message);
 // One line on standard error, with whatever it quotes made safe for a terminal.
 template <class... Values>

@@ -1,8 +1,8 @@
 #include "service/hooks.h"
 
-#include <google/protobuf/util/json_util.h>
 #include <spdlog/spdlog.h>
 
+#include "api/json.h"
 #include "common/text.h"
 #include "engine/hooks.h"
 #include "service/driver.h"
@@ -14,13 +14,7 @@ namespace {
 std::string json_line_of(const Snapshot& task) {
   v1::Task view;
   describe(task, Caller::local_admin(), Detail::kWithResult, view);
-  google::protobuf::util::JsonPrintOptions options;
-  options.always_print_primitive_fields = true;
-  options.preserve_proto_field_names = true;
-  std::string text;
-  const auto status = google::protobuf::util::MessageToJsonString(view, &text, options);
-  if (!status.ok()) throw std::runtime_error(status.ToString());
-  return text += '\n';
+  return json_of(view) + '\n';
 }
 
 // On any thread. Only the first of a row of failures is logged, and each task that is given up.

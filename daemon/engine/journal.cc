@@ -125,7 +125,7 @@ void Journal::succeed(const Commit& commit) {
   failure_.clear();
   if (trouble_.empty()) return;
   const store::Changes& changes = commit.changes;
-  const bool is_probe = changes.tasks.empty() && changes.records.empty() && !changes.next_id;
+  const bool is_probe = changes.empty();
   if (is_probe || std::ranges::any_of(changes.tasks, &store::TaskChange::is_new)) trouble_.clear();
 }
 

@@ -102,21 +102,24 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
   progress.end_time = std::max(state.wall_now, task.submit_time);
   progress.reserved_by = 0;
   set_state(state, task, final_state);
-  if (task.withdrawn) --task.pool()->tasks_in[final_state];
-  if (!task.withdrawn) tally_end(state, task);
-  if (!task.withdrawn) count_end(state, task);
+  if (task.withdrawn) {
+    --task.pool()->tasks_in[final_state];
+  } else {
+    tally_end(state, task);
+    count_end(state, task);
+  }
   // While the node has reservations, more tasks will end soon, and can share a commit.
   if (task.durable && task.pool()->reserved_at_node == 0) state.journal.flush();
   remove_task(state, task);
-  if (!task.withdrawn) owe_to_hooks(state, task);
 
   if (task.withdrawn) {
     publish(state, task);
-    forget(state, task);
-  } else if (!task.durable) {
-    announce_end(state, task);
-    remember(state, task);
+    return forget(state, task);
   }
+  owe_to_hooks(state, task);
+  if (task.durable) return;  // Its end is announced once it is stored.
+  announce_end(state, task);
+  remember(state, task);
 }
 
 void announce_end(State& state, Task& task) {

@@ -272,8 +272,7 @@ void restore_node(State& state, const std::string& name, const std::string& byte
   node.is_remote = true;
   node.facts = {record.keeper_id(), record.is_root(), record.limits_memory()};
   node.absence = record.absence();
-  const auto& seen = record.offer().last_seen_time();
-  node.last_seen = Duration(std::chrono::seconds(seen.seconds())).count() + seen.nanos();
+  node.last_seen = since_epoch(record.offer().last_seen_time()).count();
   node.stored_lease = Duration(record.lease());
   take_remote_offer(state, node, record.offer(), record.token());
   extend_lease(

@@ -2,6 +2,7 @@
 
 #include "engine/admission.h"
 #include "engine/lanes.h"
+#include "engine/pools.h"
 #include "engine/sweeps.h"
 #include "model/refusal.h"
 #include "model/rights.h"
@@ -17,9 +18,7 @@ bool is_of_token(const stored::Schedule& record) {
 
 // With the rights that they have now.
 model::Caller creator_of(const State& state, const Schedule& schedule) {
-  if (const std::string why = why_stopped(state, schedule); !why.empty()) {
-    model::refuse(v1::ERROR_REASON_WRONG_STATE, "schedule {} is stopped: {}", schedule.name(), why);
-  }
+  require_not_stopped(state, schedule);
   const stored::Schedule& record = schedule.record;
   const std::string& name = record.schedule().owner();
   if (is_of_token(record)) return {state.schedules.tokens.at(name).token(), record.owner()};
@@ -38,7 +37,7 @@ void check_rights(const State& state, const model::Caller& caller, const v1::Tas
 void note_token(State& state, const std::string& name, const std::optional<std::string>& record) {
   if (!record) {
     state.schedules.tokens.erase(name);
-    note_schedule_change(state, nullptr);  // The token's have stopped.
+    note_schedule_change(state, nullptr);  // That token's schedules have stopped.
   } else if (!state.schedules.tokens[name].ParseFromString(*record)) {
     throw store::unreadable("the token " + name);
   }
@@ -54,21 +53,23 @@ std::string why_stopped(const State& state, const Schedule& schedule) {
     return fmt::format("its token {} has been revoked", name);
   }
   const v1::Token& token = found->second.token();
-  const Duration expiry =
-      std::chrono::seconds(token.expire_time().seconds()) + Duration(token.expire_time().nanos());
+  const Duration expiry = since_epoch(token.expire_time());
   const bool has_expired = token.has_expire_time() && expiry <= Duration(state.wall_now);
   return has_expired ? fmt::format("its token {} has expired", name) : "";
 }
 
+void require_not_stopped(const State& state, const Schedule& schedule) {
+  const std::string why = why_stopped(state, schedule);
+  if (why.empty()) return;
+  model::refuse(v1::ERROR_REASON_WRONG_STATE, "schedule {} is stopped: {}", schedule.name(), why);
+}
+
 void check_scheduled_task(State& state, const model::Caller& caller, const v1::TaskSpec& task) {
   check_rights(state, caller, task);
-  const auto pool = state.pools.find(task.pool());
-  if (pool == state.pools.end() || pool->second.dormant) {
-    model::refuse(v1::ERROR_REASON_NOT_FOUND, "there is no pool named '{}'", task.pool());
-  }
+  Pool& pool = find_pool(state, task.pool());
   v1::TaskSpec copy = task;
   const model::Spec spec = model::Spec::pack(copy, model::owner_for(caller, task));
-  const Lane& lane = lane_for(state, pool->second, spec);
+  const Lane& lane = lane_for(state, pool, spec);
   if (lane.refusal) throw model::Refusal(*lane.refusal);
 }
 

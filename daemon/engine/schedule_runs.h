@@ -11,6 +11,8 @@ namespace poold::engine {
 void note_token(State& state, const std::string& name, const std::optional<std::string>& record);
 // Empty unless the schedule will never run again.
 std::string why_stopped(const State& state, const Schedule& schedule);
+// Throws a Refusal with that reason.
+void require_not_stopped(const State& state, const Schedule& schedule);
 
 // Throws the Refusal that the caller would get for submitting the task, whatever the pool's load.
 void check_scheduled_task(State& state, const model::Caller& caller, const v1::TaskSpec& task);

@@ -248,9 +248,7 @@ void delete_schedule(State& state, Schedule& schedule) {
 }
 
 void set_paused(State& state, Schedule& schedule, bool is_paused) {
-  if (const std::string why = why_stopped(state, schedule); !is_paused && !why.empty()) {
-    model::refuse(v1::ERROR_REASON_WRONG_STATE, "schedule {} is stopped: {}", schedule.name(), why);
-  }
+  if (!is_paused) require_not_stopped(state, schedule);
   const auto wanted = is_paused ? v1::SCHEDULE_STATE_PAUSED : v1::SCHEDULE_STATE_ACTIVE;
   if (view_of(schedule).state() == wanted) return;
   view_of(schedule).set_state(wanted);

@@ -12,15 +12,15 @@ namespace poold::engine {
 // See hooks.h.
 struct Hook {
   // The end of a task, which the hook has yet to take.
-  struct Debt {
+  struct Delivery {
     std::uint32_t failures = 0;
     bool is_durable = true;
     std::uint64_t bytes_held = 0;  // In memory, by a task that is not durable.
   };
 
-  absl::btree_map<TaskId, Debt> debts;
+  absl::btree_map<TaskId, Delivery> backlog;
   std::uint64_t bytes_held = 0;
-  // The debts whose end is stored, by the time of their next try.
+  // The deliveries that may be tried, as their task is stored, by the time of their next try.
   absl::btree_set<std::pair<Time, TaskId>> queue;
   TaskId running = 0;
 
@@ -34,11 +34,12 @@ struct Hook {
 struct HookRun {
   std::string hook;
   TaskId task = 0;
-  std::shared_ptr<const config::Settings> settings;  // They have the hook.
+  std::shared_ptr<const config::Settings> settings;  // As they were when the run began.
 };
 
 struct Hooks {
-  // Those that have had debts. An earlier server may have left some to one that is not configured.
+  // The hooks that have had a delivery. An earlier server may have left a backlog to one that is no
+  // longer configured.
   std::map<std::string, Hook> by_name;
   // An effect. Whoever `runner` wakes takes these, and answers each with on_hook_ended().
   std::vector<HookRun> to_run;

@@ -116,7 +116,7 @@ void finish(State& state, Task& task, v1::TaskState final_state, std::string rea
     publish(state, task);
     return forget(state, task);
   }
-  owe_to_hooks(state, task);
+  add_to_hook_backlogs(state, task);
   if (task.durable) return;  // Its end is announced once it is stored.
   announce_end(state, task);
   remember(state, task);

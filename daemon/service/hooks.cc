@@ -62,11 +62,11 @@ void add_warnings(const engine::State& state, const std::string& name, const eng
   if (!state.settings->hooks.contains(name)) {
     warnings.push_back(fmt::format(
         "hook {} is not configured, and has a backlog of {}; a reload without it drops that", name,
-        hook.debts.size()));
+        hook.backlog.size()));
   }
   if (!hook.last_failure.empty()) {
     warnings.push_back(fmt::format("hook {} is failing, with a backlog of {}: {}", name,
-                                   hook.debts.size(), hook.last_failure));
+                                   hook.backlog.size(), hook.last_failure));
   }
   if (hook.given_up > 0) {
     warnings.push_back(fmt::format("hook {} has given up on {} of its tasks; the log names them",
@@ -75,7 +75,8 @@ void add_warnings(const engine::State& state, const std::string& name, const eng
   if (hook.dropped > 0) {
     warnings.push_back(fmt::format(
         "hook {} has missed {} of its tasks, as its backlog was full ({} tasks, or {} in memory)",
-        name, hook.dropped, engine::kMostDebtsOfHook, format_size(engine::kMostBytesHeldByHook)));
+        name, hook.dropped, engine::kLongestHookBacklog,
+        format_size(engine::kMostBytesHeldByHook)));
   }
 }
 

@@ -55,8 +55,8 @@ class Recovery {
     }
     load_schedules(state_, store_);
     engine::apply_file_to_schedules(state_);
-    for (const auto& [name, bytes] : store_.records(store::RecordKind::kHookDebt)) {
-      engine::restore_debt(state_, name);
+    for (const auto& [name, bytes] : store_.records(store::RecordKind::kHookDelivery)) {
+      engine::restore_delivery(state_, name);
     }
     load_tasks();
     for (const auto& [name, bytes] : store_.records(store::RecordKind::kActivity)) {

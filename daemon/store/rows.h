@@ -48,7 +48,7 @@ enum class RecordKind {
   kFleet = 7,
   kAllocation = 8,
   kSchedule = 9,
-  kHookDebt = 10,
+  kHookDelivery = 10,
   kActivity = 11
 };
 

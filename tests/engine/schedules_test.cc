@@ -36,7 +36,7 @@ class NightShift {
     EXPECT_EQ(schedule("disk").run_count(), ticks_);
     EXPECT_EQ(schedule("disk").skipped_count() + schedule("disk").refused_count(), 0);
     EXPECT_LE(std::exchange(unstored_runs_this_round_, 0), 1);
-    EXPECT_TRUE(world_.store.records(store::RecordKind::kHookDebt).empty());
+    EXPECT_TRUE(world_.store.records(store::RecordKind::kHookDelivery).empty());
     EXPECT_TRUE(world_.state->history.pins.empty() && world_.state->schedules.busy.empty());
   }
 

@@ -52,7 +52,7 @@ bool are_nodes_back(Simulation& sim) {
 
 bool is_hook_owed(Simulation& sim) {
   return std::ranges::any_of(sim.state().hooks.by_name,
-                             [](const auto& entry) { return !entry.second.debts.empty(); });
+                             [](const auto& entry) { return !entry.second.backlog.empty(); });
 }
 
 std::string what_is_left(Simulation& sim) {

@@ -34,7 +34,7 @@ class Candidate {
     if (is_bulk && !state_.can_work()) return Verdict::kNeedsTime;
     if (draft_.error) return answer(draft_.error);
     if (Task* original = find_original()) return answer_repeat(*original);
-    if (Task* twin = find_twin()) return answer(*twin);
+    if (Task* twin = find_by_unique_text()) return answer(*twin);
     const auto found = state_.pools.find(task().spec().pool());
     if (found == state_.pools.end() || found->second.dormant) {
       return refuse(v1::ERROR_REASON_NOT_FOUND,
@@ -56,7 +56,7 @@ class Candidate {
     return std::max(draft_.delay, Duration(draft_.not_before - state_.wall_now));
   }
 
-  // Refusals are returned, not thrown, as they can meet a flood of submissions.
+  // Refusals are returned, not thrown: a whole flood may be refused, and throwing is slow.
   Verdict decide_in_pool(const Pool* turn) {
     if (state_.phase == Phase::kStopping) {
       return reject(v1::ERROR_REASON_SHUT_DOWN, "the daemon is stopping");
@@ -81,11 +81,12 @@ class Candidate {
     }
     if (const std::optional<Verdict> verdict = check_quota_and_key_queue()) return *verdict;
     if (waits) return admit_waiting();
-    return offer(/*is_behind_others=*/pool_ != turn && is_room_spoken_for());
+    return offer(/*is_behind_others=*/pool_ != turn && do_others_need_the_room());
   }
 
-  // Whether earlier waiters need the room. They may wait only for the store, and leave some over.
-  bool is_room_spoken_for() const {
+  // Whether the queue's free room is needed by due tasks or by submissions that came earlier. Due
+  // tasks may be waiting only for a commit, so a newcomer that will not wait gets what they leave.
+  bool do_others_need_the_room() const {
     const Scheduler& scheduler = pool_->scheduler;
     if (pool_->wait_queue.empty() && scheduler.due() == 0) return false;
     return draft_.wait_for_room || scheduler.queued() + scheduler.due() >= scheduler.config().queue;
@@ -98,7 +99,7 @@ class Candidate {
     return draft_.original ? &*draft_.original : nullptr;
   }
 
-  Task* find_twin() const {
+  Task* find_by_unique_text() const {
     if (draft_.unique.empty()) return nullptr;
     const auto found = state_.unique_tasks.find({task().spec().owner().id, draft_.unique});
     return found != state_.unique_tasks.end() ? found->second : nullptr;

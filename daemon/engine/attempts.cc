@@ -220,7 +220,7 @@ void put_back_in_queue(State& state, Task& task, std::string_view reason) {
 bool is_still_fit(const State& state, const Task& task, const Node& node) {
   const Pool& pool = *task.pool();
   const model::Attempt& attempt = task.progress().attempts.back();
-  return attempt.keeper_id == holder_on(node, task) && station_of(pool, node) != nullptr &&
+  return attempt.keeper_id == holder_on(node, task) && served_pool(pool, node) != nullptr &&
          can_run(state, pool, node, *task.lane) && node.running <= node.offer.slots() &&
          node.inventory.covers(attempt.grants);
 }
@@ -236,7 +236,8 @@ bool needs_start_record(const State& state, const Task& task) {
   if (task.key != nullptr && task.pool()->config().key_rate().count() > 0) return true;
   const config::HandlerSettings* handler = handler_of(state, task);
   if (handler == nullptr) return !task.spec().is_call() || task.spec().handler() != config::kEcho;
-  // A task that crashed the last server unrecorded must not crash every later one.
+  // A recovered call of a plugin may be what crashed the last server. Recording its start makes the
+  // attempt count, so that it cannot crash every later one.
   return !handler->idempotent || (task.recovered && !handler->plugin.empty());
 }
 
@@ -345,8 +346,8 @@ void on_report(State& state, const model::report::Progressed& progressed) {
 void on_report(State& state, const model::report::Declined& declined) {
   Task& task = *state.running.at(declined.task);
   Pool& pool = *task.pool();
-  if (Station* station = station_of(pool, node_of(state, task))) {
-    station->declined.insert(model::runner_of(*task.spec().shared()));
+  if (ServedPool* served = served_pool(pool, node_of(state, task))) {
+    served->declined.insert(model::runner_of(*task.spec().shared()));
   }
   recall(state, pool);
   review_earmarks(state, pool, /*has_changed=*/true);
@@ -358,8 +359,8 @@ void on_report(State& state, const model::report::Declined& declined) {
 
 void on_report(State& state, const model::report::Ready& ready, Node& node) {
   const auto pool = state.pools.find(ready.pool);
-  Station* station = pool != state.pools.end() ? station_of(pool->second, node) : nullptr;
-  if (station != nullptr && station->declined.erase(ready.runner) > 0) gain_room(state, node);
+  ServedPool* served = pool != state.pools.end() ? served_pool(pool->second, node) : nullptr;
+  if (served != nullptr && served->declined.erase(ready.runner) > 0) gain_room(state, node);
 }
 
 }  // namespace poold::engine

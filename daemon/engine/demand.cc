@@ -68,8 +68,9 @@ std::size_t free_workers_of(const State& state, const Pool& pool) {
 std::set<std::string> declined_by_idle_nodes(const State& state, const Pool& pool) {
   std::set<std::string> runners;
   for (const auto& [name, node] : state.nodes) {
-    const Station* station = node.is_open() && node.running == 0 ? station_of(pool, node) : nullptr;
-    if (station != nullptr) runners.insert(station->declined.begin(), station->declined.end());
+    const ServedPool* served =
+        node.is_open() && node.running == 0 ? served_pool(pool, node) : nullptr;
+    if (served != nullptr) runners.insert(served->declined.begin(), served->declined.end());
   }
   return runners;
 }
@@ -182,7 +183,7 @@ std::map<std::string, std::size_t> wanted_nodes(const State& state) {
   std::map<std::string_view, const Node*> latest;
   for (const auto& [name, node] : state.nodes) {
     if (node.offer.server()) continue;  // A former leader.
-    for (const auto& [pool, station] : node.stations) {
+    for (const auto& [pool, served] : node.served_pools) {
       busy[pool] += node.running > 0;
       const Node*& known = latest[pool];
       if (known == nullptr || known->last_seen < node.last_seen) known = &node;

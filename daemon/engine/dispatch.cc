@@ -24,7 +24,7 @@ bool queue_due_tasks(State& state, Pool& pool) {
   while (Task* task = pool.scheduler.first_due()) {
     const bool is_swept = awaits_sweep(state, *task);
     if (pool.state > v1::POOL_STATE_SHUTDOWN || state.phase != Phase::kServing ||
-        put_off(state, pool, is_swept ? Bulk::kCancels : Bulk::kStarts, *task)) {
+        defer_if_busy(state, pool, is_swept ? Bulk::kCancels : Bulk::kStarts, *task)) {
       return false;
     }
     if (is_swept) {
@@ -62,7 +62,7 @@ void reserve_next_tasks(State& state, Pool& pool) {
     if (task == nullptr || !needs_only_a_slot(state, pool, *task)) return;
     const bool needs_mark = needs_start_record(state, *task);
     if (scheduler.reserved().size() >= (needs_mark ? wanted_ahead : wanted_freely) ||
-        put_off(state, pool, Bulk::kStarts, *task)) {
+        defer_if_busy(state, pool, Bulk::kStarts, *task)) {
       return;
     }
     state.journal.take_room(Bulk::kStarts, *task);

@@ -215,7 +215,7 @@ std::shared_ptr<const std::string> lack_of_node(State& state, const Task& task) 
   Lane& lane = *task.lane;
   if (!lane.lack_of_node) {
     const auto is_able = [&](const Node& node) {
-      return node.is_open() && station_of(*pool, node) != nullptr &&
+      return node.is_open() && served_pool(*pool, node) != nullptr &&
              can_run(state, *pool, node, lane);
     };
     const bool has_node =

@@ -43,7 +43,7 @@ void count_nodes(State& state) {
   }
   state.resource_totals = {};
   for_each_node(state, [&](const Node& node) {
-    for (const auto& [name, station] : node.stations) {
+    for (const auto& [name, served] : node.served_pools) {
       const auto pool = state.pools.find(name);
       if (pool == state.pools.end()) continue;
       pool->second.has_fleet = true;
@@ -80,8 +80,8 @@ void require_room_for_resources(const State& state, const v1::Node& offer) {
 
 void take_offer(State& state, Node& node, v1::Node offer) {
   node.offer = std::move(offer);
-  node.stations.clear();
-  for (const std::string& pool : node.offer.pools()) node.stations[pool];
+  node.served_pools.clear();
+  for (const std::string& pool : node.offer.pools()) node.served_pools[pool];
   node.inventory = Inventory(node.offer, state.resource_names);
   for (const Task* task : node.holders) {
     node.inventory.take(task->progress().attempts.back().grants, task->lane->warm_user);

@@ -16,7 +16,7 @@ void for_each_node(auto& state, auto visit) {
 
 void for_each_node_of(auto& state, const Pool& pool, auto visit) {
   for_each_node(state, [&](auto& node) {
-    if (station_of(pool, node) != nullptr) visit(node);
+    if (served_pool(pool, node) != nullptr) visit(node);
   });
 }
 

@@ -44,8 +44,9 @@ class Journal {
   // Somebody waits for the next commit. Otherwise changes gather for a few milliseconds.
   void flush() { has_changes_ = is_urgent_ = true; }
 
-  // A slot that has just been set going will be back by `deadline` with its next start to store,
-  // sooner than a commit takes. So the next commit waits for it, and one sync serves both.
+  // An attempt that has just been launched should end by `deadline`, which is sooner than a commit
+  // takes, and its slot will then have another start to store. The next commit waits for that
+  // start, so that one sync serves both.
   void expect_start(Time deadline);
   void note_expected_start() { expected_starts_ -= expected_starts_ > 0; }
 

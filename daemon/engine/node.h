@@ -14,8 +14,8 @@
 
 namespace poold::engine {
 
-// One pool on one node.
-struct Station {
+// What a node has said about one of the pools that it serves.
+struct ServedPool {
   std::set<std::string> declined;  // Runners that the node cannot provide for now.
 };
 
@@ -47,12 +47,13 @@ struct Node {
   std::optional<std::list<Node*>::iterator> listing;
 
   // The rest is for remote nodes.
-  absl::flat_hash_map<std::string, Station> stations;  // For each pool that it serves.
+  absl::flat_hash_map<std::string, ServedPool> served_pools;  // For each pool that it serves.
   LinkPtr link;
   std::uint64_t server_id = 0;
   std::uint64_t token = 0;  // As in its latest greeting.
   bool is_leaving = false;
-  // It came back with attempts that were given up, and is told to kill them after this commit.
+  // Set if it came back with attempts that were given up. It is told to kill them once this commit
+  // is stored, and gets no new work before that.
   std::optional<Ticket> cleared_after;
   v1::NodeState absence = v1::NODE_STATE_UNSPECIFIED;  // LOST or STOPPED.
   model::WallTime last_seen = 0;

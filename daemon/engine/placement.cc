@@ -48,14 +48,14 @@ Placement place_on(State& state, const Pool& pool, const Task& task, Node& node)
 
 }  // namespace
 
-const Station* station_of(const Pool& pool, const Node& node) {
+const ServedPool* served_pool(const Pool& pool, const Node& node) {
   if (!node.is_remote) return node.works ? &pool.local : nullptr;
-  const auto found = node.stations.find(pool.name);
-  return found != node.stations.end() ? &found->second : nullptr;
+  const auto found = node.served_pools.find(pool.name);
+  return found != node.served_pools.end() ? &found->second : nullptr;
 }
 
-Station* station_of(Pool& pool, Node& node) {
-  return const_cast<Station*>(station_of(std::as_const(pool), std::as_const(node)));
+ServedPool* served_pool(Pool& pool, Node& node) {
+  return const_cast<ServedPool*>(served_pool(std::as_const(pool), std::as_const(node)));
 }
 
 Node& node_of(State& state, const Task& task) {
@@ -64,10 +64,10 @@ Node& node_of(State& state, const Task& task) {
 }
 
 bool would_take(const State& state, const Pool& pool, const Node& node, const Lane& lane) {
-  const Station* station = node.is_open() ? station_of(pool, node) : nullptr;
-  return station != nullptr && can_run(state, pool, node, lane) &&
+  const ServedPool* served = node.is_open() ? served_pool(pool, node) : nullptr;
+  return served != nullptr && can_run(state, pool, node, lane) &&
          has_time_for(state, pool, node, lane) &&
-         (station->declined.empty() || !station->declined.contains(model::runner_of(*lane.spec)));
+         (served->declined.empty() || !served->declined.contains(model::runner_of(*lane.spec)));
 }
 
 bool has_slot_for(const Pool& pool, const Node& node) {

@@ -16,8 +16,8 @@ struct Placement {
 };
 
 // Null unless the node serves the pool.
-const Station* station_of(const Pool& pool, const Node& node);
-Station* station_of(Pool& pool, Node& node);
+const ServedPool* served_pool(const Pool& pool, const Node& node);
+ServedPool* served_pool(Pool& pool, Node& node);
 // Of a task's latest attempt, while that runs.
 Node& node_of(State& state, const Task& task);
 

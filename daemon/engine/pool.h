@@ -49,7 +49,7 @@ struct Pool {
   absl::flat_hash_map<std::string_view, std::unique_ptr<Key>> keys;  // By their own text.
 
   // Its nodes; see fleet.h.
-  Station local;
+  ServedPool local;
   bool has_fleet = false;  // Remote nodes serve it, or may come to.
   std::size_t remote_slots = 0;
   std::size_t running_locally = 0;

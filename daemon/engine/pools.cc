@@ -138,7 +138,7 @@ void delete_pool(State& state, Pool& pool) {
   forget_all_keys(state, pool);
   for_each_node_of(state, pool, [&](Node& node) {
     state.send(node, model::order::Shrink{pool.name, 0});
-    station_of(pool, node)->declined.clear();
+    served_pool(pool, node)->declined.clear();
   });
   std::erase(state.pools_lacking_room, &pool);
   std::erase(state.touched_pools, &pool);
@@ -170,7 +170,7 @@ void apply_config(State& state, Pool& pool, v1::PoolConfig config) {
   pool.profile = std::make_shared<model::PoolProfile>(std::move(profile));
   state.send(state.local, model::order::Configure{pool.profile});
   for (auto& [name, node] : state.nodes) {
-    if (station_of(pool, node) != nullptr) state.send(node, model::order::Configure{pool.profile});
+    if (served_pool(pool, node) != nullptr) state.send(node, model::order::Configure{pool.profile});
   }
   recall(state, pool);
   configure_sizing(pool);

@@ -78,7 +78,8 @@ void require_name_is_free(const State& state, const model::Greeting& greeting) {
     }
     return;
   }
-  // Nothing tells a machine that has rebooted from a copy of one that is cut off.
+  // A new keeper may be the same machine after a reboot, or a second machine with the same name
+  // while the first is cut off and still at work. Nothing tells the two apart.
   const Node& node = found->second;
   if (node.facts.keeper_id == greeting.facts.keeper_id) return;
   if (node.link) refuse("by a node that is connected");
@@ -123,7 +124,7 @@ void take_remote_offer(State& state, Node& node, v1::Node offer, std::uint64_t t
 
 // Reconciles an attempt with a node that has connected. A command lasts as long as its keeper, and
 // a call as long as its server. So if the same process lacks the attempt, it never got the order.
-void take_up(State& state, Node& node, Task& task, bool is_held) {
+void reconcile(State& state, Node& node, Task& task, bool is_held) {
   if (is_held) {
     send_to_node(state, task);
     if (task.stop_cause == StopCause::kNone) return;
@@ -178,13 +179,14 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
 
   for (auto& [name, pool] : state.pools) {
     const auto is_its = [&, &pool = pool](const TaskPtr& task) { return task->pool() == &pool; };
-    if (station_of(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
+    if (served_pool(pool, node) == nullptr && std::ranges::none_of(tasks, is_its)) continue;
     state.send(node, model::order::Configure{pool.profile});
   }
   limit_warm_workers(state, node);
   for (const TaskPtr& task : tasks) {
     // The others are launched, or put back, once their start is stored.
-    if (task->at_node) take_up(state, node, *task, greeting.held.erase(task->latest_attempt()) > 0);
+    if (task->at_node)
+      reconcile(state, node, *task, greeting.held.erase(task->latest_attempt()) > 0);
   }
   for (const model::AttemptId id : greeting.held) release_when_stored(state, node, id);
   if (!greeting.held.empty()) node.cleared_after = state.journal.latest();
@@ -201,6 +203,8 @@ Duration on_heartbeat(State& state, Node& node, bool is_leaving) {
   state.has_fleet_changed |= is_leaving && !node.is_leaving;
   node.is_leaving |= is_leaving;
   const Duration with_kill = node.lease_end - state.now + kill_grace_on(state, node);
+  // The next server waits this long for the node. It is stored at once if it has grown, and if it
+  // has shrunk, only when no longer lease is running.
   if (with_kill > node.stored_lease || node.lease_end == state.now + lease) {
     if (std::exchange(node.stored_lease, with_kill) != with_kill) store_node(state, node);
   }

@@ -65,16 +65,17 @@ void park(State& state, Task& task) {
 }
 
 // False if it has to wait for the store, or for an edit.
-bool deal_with(State& state, Pool& pool, Finding found) {
+bool act_on(State& state, Pool& pool, Finding found) {
   Task& task = *found.task;
   if (found.is_throttled) {
     park(state, task);
   } else if (!found.placement) {
-    if (put_off(state, pool, Bulk::kCancels, task) || !sweep_out_of_turn(state, task)) return false;
+    if (defer_if_busy(state, pool, Bulk::kCancels, task) || !sweep_out_of_turn(state, task))
+      return false;
   } else {
     // Tasks that need not wait for the store could otherwise outrun it.
     if (may_run_unstored(state, task)) {
-      if (put_off(state, pool, Bulk::kStarts, task)) return false;
+      if (defer_if_busy(state, pool, Bulk::kStarts, task)) return false;
       state.journal.take_room(Bulk::kStarts, task);
     }
     start_attempt(state, task, pool.scheduler.take_slot(), std::move(found.placement));
@@ -84,7 +85,7 @@ bool deal_with(State& state, Pool& pool, Finding found) {
 
 }  // namespace
 
-bool put_off(State& state, Pool& pool, Bulk work, const Task& task) {
+bool defer_if_busy(State& state, Pool& pool, Bulk work, const Task& task) {
   if (state.can_write(work, task)) return false;
   state.touch(pool);
   return true;
@@ -104,7 +105,7 @@ bool start_queued_tasks(State& state, Pool& pool) {
       if (!awaits_sweep(state, *found.task)) found.placement.node = &state.local;
     }
     if (found.task == nullptr) break;
-    if (!deal_with(state, pool, std::move(found))) return false;
+    if (!act_on(state, pool, std::move(found))) return false;
   }
   return true;
 }

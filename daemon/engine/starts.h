@@ -5,11 +5,12 @@
 #include "engine/placement.h"
 #include "engine/state.h"
 
-// Which task starts next. It needs a slot of its pool, its key's leave, and a node with room.
+// Which task starts next. It needs a slot of its pool, a key that is not throttled, and a node with
+// room.
 namespace poold::engine {
 
 // True if there is no time for the task now, and the pool is to be looked at again.
-bool put_off(State& state, Pool& pool, Bulk work, const Task& task);
+bool defer_if_busy(State& state, Pool& pool, Bulk work, const Task& task);
 
 // Gives the pool's free slots to queued tasks. False if one that could start may be left beside a
 // free slot, for want of time or of a node's answer.

@@ -36,7 +36,7 @@ class Committer {
   TaskIndex& index_;
   Retention retention_;
   StoreJobs jobs_;
-  std::string trouble_;  // The thread's.
+  std::string trouble_;  // For the `store` thread.
   mutable Mutex mutex_;
   model::Histogram latency_ ABSL_GUARDED_BY(mutex_);
   std::jthread thread_;

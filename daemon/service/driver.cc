@@ -48,7 +48,7 @@ Driver::~Driver() {
 
 void Driver::run(Action action, bool takes_reports) {
   std::exception_ptr failure;
-  Aftermath aftermath;
+  DeferredEffects deferred;
   {
     const MutexLock lock(mutex_);
     if (term_ != nullptr) term_->confirm();
@@ -60,9 +60,9 @@ void Driver::run(Action action, bool takes_reports) {
     } catch (...) {
       failure = std::current_exception();
     }
-    aftermath = settle();
+    deferred = step_engine();
   }
-  carry_out(aftermath);
+  carry_out(deferred);
   if (failure) std::rethrow_exception(failure);
 }
 
@@ -79,8 +79,8 @@ bool Driver::deliver_reports() {
   return true;
 }
 
-Driver::Aftermath Driver::settle() {
-  Aftermath aftermath;
+Driver::DeferredEffects Driver::step_engine() {
+  DeferredEffects deferred;
   std::optional<Time> next_step;
   engine::Effects& effects = state_.effects;
   // This machine answers a recall at once, so the caller finds it done.
@@ -88,7 +88,7 @@ Driver::Aftermath Driver::settle() {
     next_step = engine::step(state_);
     if (effects.orders.empty()) break;
     const bool recalls = std::ranges::any_of(effects.orders, &is_recall);
-    aftermath.has_orders = true;
+    deferred.has_orders = true;
     node_.accept(effects.orders);
     has_news = recalls && deliver_reports();
   }
@@ -96,32 +96,32 @@ Driver::Aftermath Driver::settle() {
   if (state_.next_reading)
     next_step = std::min(*state_.next_reading, next_step.value_or(Time::max()));
   if (next_step == state_.now) next_step = Clock::now() + kPauseBetweenSlices;
-  aftermath.wakes_timers = next_step && *next_step < next_step_;
-  if (aftermath.wakes_timers) next_step_ = *next_step;
+  deferred.wakes_timers = next_step && *next_step < next_step_;
+  if (deferred.wakes_timers) next_step_ = *next_step;
   const std::optional<Time> commit = state_.journal.due_time(state_.now);
-  aftermath.wakes_committer = commit && *commit < committer_wakes_at_;
-  if (aftermath.wakes_committer) committer_wakes_at_ = Time::min();
-  aftermath.to_wake.swap(effects.to_wake);
-  aftermath.to_free.swap(effects.to_free);
-  aftermath.output_to_remove.swap(effects.output_to_remove);
-  aftermath.warnings.swap(effects.warnings);
-  aftermath.exit = std::exchange(effects.exit, false);
-  return aftermath;
+  deferred.wakes_committer = commit && *commit < committer_wakes_at_;
+  if (deferred.wakes_committer) committer_wakes_at_ = Time::min();
+  deferred.to_wake.swap(effects.to_wake);
+  deferred.to_free.swap(effects.to_free);
+  deferred.output_to_remove.swap(effects.output_to_remove);
+  deferred.warnings.swap(effects.warnings);
+  deferred.exit = std::exchange(effects.exit, false);
+  return deferred;
 }
 
-void Driver::carry_out(const Aftermath& aftermath) {
-  if (aftermath.wakes_committer) commit_moved_up_.notify_one();
-  if (aftermath.has_orders) node_.flush();
-  for (const engine::WaiterPtr& waiter : aftermath.to_wake) waiter->wake();
-  if (aftermath.wakes_timers) step_moved_up_.notify_one();
-  for (const model::AttemptId last : aftermath.output_to_remove) {
+void Driver::carry_out(const DeferredEffects& deferred) {
+  if (deferred.wakes_committer) commit_moved_up_.notify_one();
+  if (deferred.has_orders) node_.flush();
+  for (const engine::WaiterPtr& waiter : deferred.to_wake) waiter->wake();
+  if (deferred.wakes_timers) step_moved_up_.notify_one();
+  for (const model::AttemptId last : deferred.output_to_remove) {
     in_background([this, last] { node_.remove_output(last); });
   }
-  for (const std::string& warning : aftermath.warnings) spdlog::warn("{}", warning);
-  if (aftermath.exit) on_exit_();
-  // The aftermath's end frees these.
-  for (const engine::TaskPtr& task : aftermath.to_free) task->prefetch();
-  for (const engine::TaskPtr& task : aftermath.to_free) task->prefetch_progress();
+  for (const std::string& warning : deferred.warnings) spdlog::warn("{}", warning);
+  if (deferred.exit) on_exit_();
+  // These are freed along with `deferred`. Prefetching them all first hides the cache misses.
+  for (const engine::TaskPtr& task : deferred.to_free) task->prefetch();
+  for (const engine::TaskPtr& task : deferred.to_free) task->prefetch_progress();
 }
 
 bool Driver::await_next_step() {
@@ -149,7 +149,7 @@ std::optional<engine::Commit> Driver::next_commit(Time until) {
     const Time now = Clock::now();
     const std::optional<Time> due = state_.journal.due_time(now);
     if (due && (*due <= now || has_stopped_waiting_)) break;
-    if (std::exchange(is_committer_called_, false)) return std::nullopt;
+    if (std::exchange(is_committer_woken_, false)) return std::nullopt;
     if (now >= until || has_stopped_waiting_) return std::nullopt;
     const Time deadline = committer_wakes_at_ = std::min(due.value_or(until), until);
     commit_moved_up_.wait_until(mutex_, deadline);
@@ -163,10 +163,10 @@ std::optional<engine::Commit> Driver::next_commit(Time until) {
   return state_.journal.begin();
 }
 
-void Driver::call_committer() {
+void Driver::wake_committer() {
   {
     const MutexLock lock(mutex_);
-    is_committer_called_ = true;
+    is_committer_woken_ = true;
   }
   commit_moved_up_.notify_one();
 }

@@ -36,7 +36,8 @@ class Driver {
 
   // Gives the engine the node's reports, runs `action`, and steps it. Passes an exception on.
   void change(Action action) { run(action, /*takes_reports=*/true); }
-  // Leaves the reports to the threads that made them, which have their memory at hand.
+  // The same, but leaves the node's reports to the threads that made them, which have them in their
+  // CPU's cache.
   void add_work(Action action) { run(action, /*takes_reports=*/false); }
   // Only takes the lock, for an action from which nothing follows.
   void inspect(Action action);
@@ -55,18 +56,18 @@ class Driver {
   }
 
   // For the store's thread. Waits until a commit is due, and begins it. Returns nothing at
-  // `until`, after call_committer(), or once stop_waiting() has been called and nothing is left to
+  // `until`, after wake_committer(), or once stop_waiting() has been called and nothing is left to
   // commit.
   std::optional<engine::Commit> next_commit(model::Time until);
   void stop_waiting();
-  void call_committer();
+  void wake_committer();
 
   // For blocking work that nobody waits for.
   void in_background(std::function<void()> work) { janitor_.execute(std::move(work)); }
 
  private:
   // What a change leaves to do after the lock is released.
-  struct Aftermath {
+  struct DeferredEffects {
     std::vector<engine::WaiterPtr> to_wake;
     std::vector<engine::TaskPtr> to_free;
     std::vector<model::AttemptId> output_to_remove;
@@ -79,8 +80,8 @@ class Driver {
 
   void run(Action action, bool takes_reports) ABSL_LOCKS_EXCLUDED(mutex_);
   bool deliver_reports() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  Aftermath settle() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
-  void carry_out(const Aftermath& aftermath) ABSL_LOCKS_EXCLUDED(mutex_);
+  DeferredEffects step_engine() ABSL_EXCLUSIVE_LOCKS_REQUIRED(mutex_);
+  void carry_out(const DeferredEffects& deferred) ABSL_LOCKS_EXCLUDED(mutex_);
   // False once the driver is being destroyed.
   bool await_next_step();
   // Steps the engine, with a reading of the machine if one is due.
@@ -93,11 +94,12 @@ class Driver {
   Mutex mutex_;
   engine::State state_ ABSL_GUARDED_BY(mutex_);
   std::vector<model::Report> reports_ ABSL_GUARDED_BY(mutex_);
-  // When each of the two threads will wake by itself. The earliest time, while it is awake.
+  // When `timers` and `store` will wake by themselves, so that they are notified only of an earlier
+  // deadline. The second is Time::min() while that thread is awake.
   model::Time next_step_ ABSL_GUARDED_BY(mutex_) = model::Time::max();
   model::Time committer_wakes_at_ ABSL_GUARDED_BY(mutex_) = model::Time::min();
   bool has_stopped_waiting_ ABSL_GUARDED_BY(mutex_) = false;
-  bool is_committer_called_ ABSL_GUARDED_BY(mutex_) = false;
+  bool is_committer_woken_ ABSL_GUARDED_BY(mutex_) = false;
   bool is_ending_ ABSL_GUARDED_BY(mutex_) = false;
   std::condition_variable_any step_moved_up_;
   std::condition_variable_any commit_moved_up_;

@@ -69,7 +69,7 @@ std::vector<v1::Resource> Nodes::resources(const Caller& caller, const std::stri
     const std::vector<engine::Pool*> pools = engine::select_pools(state, caller, pool);
     engine::for_each_node(state, [&](const engine::Node& node) {
       const auto serves = [&](const engine::Pool* its) {
-        return station_of(*its, node) != nullptr;
+        return served_pool(*its, node) != nullptr;
       };
       if (!engine::is_counted(node) || std::ranges::none_of(pools, serves)) return;
       for (engine::ResourceId id = 0; id < state.resource_names.size(); ++id) {

@@ -27,7 +27,8 @@ using engine::TaskPtr;
 using model::StopCause;
 using model::TaskId;
 
-// Release 1.0 stored only the size that came of it.
+// Whether the pool was given a core or a max. Release 1.0 stored only the resulting size, which by
+// default was the number of CPUs.
 bool is_sized(const stored::Pool& record) {
   if (record.has_is_sized()) return record.is_sized();
   const std::uint32_t cpus = config::usable_cpus();
@@ -85,7 +86,8 @@ class Recovery {
   }
 
   void take_the_lead() {
-    // An imported store has this one.
+    // Deletes the record of a lone server's own machine, which has no name. An imported store has
+    // one.
     state_.journal.note_record(store::RecordKind::kNode, "", std::nullopt);
     state_.local.stored_lease = state_.settings->node_timeout + state_.settings->kill_grace;
     engine::store_leader(state_);
@@ -99,7 +101,8 @@ class Recovery {
     }
   }
 
-  // An earlier leader's own machine is a node to this one, which may itself have been one.
+  // Decides whether a running attempt is remote to this leader. One on an earlier leader's machine
+  // now is, and one that this machine ran while it stood by no longer is.
   void relocate(Task& task) {
     model::Attempt& attempt = task.mutable_progress().attempts.back();
     const auto node = state_.nodes.find(attempt.node);
@@ -186,7 +189,7 @@ class Recovery {
                                  .start_time = std::max(state_.wall_now, task.submit_time)});
   }
 
-  // For a keeper that a server has led under.
+  // The name of the server, this one or an earlier leader, that has this keeper.
   const std::string& machine_of(std::uint64_t keeper) const {
     for (const auto& [name, node] : state_.nodes) {
       if (node.offer.server() && node.facts.keeper_id == keeper) return name;
@@ -195,6 +198,8 @@ class Recovery {
   }
 
   void requeue() {
+    // A task that was queued on submission goes by its id. One that was queued later goes just
+    // behind the task that was then the newest.
     const auto place = [](const Task* task) {
       return std::max(2 * task->id, 2 * task->progress().queued_behind + 1);
     };

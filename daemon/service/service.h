@@ -97,7 +97,7 @@ class Service {
   node::Node& node_;
   const Term* const term_;
   mutable Mutex mutex_;
-  // The engine's, for those who need no more of it.
+  // A copy of the engine's pointer, so that reading the settings does not take the engine's lock.
   std::shared_ptr<const config::Settings> settings_ ABSL_GUARDED_BY(mutex_);
   const std::unique_ptr<Driver> driver_;
   Tasks tasks_;

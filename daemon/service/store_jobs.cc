@@ -10,7 +10,7 @@ StoreJobPtr StoreJobs::add(Step step, std::function<void()> wake) {
     const MutexLock lock(mutex_);
     jobs_.push_back({std::move(step), std::move(wake), result});
   }
-  driver_.call_committer();
+  driver_.wake_committer();
   return result;
 }
 

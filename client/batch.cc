@@ -39,7 +39,8 @@ class Batch::State {
   bool add(v1::TaskSpec spec, std::string note) {
     require_support(connection_, spec);
     std::unique_lock lock(mutex_);
-    // Once full, it waits for room for a run of specs: one at a time, each would cost a commit.
+    // Once the window is full, this waits until many specs fit. Were they sent one at a time, each
+    // would cost a commit.
     if (!has_room_below(options_.window)) {
       flush();
       has_room_.wait(lock, [this] { return has_room_for_run(); });
@@ -70,7 +71,8 @@ class Batch::State {
 
   void run(const Callbacks& callbacks) {
     const Cleanup unblock_adder([this] { close(/*abandon=*/true); });
-    connection_.persist([&](Connection::Try& attempt) { return converse(attempt, callbacks); });
+    connection_.with_retries(
+        [&](Connection::Try& attempt) { return run_stream(attempt, callbacks); });
   }
 
   Visit on_result;
@@ -98,7 +100,7 @@ class Batch::State {
     has_room_.notify_one();
   }
 
-  grpc::Status converse(Connection::Try& attempt, const Callbacks& callbacks) {
+  grpc::Status run_stream(Connection::Try& attempt, const Callbacks& callbacks) {
     const auto& [on_accepted, on_done, on_caught_up] = callbacks;
     const auto stream = v1::TaskService::Stub(attempt.channel).SubmitTasks(&attempt.context);
     std::unique_lock lock(mutex_);

@@ -27,7 +27,7 @@ template <class Stub, class Request, class Response>
 Response repeatable(Connection& connection, Method<Stub, Request, Response> method,
                     const Request& request) {
   Response response;
-  connection.persist([&](Connection::Try& attempt) {
+  connection.with_retries([&](Connection::Try& attempt) {
     return (Stub(attempt.channel).*method)(&attempt.context, request, &response);
   });
   return response;
@@ -102,7 +102,7 @@ std::uint64_t Client::start(v1::TaskSpec spec, bool wait_for_room, std::string* 
   *request.add_specs() = std::move(spec);
   request.set_wait_for_room(wait_for_room);
   v1::SubmitTasksResponse response;
-  connection_->persist([&](Connection::Try& attempt) {
+  connection_->with_retries([&](Connection::Try& attempt) {
     const auto stream = Tasks(attempt.channel).SubmitTasks(&attempt.context);
     stream->WriteLast(request, {});
     return stream->Read(&response) ? grpc::Status::OK : stream->Finish();
@@ -145,7 +145,7 @@ void Client::wait(const std::vector<std::uint64_t>& ids,
                       return true;
                     });
   };
-  while (!remaining.empty()) connection_->persist(wait_for_some, deadline);
+  while (!remaining.empty()) connection_->with_retries(wait_for_some, deadline);
 }
 
 void Client::wait_matching(const v1::TaskFilter& filter,
@@ -175,7 +175,7 @@ void Client::wait_matching(const v1::TaskFilter& filter,
     };
     return read_all(attempt, Tasks(attempt.channel).WaitTasks(&attempt.context, request), take);
   };
-  connection_->persist(select_and_wait, deadline);
+  connection_->with_retries(select_and_wait, deadline);
   if (!has_selected) {
     // Release 1.0 ignores the filter, and ends the call as if nothing were unfinished.
     add_unfinished(*this, filter, owed);
@@ -186,7 +186,7 @@ void Client::wait_matching(const v1::TaskFilter& filter,
 
 void Client::read_output(v1::ReadOutputRequest request,
                          const std::function<void(const v1::ReadOutputResponse&)>& on_output) {
-  connection_->persist([&](Connection::Try& attempt) {
+  connection_->with_retries([&](Connection::Try& attempt) {
     return read_all(attempt, Tasks(attempt.channel).ReadOutput(&attempt.context, request),
                     [&](const auto& response) {
                       request.set_attempt(response.attempt());
@@ -211,7 +211,7 @@ void Client::back_up(const std::function<void(const v1::BackupResponse&)>& on_pi
 
 void Client::watch_stats(const v1::WatchStatsRequest& request,
                          const std::function<bool(const v1::WatchStatsResponse&)>& on_stats) {
-  connection_->persist([&](Connection::Try& attempt) {
+  connection_->with_retries([&](Connection::Try& attempt) {
     return read_all(attempt, Pools(attempt.channel).WatchStats(&attempt.context, request),
                     on_stats);
   });

@@ -94,7 +94,7 @@ Connection::Connection(Options options)
 
 std::shared_ptr<grpc::Channel> Connection::channel(std::string& address) {
   const std::lock_guard lock(mutex_);
-  address = detour_.empty() ? addresses_[address_index_] : detour_;
+  address = redirect_.empty() ? addresses_[address_index_] : redirect_;
   if (channel_) return channel_;
   grpc::ChannelArguments arguments;
   arguments.SetMaxReceiveMessageSize(-1);
@@ -103,7 +103,7 @@ std::shared_ptr<grpc::Channel> Connection::channel(std::string& address) {
   arguments.SetInt(GRPC_ARG_ENABLE_CHANNELZ, 0);
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   const auto socket = socket_path_of(options_.address);
-  const bool has_choice = has_several_addresses() || !detour_.empty();
+  const bool has_choice = has_several_addresses() || !redirect_.empty();
   if (!socket) {
     arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS,
                      has_choice ? kQuickPingIntervalMs : kPingIntervalMs);
@@ -131,6 +131,24 @@ std::string Connection::target_of(const std::filesystem::path& socket) {
   return "unix:/proc/self/fd/" + std::to_string(socket_file_.get());
 }
 
+Error Connection::error_of(const grpc::Status& status, const grpc::ClientContext& context,
+                           const std::string& address) const {
+  v1::Error details;
+  grpc::StatusCode code = status.error_code();
+  const auto& trailers = context.GetServerTrailingMetadata();
+  if (const auto found = trailers.find(kErrorKey); found != trailers.end()) {
+    details.ParseFromArray(found->second.data(), static_cast<int>(found->second.size()));
+  } else if (code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
+             code == grpc::INTERNAL) {
+    code = grpc::UNAVAILABLE;  // A connection that breaks can show as any of these.
+    details.set_message("cannot reach the daemon at " + address + ": " +
+                        why_unreachable(status.error_message()));
+  } else {
+    details.set_message(status.error_message());
+  }
+  return {code, std::move(details)};
+}
+
 std::optional<Error> Connection::attempt(const Body& body, Client::Deadline deadline,
                                          bool& was_connected) {
   std::string address;
@@ -142,8 +160,9 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   }
   const Clock::time_point start = Clock::now();
   const grpc::Status status = body(current);
-  // A quiet wait has had no answer, but has had its TLS handshake, or lasted: a Unix socket with
-  // no server behind it refuses at once, and a server that is stopped leaves the channel failed.
+  // A long wait may break before its first answer, and still have been connected. Over TCP, the TLS
+  // handshake shows that. On a Unix socket, having lasted does: with no server the socket refuses
+  // at once, and with a suspended one the channel ends up failed.
   const bool has_lasted = Clock::now() - start > 1s &&
                           current.channel->GetState(false) != GRPC_CHANNEL_TRANSIENT_FAILURE;
   const auto tls = current.context.auth_context();
@@ -153,40 +172,29 @@ std::optional<Error> Connection::attempt(const Body& body, Client::Deadline dead
   if (was_connected) has_connected_ = true;
   if (status.ok()) return std::nullopt;
 
-  v1::Error details;
-  grpc::StatusCode code = status.error_code();
-  const auto& trailers = current.context.GetServerTrailingMetadata();
-  if (const auto found = trailers.find(kErrorKey); found != trailers.end()) {
-    details.ParseFromArray(found->second.data(), static_cast<int>(found->second.size()));
-  } else if (code == grpc::UNAVAILABLE || code == grpc::CANCELLED || code == grpc::UNKNOWN ||
-             code == grpc::INTERNAL) {
-    code = grpc::UNAVAILABLE;  // A connection that breaks can show as any of these.
-    details.set_message("cannot reach the daemon at " + address + ": " +
-                        why_unreachable(status.error_message()));
-  } else {
-    details.set_message(status.error_message());
-  }
-  if (details.reason() == v1::ERROR_REASON_NOT_LEADER) {
+  Error error = error_of(status, current.context, address);
+  if (is_from_standby(error)) {
     has_connected_ = true;
     was_connected = false;  // Not to a server that is of any use.
   }
-  if (code == grpc::UNAVAILABLE) {
+  if (error.code() == grpc::UNAVAILABLE) {
     // A new channel connects at once, where this one would back off.
     const std::lock_guard lock(mutex_);
     if (channel_ == current.channel) {
       channel_.reset();
-      if (!was_connected) move_on(details.leader());
+      if (!was_connected) choose_next_address(error.details().leader());
     }
   }
-  return Error(code, std::move(details));
+  return error;
 }
 
-void Connection::move_on(const std::string& leader) {
-  if (!std::exchange(detour_, {}).empty()) return;
+void Connection::choose_next_address(const std::string& leader) {
+  if (!std::exchange(redirect_, {}).empty()) return;
   address_index_ = (address_index_ + 1) % addresses_.size();
-  // A socket's rights do not reach to another machine.
+  // A caller on a Unix socket has no token or certificate for another machine, so is not
+  // redirected.
   if (!socket_path_of(options_.address) && std::ranges::count(addresses_, leader) == 0) {
-    detour_ = leader;
+    redirect_ = leader;
   }
 }
 
@@ -213,7 +221,7 @@ bool Connection::try_each(const Body& body) {
   return !attempt_each(body, {}, was_connected);
 }
 
-void Connection::persist(const Body& body, Client::Deadline deadline) {
+void Connection::with_retries(const Body& body, Client::Deadline deadline) {
   const Clock::time_point start = Clock::now();
   std::optional<Clock::time_point> give_up;
   for (auto pause = 5ms;; pause = std::min(pause * 2, 100ms)) {

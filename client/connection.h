@@ -29,7 +29,7 @@ class Connection {
   explicit Connection(Options options);
 
   // Runs `body` until it succeeds, or throws Error once the server is not about to be back.
-  void persist(const Body& body, Client::Deadline deadline = {});
+  void with_retries(const Body& body, Client::Deadline deadline = {});
   // Tries each address once, and returns whether `body` has succeeded.
   bool try_each(const Body& body);
   bool has_several_addresses() const { return addresses_.size() > 1; }
@@ -43,8 +43,11 @@ class Connection {
   std::optional<Error> attempt_each(const Body& body, Client::Deadline deadline,
                                     bool& was_connected);
   std::optional<Error> attempt(const Body& body, Client::Deadline deadline, bool& was_connected);
+  // For a call that has failed: the daemon's own error if it sent one, or else the transport's.
+  Error error_of(const grpc::Status& status, const grpc::ClientContext& context,
+                 const std::string& address) const;
   // After the present address has failed. `leader` is what it has said, if anything.
-  void move_on(const std::string& leader);
+  void choose_next_address(const std::string& leader);
   // With the address that it leads to.
   std::shared_ptr<grpc::Channel> channel(std::string& address);
   std::string target_of(const std::filesystem::path& socket);
@@ -59,7 +62,7 @@ class Connection {
   // Guarded by mutex_.
   std::shared_ptr<grpc::Channel> channel_;
   std::size_t address_index_ = 0;
-  std::string detour_;  // A leader that a standby has named, and that is not among the addresses.
+  std::string redirect_;  // A leader that a standby has named, and that is not among the addresses.
   Fd socket_file_;
 };
 

@@ -37,7 +37,7 @@ void require_newer_daemon(Connection& connection, const std::string& feature) {
   if (connection.is_known_to_be_newer) return;
   v1::GroupTasksResponse response;
   try {
-    connection.persist([&](Connection::Try& attempt) {
+    connection.with_retries([&](Connection::Try& attempt) {
       return v1::TaskService::Stub(attempt.channel).GroupTasks(&attempt.context, {}, &response);
     });
   } catch (const Error& error) {
@@ -45,6 +45,15 @@ void require_newer_daemon(Connection& connection, const std::string& feature) {
     if (error.code() != grpc::INVALID_ARGUMENT) throw;
   }
   connection.is_known_to_be_newer = true;
+}
+
+// `last_known` is the highest number that release 1.0 has for a field of the message.
+void require_known_fields(Connection& connection, const google::protobuf::Message& message,
+                          int last_known, const char* noun) {
+  std::vector<const google::protobuf::FieldDescriptor*> fields;  // In order of number.
+  message.GetReflection()->ListFields(message, &fields);
+  if (fields.empty() || fields.back()->number() <= last_known) return;
+  require_newer_daemon(connection, noun + fields.back()->name());
 }
 
 }  // namespace
@@ -58,19 +67,11 @@ void require_support(Connection& connection, const v1::TaskEdit& edit) {
 }
 
 void require_support(Connection& connection, const v1::PoolConfig& config) {
-  std::vector<const google::protobuf::FieldDescriptor*> fields;  // In order of number.
-  v1::PoolConfig::GetReflection()->ListFields(config, &fields);
-  if (!fields.empty() && fields.back()->number() > v1::PoolConfig::kEnvFieldNumber) {
-    require_newer_daemon(connection, "the setting " + fields.back()->name());
-  }
+  require_known_fields(connection, config, v1::PoolConfig::kEnvFieldNumber, "the setting ");
 }
 
 void require_support(Connection& connection, const v1::TaskFilter& filter) {
-  std::vector<const google::protobuf::FieldDescriptor*> fields;  // In order of number.
-  v1::TaskFilter::GetReflection()->ListFields(filter, &fields);
-  if (!fields.empty() && fields.back()->number() > v1::TaskFilter::kLabelsFieldNumber) {
-    require_newer_daemon(connection, "the filter " + fields.back()->name());
-  }
+  require_known_fields(connection, filter, v1::TaskFilter::kLabelsFieldNumber, "the filter ");
 }
 
 void require_support(Connection& connection, const v1::ListTasksRequest& request) {

@@ -7,7 +7,7 @@
 #include "poolctl/filter.h"
 #include "poolctl/resource_options.h"
 #include "poolctl/session.h"
-#include "poolctl/start_time.h"
+#include "poolctl/times.h"
 
 namespace poold::ctl {
 

@@ -5,7 +5,7 @@
 #include "api/values.h"
 #include "poolctl/format.h"
 #include "poolctl/session.h"
-#include "poolctl/start_time.h"
+#include "poolctl/times.h"
 
 namespace poold::ctl {
 namespace {

@@ -7,10 +7,10 @@
 #include "common/text.h"
 #include "net/authority.h"
 #include "parsers.h"
-#include "poolctl/batch_sweep.h"
+#include "poolctl/batch/placeholders.h"
+#include "poolctl/batch/sweep.h"
 #include "poolctl/filter.h"
-#include "poolctl/placeholders.h"
-#include "poolctl/start_time.h"
+#include "poolctl/times.h"
 #include "store/error.h"
 #include "store/postgres/database.h"
 

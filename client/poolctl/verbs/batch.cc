@@ -1,8 +1,8 @@
 #include <filesystem>
 
 #include "common/units.h"
-#include "poolctl/batch_run.h"
-#include "poolctl/batch_sweep.h"
+#include "poolctl/batch/run.h"
+#include "poolctl/batch/sweep.h"
 #include "poolctl/editable_options.h"
 #include "poolctl/format.h"
 #include "poolctl/streams.h"

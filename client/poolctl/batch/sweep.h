@@ -1,7 +1,7 @@
 #pragma once
 
-#include "poolctl/batch_items.h"
-#include "poolctl/batch_table.h"
+#include "poolctl/batch/items.h"
+#include "poolctl/batch/table.h"
 
 namespace poold::ctl {
 

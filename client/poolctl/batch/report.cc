@@ -1,4 +1,4 @@
-#include "poolctl/batch_report.h"
+#include "poolctl/batch/report.h"
 
 #include <unistd.h>
 

@@ -1,4 +1,4 @@
-#include "poolctl/placeholders.h"
+#include "poolctl/batch/placeholders.h"
 
 #include <absl/strings/ascii.h>
 

@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "poolctl/batch_items.h"
+#include "poolctl/batch/items.h"
 #include "poolctl/session.h"
 
 // Prints what a batch's task has left. Functions throw OutputError and client::Error.

@@ -1,4 +1,4 @@
-#include "poolctl/batch_then.h"
+#include "poolctl/batch/then.h"
 
 #include <fmt/format.h>
 

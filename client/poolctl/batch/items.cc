@@ -1,4 +1,4 @@
-#include "poolctl/batch_items.h"
+#include "poolctl/batch/items.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "poolctl/batch_run.h"
+#include "poolctl/batch/run.h"
 
 #include <google/protobuf/struct.pb.h>
 #include <stdio_ext.h>
@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <thread>
 
-#include "poolctl/batch_output.h"
-#include "poolctl/batch_then.h"
+#include "poolctl/batch/output.h"
+#include "poolctl/batch/then.h"
 #include "poolctl/failure.h"
 #include "poolctl/files.h"
 #include "poolctl/format.h"

@@ -1,8 +1,8 @@
-#include "poolctl/batch_sweep.h"
+#include "poolctl/batch/sweep.h"
 
 #include <absl/strings/str_split.h>
 
-#include "poolctl/placeholders.h"
+#include "poolctl/batch/placeholders.h"
 #include "poolctl/session.h"
 
 namespace poold::ctl {

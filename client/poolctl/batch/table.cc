@@ -1,4 +1,4 @@
-#include "poolctl/batch_table.h"
+#include "poolctl/batch/table.h"
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -7,8 +7,8 @@
 
 #include "common/cleanup.h"
 #include "common/units.h"
+#include "poolctl/batch/placeholders.h"
 #include "poolctl/format.h"
-#include "poolctl/placeholders.h"
 #include "poolctl/task_options.h"
 
 namespace poold::ctl {

@@ -1,4 +1,4 @@
-#include "poolctl/renewals.h"
+#include "poolctl/batch/renewals.h"
 
 #include <grpcpp/support/status_code_enum.h>
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "poolctl/batch_items.h"
-#include "poolctl/placeholders.h"
+#include "poolctl/batch/items.h"
+#include "poolctl/batch/placeholders.h"
 #include "poold/v1/task.pb.h"
 
 // From a batch's items to its tasks. Functions throw std::invalid_argument.

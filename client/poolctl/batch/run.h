@@ -6,10 +6,10 @@
 #include <mutex>
 
 #include "client/batch.h"
-#include "poolctl/batch_report.h"
-#include "poolctl/batch_results.h"
-#include "poolctl/batch_template.h"
-#include "poolctl/renewals.h"
+#include "poolctl/batch/renewals.h"
+#include "poolctl/batch/report.h"
+#include "poolctl/batch/results.h"
+#include "poolctl/batch/template.h"
 #include "poolctl/session.h"
 
 namespace poold::ctl {

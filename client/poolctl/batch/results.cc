@@ -1,11 +1,11 @@
-#include "poolctl/batch_results.h"
+#include "poolctl/batch/results.h"
 
 #include <fcntl.h>
 #include <fmt/format.h>
 
 #include "api/values.h"
+#include "poolctl/batch/placeholders.h"
 #include "poolctl/csv.h"
-#include "poolctl/placeholders.h"
 
 namespace poold::ctl {
 

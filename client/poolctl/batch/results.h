@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "common/posix.h"
-#include "poolctl/batch_items.h"
+#include "poolctl/batch/items.h"
 #include "poold/v1/task.pb.h"
 
 namespace poold::ctl {

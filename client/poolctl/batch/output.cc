@@ -1,10 +1,10 @@
-#include "poolctl/batch_output.h"
+#include "poolctl/batch/output.h"
 
 #include <array>
 #include <nlohmann/json.hpp>
 
 #include "api/json.h"
-#include "poolctl/batch_template.h"
+#include "poolctl/batch/template.h"
 #include "poolctl/format.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_output.h"

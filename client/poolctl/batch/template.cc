@@ -1,4 +1,4 @@
-#include "poolctl/batch_template.h"
+#include "poolctl/batch/template.h"
 
 #include <absl/strings/str_replace.h>
 

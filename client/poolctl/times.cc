@@ -1,4 +1,4 @@
-#include "poolctl/start_time.h"
+#include "poolctl/times.h"
 
 #include <absl/time/clock.h>
 #include <absl/time/time.h>

@@ -1,7 +1,7 @@
 add_library(poolctl_verbs STATIC
-  columns.cc completion.cc contexts.cc csv.cc destination.cc edit_options.cc failure.cc files.cc
-  filter.cc format.cc listing.cc overview.cc progress_line.cc resource_options.cc session.cc
-  streams.cc syntax.cc task_options.cc task_output.cc times.cc
+  arguments.cc columns.cc completion.cc contexts.cc csv.cc destination.cc edit_options.cc exit.cc
+  failure.cc files.cc filter.cc format.cc listing.cc overview.cc print.cc progress_line.cc
+  resource_options.cc session.cc streams.cc syntax.cc task_options.cc task_output.cc times.cc
   batch/items.cc batch/output.cc batch/placeholders.cc batch/renewals.cc batch/report.cc
   batch/results.cc batch/run.cc batch/sweep.cc batch/table.cc batch/template.cc batch/then.cc
   verbs/backup.cc verbs/batch.cc verbs/cancel.cc verbs/clean.cc verbs/console.cc verbs/context.cc

@@ -1,9 +1,12 @@
 #include "poolctl/completion.h"
 
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 
 #include "api/values.h"
+#include "common/text.h"
 #include "poolctl/columns.h"
+#include "poolctl/exit.h"
 #include "poolctl/failure.h"
 #include "poolctl/format.h"
 #include "poolctl/overview.h"

@@ -6,6 +6,8 @@
 
 #include "common/locations.h"
 #include "common/posix.h"
+#include "common/text.h"
+#include "poolctl/arguments.h"
 #include "poolctl/task_options.h"
 
 namespace poold::ctl {

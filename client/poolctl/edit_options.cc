@@ -1,5 +1,6 @@
 #include "poolctl/edit_options.h"
 
+#include "poolctl/arguments.h"
 #include "poolctl/editable_options.h"
 
 namespace poold::ctl {

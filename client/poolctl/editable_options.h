@@ -4,18 +4,13 @@
 #include <absl/strings/str_split.h>
 
 #include "api/values.h"
+#include "poolctl/arguments.h"
 #include "poolctl/filter.h"
 #include "poolctl/resource_options.h"
 #include "poolctl/session.h"
 #include "poolctl/times.h"
 
 namespace poold::ctl {
-
-// An empty one, as from an unset variable, would quietly guard nothing.
-inline const std::string& required_text(const std::string& text) {
-  if (text.empty()) throw std::invalid_argument("the text is empty");
-  return utf8(text, "the text");
-}
 
 // The options that are the same for a v1::TaskSpec and a v1::TaskEdit.
 template <class Message>

@@ -2,6 +2,7 @@
 
 #include <grpcpp/support/status_code_enum.h>
 
+#include "poolctl/print.h"
 #include "poolctl/session.h"
 
 namespace poold::ctl {

@@ -4,6 +4,7 @@
 
 #include "common/files.h"
 #include "common/posix.h"
+#include "poolctl/print.h"
 #include "poolctl/session.h"
 
 namespace poold::ctl {

@@ -3,6 +3,7 @@
 #include <absl/strings/str_split.h>
 
 #include "api/values.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
 #include "poolctl/session.h"
 #include "poolctl/times.h"
@@ -72,13 +73,6 @@ void Selection::check() const {
   throw std::invalid_argument(
       "name the tasks either by their ids, or with --all or a filter such as --pool, --state or "
       "--label");
-}
-
-void add_label(google::protobuf::Map<std::string, std::string>& labels, const std::string& text) {
-  const std::size_t equals = utf8(text, "the label").find('=');
-  if (equals == std::string::npos || equals == 0)
-    throw std::invalid_argument("write a label as KEY=VALUE");
-  labels[text.substr(0, equals)] = text.substr(equals + 1);
 }
 
 }  // namespace poold::ctl

@@ -38,7 +38,4 @@ struct Selection {
   bool all = false;
 };
 
-// From "KEY=VALUE".
-void add_label(google::protobuf::Map<std::string, std::string>& labels, const std::string& text);
-
 }  // namespace poold::ctl

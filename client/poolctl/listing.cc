@@ -3,6 +3,7 @@
 #include "common/units.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 
 namespace poold::ctl {
 namespace {

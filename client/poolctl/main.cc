@@ -1,9 +1,11 @@
+#include <fmt/format.h>
 #include <grpc/support/log.h>
 
 #include <algorithm>
 
 #include "api/grpc_tuning.h"
 #include "poolctl/completion.h"
+#include "poolctl/exit.h"
 #include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 

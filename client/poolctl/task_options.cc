@@ -2,9 +2,12 @@
 
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 
 #include "api/values.h"
+#include "common/text.h"
+#include "poolctl/arguments.h"
 #include "poolctl/editable_options.h"
 #include "poolctl/files.h"
 #include "poolctl/filter.h"
@@ -184,15 +187,6 @@ v1::Command TaskOptions::command(Session& session) const {
   }
   if (input_file_) command.set_input(read_data(session, *input_file_));
   return command;
-}
-
-Fd open_input(const std::string& file) {
-  try {
-    return file == "-" ? Fd(check(dup(STDIN_FILENO), "cannot read the standard input"))
-                       : open_file(file, O_RDONLY);
-  } catch (const std::system_error& error) {
-    throw std::invalid_argument(error.what());
-  }
 }
 
 }  // namespace poold::ctl

@@ -41,7 +41,4 @@ class TaskOptions {
   bool wait_for_room_ = false;
 };
 
-// Opens a file that the user named, or with "-" standard input.
-Fd open_input(const std::string& file);
-
 }  // namespace poold::ctl

@@ -2,6 +2,7 @@
 
 #include "common/units.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 
 namespace poold::ctl {

@@ -6,6 +6,7 @@
 #include "api/json.h"
 #include "poolctl/batch/template.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_output.h"
 

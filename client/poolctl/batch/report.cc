@@ -1,8 +1,10 @@
 #include "poolctl/batch/report.h"
 
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include "api/values.h"
+#include "common/text.h"
 #include "poolctl/format.h"
 #include "poolctl/session.h"
 #include "poolctl/streams.h"

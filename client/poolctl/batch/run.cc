@@ -8,9 +8,11 @@
 
 #include "poolctl/batch/output.h"
 #include "poolctl/batch/then.h"
+#include "poolctl/exit.h"
 #include "poolctl/failure.h"
 #include "poolctl/files.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 
 namespace poold::ctl {

@@ -1,7 +1,9 @@
 #include "poolctl/batch/sweep.h"
 
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 
+#include "poolctl/arguments.h"
 #include "poolctl/batch/placeholders.h"
 #include "poolctl/session.h"
 

@@ -7,8 +7,10 @@
 
 #include "common/cleanup.h"
 #include "common/units.h"
+#include "poolctl/arguments.h"
 #include "poolctl/batch/placeholders.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/task_options.h"
 
 namespace poold::ctl {

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "poolctl/print.h"
 #include "poolctl/session.h"
 
 namespace poold::ctl {

@@ -10,7 +10,9 @@
 #include "common/files.h"
 #include "common/posix.h"
 #include "common/units.h"
+#include "poolctl/exit.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -1,10 +1,13 @@
 #include <filesystem>
 
 #include "common/units.h"
+#include "poolctl/arguments.h"
 #include "poolctl/batch/run.h"
 #include "poolctl/batch/sweep.h"
 #include "poolctl/editable_options.h"
+#include "poolctl/exit.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_options.h"
 #include "poolctl/verbs.h"

@@ -1,5 +1,6 @@
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -7,6 +7,7 @@
 
 #include "common/locations.h"
 #include "common/posix.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -3,6 +3,7 @@
 #include "common/posix.h"
 #include "poolctl/contexts.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

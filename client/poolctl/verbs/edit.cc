@@ -2,6 +2,7 @@
 
 #include "poolctl/edit_options.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -10,6 +10,7 @@
 #include "poolctl/format.h"
 #include "poolctl/listing.h"
 #include "poolctl/overview.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 

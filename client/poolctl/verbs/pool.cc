@@ -1,5 +1,7 @@
 #include "api/pool_options.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/resource_options.h"
 #include "poolctl/verbs.h"
 

@@ -1,3 +1,4 @@
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

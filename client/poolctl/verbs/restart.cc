@@ -1,6 +1,7 @@
 #include <thread>
 #include <utility>
 
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -1,5 +1,6 @@
 #include "common/text.h"
 #include "poolctl/edit_options.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

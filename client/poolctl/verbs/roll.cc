@@ -1,6 +1,9 @@
 #include <absl/strings/str_split.h>
 
 #include "common/units.h"
+#include "poolctl/arguments.h"
+#include "poolctl/exit.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -1,8 +1,10 @@
 #include <future>
 
 #include "api/values.h"
+#include "poolctl/exit.h"
 #include "poolctl/files.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 #include "poolctl/task_options.h"
 #include "poolctl/task_output.h"

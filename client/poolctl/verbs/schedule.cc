@@ -1,6 +1,8 @@
 #include "api/values.h"
 #include "cron/timetable.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/task_options.h"
 #include "poolctl/verbs.h"
 

@@ -4,7 +4,9 @@
 
 #include "api/resources.h"
 #include "api/values.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

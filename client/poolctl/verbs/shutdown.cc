@@ -1,4 +1,6 @@
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

@@ -1,6 +1,8 @@
 #include "api/values.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
 #include "poolctl/overview.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

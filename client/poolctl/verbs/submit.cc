@@ -1,3 +1,4 @@
+#include "poolctl/print.h"
 #include "poolctl/task_options.h"
 #include "poolctl/verbs.h"
 

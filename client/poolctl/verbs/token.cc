@@ -1,5 +1,7 @@
 #include "api/values.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

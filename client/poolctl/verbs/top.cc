@@ -4,8 +4,10 @@
 
 #include "api/values.h"
 #include "common/cleanup.h"
+#include "poolctl/arguments.h"
 #include "poolctl/format.h"
 #include "poolctl/overview.h"
+#include "poolctl/print.h"
 #include "poolctl/streams.h"
 #include "poolctl/verbs.h"
 

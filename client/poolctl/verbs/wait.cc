@@ -1,9 +1,11 @@
 #include <set>
 
 #include "api/values.h"
+#include "poolctl/exit.h"
 #include "poolctl/files.h"
 #include "poolctl/filter.h"
 #include "poolctl/format.h"
+#include "poolctl/print.h"
 #include "poolctl/progress_line.h"
 #include "poolctl/verbs.h"
 

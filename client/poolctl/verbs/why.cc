@@ -1,3 +1,5 @@
+#include "poolctl/arguments.h"
+#include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
 namespace poold::ctl {

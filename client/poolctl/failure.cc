@@ -74,4 +74,9 @@ int report(const std::exception& error, bool can_wait_for_room) {
   return verdict.status;
 }
 
+int report_refusal(std::uint64_t task, std::string_view verb, v1::Error error) {
+  error.set_message(fmt::format("task {} was not {}: {}", task, verb, error.message()));
+  return report(client::Error(error));
+}
+
 }  // namespace poold::ctl

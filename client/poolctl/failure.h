@@ -2,6 +2,8 @@
 
 #include <exception>
 
+#include "client/client.h"
+
 namespace poold::ctl {
 
 // Scripts rely on these.
@@ -23,5 +25,7 @@ enum ExitStatus {
 // Prints the error and what to do about it, and returns the exit status for it.
 // `can_wait_for_room` is for a verb that would wait if it were given --wait-for-room.
 int report(const std::exception& error, bool can_wait_for_room = false);
+// The same for one task of many that the daemon refused. `verb` is as in "was not retried".
+int report_refusal(std::uint64_t task, std::string_view verb, v1::Error error);
 
 }  // namespace poold::ctl

@@ -50,8 +50,7 @@ int run_verb(Syntax& program, Session& session, int argc, char** argv) {
   const Syntax::Action action = program.parse(static_cast<int>(separator - argv), argv);
   if (!action) return kSuccess;
   const std::string verb = program.chosen_verb();
-  if (session.command && verb != "submit" && verb != "run" && verb != "batch" &&
-      verb != "schedule") {
+  if (session.command && !takes_command(verb)) {
     throw std::invalid_argument(verb + " takes no command after --");
   }
   return action(session);

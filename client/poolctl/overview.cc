@@ -5,6 +5,7 @@
 
 #include "api/resources.h"
 #include "api/values.h"
+#include "poolctl/pages.h"
 
 namespace poold::ctl {
 namespace {
@@ -70,11 +71,9 @@ std::vector<v1::Node> all_nodes(client::Client& daemon) {
   std::vector<v1::Node> nodes;
   v1::ListNodesRequest request;
   request.set_page_size(UINT32_MAX);
-  do {
-    const v1::ListNodesResponse page = daemon.call(request);
+  for_each_page(daemon, request, [&](const v1::ListNodesResponse& page) {
     nodes.insert(nodes.end(), page.nodes().begin(), page.nodes().end());
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  });
   return nodes;
 }
 

@@ -51,6 +51,10 @@ std::string argument_after(const CLI::App* verb, std::size_t given) {
 
 }  // namespace
 
+bool takes_command(std::string_view verb) {
+  return verb == "submit" || verb == "run" || verb == "batch" || verb == "schedule";
+}
+
 Syntax::Syntax(const std::string& program, const std::string& summary, const std::string& footer)
     : shared_(std::make_shared<Shared>()) {
   const auto app = std::make_shared<CLI::App>(summary, program);
@@ -136,10 +140,8 @@ Syntax::Action Syntax::parse(int argc, const char* const* argv) {
     const std::string verb = chosen_verb();
     if (word.starts_with('-')) throw complain("there is no option " + word);
     if (verb.empty()) throw complain("there is no verb '" + word + "'");
-    const bool takes_command =
-        verb == "submit" || verb == "run" || verb == "batch" || verb == "schedule";
     throw complain("'" + word + "' was not expected" +
-                   (takes_command ? "; put -- before a command" : ""));
+                   (takes_command(verb) ? "; put -- before a command" : ""));
   } catch (const CLI::ParseError& error) {
     refuse_unknown_option();
     throw complain(error.what());

@@ -13,7 +13,10 @@ namespace poold::ctl {
 
 class Session;
 
-// Declares a verb's command line. CLI11 does the work, behind this door because each file that
+// Whether the verb takes a command after "--".
+bool takes_command(std::string_view verb);
+
+// Declares a verb's command line. CLI11 does the work, hidden in syntax.cc because each file that
 // includes it takes ten seconds longer to compile.
 class Syntax {
  public:

@@ -16,9 +16,7 @@ int send_edit(Session& session, const v1::EditTasksRequest& request, std::string
                : fmt::print("{} {}\n", done, count_of(response.edited_task_ids_size(), "task"));
   int status = kSuccess;
   for (const v1::RefusedEdit& refused : response.refused()) {
-    v1::Error error = refused.error();
-    error.set_message(fmt::format("task {} was not {}: {}", refused.id(), done, error.message()));
-    status = report(client::Error(error));
+    status = report_refusal(refused.id(), done, refused.error());
   }
   if (const std::uint64_t unnamed = response.refused_count() - response.refused_size())
     warn("nor were {} more", unnamed);

@@ -60,10 +60,7 @@ void add_retry(Syntax& program) {
     int status = kSuccess;
     for (const v1::Renewal& renewal : response.renewals()) {
       if (renewal.has_error()) {
-        v1::Error error = renewal.error();
-        error.set_message(
-            fmt::format("task {} was not retried: {}", renewal.retry_of(), error.message()));
-        status = report(client::Error(error));
+        status = report_refusal(renewal.retry_of(), "retried", renewal.error());
       } else if (!session.json) {
         fmt::print("{}\n", renewal.id());
       }

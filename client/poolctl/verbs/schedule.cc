@@ -2,6 +2,7 @@
 #include "cron/timetable.h"
 #include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/pages.h"
 #include "poolctl/print.h"
 #include "poolctl/task_options.h"
 #include "poolctl/verbs.h"
@@ -81,21 +82,19 @@ int list_schedules(Session& session) {
   constexpr std::size_t kWidestWork = 40;
   Table table;
   table.add({"NAME", "STATE", "CRON", "ZONE", "NEXT", "OWNER", "WORK", "LAST"});
-  v1::ListSchedulesRequest request;
-  do {
-    const v1::ListSchedulesResponse page = session.daemon().call(request);
-    for (const v1::Schedule& schedule : page.schedules()) {
-      if (session.json) print_json(schedule);
-      const v1::ScheduleSpec& spec = schedule.spec();
-      const auto or_dash = [](Text text) { return text.empty() ? "-" : text; };
-      table.add({schedule.name(), word_for(schedule.state()), spec.cron(),
-                 or_dash(spec.time_zone()), describe_next_tick(schedule),
-                 schedule.from_file() ? "(file)" : or_dash(schedule.owner()),
-                 shortened(describe_work(spec.task()), kWidestWork),
-                 schedule.reason().empty() ? schedule.last_outcome() : schedule.reason()});
-    }
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  for_each_page(
+      session.daemon(), v1::ListSchedulesRequest(), [&](const v1::ListSchedulesResponse& page) {
+        for (const v1::Schedule& schedule : page.schedules()) {
+          if (session.json) print_json(schedule);
+          const v1::ScheduleSpec& spec = schedule.spec();
+          const auto or_dash = [](Text text) { return text.empty() ? "-" : text; };
+          table.add({schedule.name(), word_for(schedule.state()), spec.cron(),
+                     or_dash(spec.time_zone()), describe_next_tick(schedule),
+                     schedule.from_file() ? "(file)" : or_dash(schedule.owner()),
+                     shortened(describe_work(spec.task()), kWidestWork),
+                     schedule.reason().empty() ? schedule.last_outcome() : schedule.reason()});
+        }
+      });
   if (!session.json) table.flush();
   return kSuccess;
 }

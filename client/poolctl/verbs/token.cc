@@ -1,6 +1,7 @@
 #include "api/values.h"
 #include "poolctl/arguments.h"
 #include "poolctl/format.h"
+#include "poolctl/pages.h"
 #include "poolctl/print.h"
 #include "poolctl/verbs.h"
 
@@ -60,9 +61,7 @@ std::string describe_expiry(const v1::Token& token) {
 int list(Session& session) {
   Table table;
   table.add({"NAME", "ROLE", "COMMANDS", "CREATED", "POOLS", "EXPIRES", "LAST USED"});
-  v1::ListTokensRequest request;
-  do {
-    const v1::ListTokensResponse page = session.daemon().call(request);
+  for_each_page(session.daemon(), v1::ListTokensRequest(), [&](const v1::ListTokensResponse& page) {
     for (const v1::Token& token : page.tokens()) {
       if (session.json) print_json(token);
       table.add({token.name(), word_for(token.role()),
@@ -72,8 +71,7 @@ int list(Session& session) {
                  describe_expiry(token),
                  token.has_last_use_time() ? describe_time(token.last_use_time()) : "never"});
     }
-    request.set_page_token(page.next_page_token());
-  } while (!request.page_token().empty());
+  });
   if (!session.json) table.flush();
   return kSuccess;
 }

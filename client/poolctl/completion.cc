@@ -118,7 +118,7 @@ Choices values_for(Session& session, const Syntax::Place& place) {
 }
 
 // Takes up the options on the line that say which daemon is meant.
-void aim(Session& session, const std::vector<std::string>& global_options) {
+void apply_global_options(Session& session, const std::vector<std::string>& global_options) {
   Syntax syntax("poolctl", "", "");
   session.declare(syntax);
   syntax.action([](Session&) { return kSuccess; });
@@ -145,7 +145,7 @@ void complete(const Syntax& program, std::vector<std::string> words) try {
   Choices choices = typed.starts_with('-') ? place.options : place.next_verbs;
   if (place.parameter.starts_with('-') || choices.empty()) {
     Session session;
-    aim(session, place.global_options);
+    apply_global_options(session, place.global_options);
     choices = values_for(session, place);
   }
   for (const auto& [word, help] : choices) {

@@ -29,7 +29,7 @@ void on_interrupt(std::function<void(int)> handle) {
 void leave_at(std::chrono::steady_clock::time_point deadline, int status, std::string message) {
   std::thread([=, line = "poolctl: " + std::move(message) + "\n"] {
     std::this_thread::sleep_until(deadline);
-    // Past stdio, whose locks a blocked write may hold.
+    // This bypasses stdio, whose locks a blocked write may hold.
     if (pollfd writable{STDERR_FILENO, POLLOUT}; poll(&writable, 1, 0) == 1)
       std::ignore = write(STDERR_FILENO, line.data(), line.size());
     _exit(status);

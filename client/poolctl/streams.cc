@@ -17,7 +17,7 @@ std::atomic<bool> survives_broken_pipe{false};
 std::atomic<int> first_output_failure{0};
 
 // Returns the errno, or 0. O_NONBLOCK is shared with other processes, so it is not ours to clear.
-int write_patiently(int fd, std::string_view bytes) {
+int write_blocking(int fd, std::string_view bytes) {
   while (!bytes.empty()) {
     if (const ssize_t written = write(fd, bytes.data(), bytes.size()); written >= 0) {
       bytes.remove_prefix(written);
@@ -33,8 +33,7 @@ int write_patiently(int fd, std::string_view bytes) {
 
 ssize_t write_stdout(void* /*cookie*/, const char* data, std::size_t size) {
   // Nothing is written after a gap.
-  if (first_output_failure == 0)
-    first_output_failure = write_patiently(STDOUT_FILENO, {data, size});
+  if (first_output_failure == 0) first_output_failure = write_blocking(STDOUT_FILENO, {data, size});
   if (first_output_failure == 0) return static_cast<ssize_t>(size);
   if (first_output_failure == EPIPE && !survives_broken_pipe) {
     std::signal(SIGPIPE, SIG_DFL);
@@ -45,7 +44,7 @@ ssize_t write_stdout(void* /*cookie*/, const char* data, std::size_t size) {
 }
 
 ssize_t write_stderr(void* /*cookie*/, const char* data, std::size_t size) {
-  write_patiently(STDERR_FILENO, {data, size});
+  write_blocking(STDERR_FILENO, {data, size});
   return static_cast<ssize_t>(size);
 }
 
@@ -83,7 +82,7 @@ void write_output(std::string_view bytes) {
 
 void write_error_output(std::string_view bytes) {
   flush_output();
-  if (const int failure = write_patiently(STDERR_FILENO, bytes)) throw OutputError(failure);
+  if (const int failure = write_blocking(STDERR_FILENO, bytes)) throw OutputError(failure);
 }
 
 void flush_output() {

@@ -148,8 +148,7 @@ v1::Call TaskOptions::call(Session& session) const {
   if (command_.ByteSizeLong() > 0 || inherit_env_ || input_file_) {
     throw std::invalid_argument(
         "--bash, --linger, --cwd, --env, --inherit-env, --stdin, --put, --get and --memory-limit "
-        "are for "
-        "commands, not handlers");
+        "are for commands, not handlers");
   }
   if (payload_ && payload_file_)
     throw std::invalid_argument("give --payload or --payload-file, not both");

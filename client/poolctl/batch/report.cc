@@ -52,7 +52,7 @@ void BatchReport::refused(const std::string& note, const std::string& why) {
   const std::lock_guard lock(mutex_);
   ++refused_;
   ++done_;
-  // A mistake in the options meets every item.
+  // A mistake in the options is refused for every item, and is named only once.
   if (std::exchange(last_refusal_, why) == why) {
     ++failures_;
   } else {

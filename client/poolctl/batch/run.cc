@@ -51,8 +51,8 @@ void BatchRun::run(ItemSource& items) {
                [this](const Item& item) { finish(item); },
                [this] {
                  flush();
-                 // As soon as it can be, so that it does not depend on this process. But it may
-                 // want to read the results.
+                 // The command of --then is submitted as early as possible, so that it runs even if
+                 // poolctl is killed. But it may want to read the file of --results.
                  if (!results_ && plan_.halt_after == 0) submit_follow_up_once();
                });
     if (is_halted_) halt();
@@ -125,7 +125,7 @@ void BatchRun::finish(const Item& item) {
     report_.refused(item.note, item.error->message());
     if (results_)
       results_->add_unfinished(pending.position, pending.item, 0, item.error->message());
-    // Anything else would meet the remaining items too.
+    // Any other refusal would be the same for the remaining items, so it ends the batch.
     const auto reason = item.error->reason();
     if (reason != v1::ERROR_REASON_INVALID_REQUEST && reason != v1::ERROR_REASON_TOO_LARGE) {
       stop_for(std::make_exception_ptr(client::Error(*item.error)));
@@ -188,7 +188,8 @@ void BatchRun::flush() {
   if (__fpending(stdout) > 0) write(&flush_output);
 }
 
-// The stream has been given up, so that the room which this frees admits nothing more.
+// Cancels what has not started. The stream has been abandoned first, or the daemon would admit more
+// items into the room that this frees.
 void BatchRun::halt() {
   v1::CancelTasksRequest request;
   v1::TaskFilter& unstarted = *request.mutable_filter();

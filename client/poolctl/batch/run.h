@@ -92,7 +92,7 @@ class BatchRun {
   std::atomic<std::uint64_t> added_{0};
   std::atomic<bool> has_added_all_{false};
 
-  // The main thread's.
+  // Only the main thread touches these.
   std::uint64_t answered_ = 0;
   std::uint64_t failures_ = 0;
   std::vector<std::uint64_t> ids_;  // Only for a follow-up.

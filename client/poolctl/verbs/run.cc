@@ -36,7 +36,7 @@ void cancel(Session& session, std::uint64_t id) {
 }
 
 // A broken pipe would have ended the command in a shell, so it cancels the task, as Ctrl-C does.
-void account_for(Session& session, std::uint64_t id, const OutputError& error) {
+void handle_output_error(Session& session, std::uint64_t id, const OutputError& error) {
   warn("{}", error.what());
   if (error.code() != std::errc::broken_pipe) return warn("task {} was not cancelled", id);
   cancel(session, id);
@@ -77,7 +77,7 @@ int run(Session& session, const TaskOptions& options) {
     const bool has_files = save_files(request.id(), relayed.result->files());
     return relayed.missed_output || !has_files ? kRunFailure : status;
   } catch (const OutputError& error) {
-    account_for(session, request.id(), error);
+    handle_output_error(session, request.id(), error);
     return kRunFailure;
   }
 }

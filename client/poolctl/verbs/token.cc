@@ -11,7 +11,8 @@ namespace {
 using Text = const std::string&;
 
 int create(Session& session, v1::CreateTokenRequest& request) {
-  // A daemon that knows neither time sends both back as they came. Any other clears this one.
+  // Release 1.0 would ignore the expiry, and send it back as an unknown field. So last_use_time is
+  // set as a probe: a newer daemon clears it, and an older one sends that back too.
   if (request.token().has_expire_time()) request.mutable_token()->mutable_last_use_time();
   const v1::CreateTokenResponse response = session.daemon().call(request);
   if (response.token().has_last_use_time() ||

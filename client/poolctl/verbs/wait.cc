@@ -33,7 +33,7 @@ class Waiter {
     if (options_.deadline) {
       time_out_at(std::max(*options_.deadline, std::chrono::steady_clock::now() + kLeastTimeToAsk));
     }
-    if (selection.ids.empty()) warn_of_standstills();
+    if (selection.ids.empty()) warn_of_stopped_pools();
     progress_.emplace(session_.daemon(), selection.ids, filter);
     if (!selection.ids.empty()) {
       wait_for(selection.ids);
@@ -67,13 +67,13 @@ class Waiter {
     fmt::print("{}\n", line);
   }
 
-  void warn_of_standstills() {
+  void warn_of_stopped_pools() {
     const std::string& only = options_.selection.filter.pool();
     const v1::GetStatsResponse stats = session_.daemon().call(v1::GetStatsRequest());
     for (const v1::Pool& pool : stats.pools()) {
-      const bool stands_still = pool.paused() || pool.state() == v1::POOL_STATE_TERMINATED;
+      const bool is_stopped = pool.paused() || pool.state() == v1::POOL_STATE_TERMINATED;
       const std::uint64_t held = pool.stats().queued_count() + pool.stats().waiting_count();
-      if (!stands_still || held == 0 || (!only.empty() && only != pool.name())) continue;
+      if (!is_stopped || held == 0 || (!only.empty() && only != pool.name())) continue;
       warn("pool {} is {}, and holds {}", pool.name(), describe_state(pool),
            count_of(held, "task"));
     }

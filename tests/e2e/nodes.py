@@ -193,6 +193,15 @@ class Server(Daemon):
         self._port_holder.close()
 
 
+def check_logs(folder):
+    """Shows the end of each daemon's log, and fails if one has crashed."""
+    for log in sorted(folder.glob("**/log")):
+        text = log.read_text()
+        print(f"---- {log}\n{text[-3000:]}")
+        assert "Sanitizer" not in text and "runtime error" not in text and "was terminated" not in text
+        assert not any(f"ended by signal {number}\n" in text for number in (4, 6, 7, 8, 11))
+
+
 @pytest.fixture
 def start_server(folder):
     """Starts the test's Server. It runs no task itself, unless `works`."""
@@ -205,8 +214,4 @@ def start_server(folder):
     yield start
     for server in made:
         server.close()
-    for log in sorted(folder.glob("**/log")):
-        text = log.read_text()
-        print(f"---- {log}\n{text[-3000:]}")
-        assert "Sanitizer" not in text and "runtime error" not in text and "was terminated" not in text
-        assert not any(f"ended by signal {number}\n" in text for number in (4, 6, 7, 8, 11))
+    check_logs(folder)

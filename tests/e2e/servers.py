@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from harness import Daemon, eventually, is_alive
-from nodes import Node, Server
+from nodes import Node, Server, check_logs
 
 
 class Peer(Server):
@@ -100,8 +100,4 @@ def new_fleet(folder):
     yield make
     for fleet in made:
         fleet.close()
-    for log in sorted(folder.glob("**/log")):
-        text = log.read_text()
-        print(f"---- {log}\n{text[-3000:]}")
-        assert "Sanitizer" not in text and "runtime error" not in text and "was terminated" not in text
-        assert not any(f"ended by signal {number}\n" in text for number in (4, 6, 7, 8, 11))
+    check_logs(folder)

@@ -80,7 +80,7 @@ void parse_filter(std::string_view input) {
   if (!filter.ParseFromString(std::string(input))) return;
   unless_refused<model::Refusal>([&] {
     const model::Filter checked(filter, model::Caller::local_admin());
-    require(model::since_of(filter) >= 0 && model::until_of(filter) >= 0);
+    require((!filter.has_since() || model::since_of(filter) >= 0) && model::until_of(filter) >= 0);
   });
 }
 

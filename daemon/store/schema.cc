@@ -3,6 +3,8 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "common/posix.h"
 
 namespace poold::store {
@@ -95,7 +97,9 @@ std::int64_t verify(Connection& database, std::int64_t newest) try {
 // In one transaction, so that after a failure the previous release can still open the store.
 void migrate(Connection& database, std::int64_t from, std::span<const Migration> steps) try {
   database.transaction([&] {
-    for (const Migration& step : steps) step(database);
+    for (const Migration& step : steps) {
+      if (step) step(database);
+    }
     database.run_script(fmt::format("PRAGMA user_version = {}", from + std::ssize(steps)));
   });
 } catch (const std::exception& error) {
@@ -106,7 +110,10 @@ void migrate(Connection& database, std::int64_t from, std::span<const Migration>
 }  // namespace
 
 std::span<const Migration> migrations() {
-  static const std::vector<Migration> kLadder = {};
+  static const std::vector<Migration> kLadder = {
+      // To format 2. Release 1.0 would ignore holds and expiry, and take a node for an admin.
+      nullptr,
+  };
   return kLadder;
 }
 
@@ -125,7 +132,10 @@ fs::path prepare_database(const fs::path& state_dir, std::span<const Migration> 
   Connection database(file);
   const std::int64_t newest = 1 + std::ssize(ladder);
   const std::int64_t format = verify(database, newest);
-  if (format < newest) migrate(database, format, ladder.subspan(format - 1));
+  const std::span<const Migration> steps = ladder.subspan(format - 1);
+  if (std::ranges::any_of(steps, [](const Migration& step) { return step != nullptr; })) {
+    migrate(database, format, steps);
+  }
   return file;
 }
 

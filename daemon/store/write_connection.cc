@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "common/cleanup.h"
+#include "store/schema.h"
 
 namespace poold::store {
 namespace {
@@ -94,6 +95,7 @@ void WriteConnection::write_once(Purpose purpose, const std::function<void()>& b
   bool is_committing = false;
   try {
     database_.transaction([&] {
+      if (!has_written_format_) write_format();
       body();
       require_room(purpose);
       is_committing = true;
@@ -105,6 +107,7 @@ void WriteConnection::write_once(Purpose purpose, const std::function<void()>& b
         is_committing && error.cause != Cause::kDiskFull && error.cause != Cause::kWriteFailed;
     throw;
   }
+  has_written_format_ = true;
   // What reaches the log takes the failed transaction's place there, and breaks its checksums.
   if (log_pages_ != log_pages_before) is_in_doubt_ = false;
   if (log_pages_ - log_pages_before > kPagesOfSmallCommit) {
@@ -112,12 +115,14 @@ void WriteConnection::write_once(Purpose purpose, const std::function<void()>& b
   }
 }
 
+// prepare_database() may have left this to the first commit.
+void WriteConnection::write_format() {
+  database_.run_script(fmt::format("PRAGMA user_version = {}", 1 + migrations().size()));
+}
+
 // The smallest transaction that reaches the log: the first page, as it is.
 void WriteConnection::write_nothing() {
-  write_once(Purpose::kFreeSpace, [this] {
-    database_.run_script(
-        fmt::format("PRAGMA user_version = {}", database_.scalar("PRAGMA user_version")));
-  });
+  write_once(Purpose::kFreeSpace, [this] { write_format(); });
 }
 
 void WriteConnection::recover_from(const SqliteError& error) noexcept {

@@ -41,6 +41,7 @@ class WriteConnection {
 
  private:
   void write_once(Purpose purpose, const std::function<void()>& body);
+  void write_format();
   void write_nothing();
   void recover_from(const SqliteError& error) noexcept;
   void require_room(Purpose purpose);
@@ -57,6 +58,7 @@ class WriteConnection {
   std::int64_t allocated_bytes_ = 0;  // Of the database, which may be more than its size.
   int log_pages_ = 0;
   int next_checkpoint_ = 0;  // In pages of log.
+  bool has_written_format_ = false;
   bool is_trimmed_ = false;
   bool is_in_doubt_ = false;
 };

@@ -14,7 +14,6 @@ from harness import ROOT, Daemon, eventually
 
 CONFIG = "pools.default.queue = 'unbounded'\npools.default.core = 2\n"
 BATCH = 10_000  # A task cannot depend on one of its own batch.
-LOGGED_ONLY = 100  # So many of the newest tasks are in poold.db-wal alone.
 LOOKED_UP = 1000  # Of so many tasks the payload, result and output are read through the API.
 
 
@@ -96,9 +95,7 @@ class OldStore:
             daemon.ctl("pool", "create", pool, "--queue", "unbounded")
             daemon.ctl("pool", "pause", pool)
         self._submit(daemon, [1])
-        self._submit(daemon, range(2, self.count - LOGGED_ONLY + 1))
-        daemon.stop()
-        self._submit(daemon.start(), range(self.count - LOGGED_ONLY + 1, self.count + 1))
+        self._submit(daemon, range(2, self.count + 1))
 
     def _submit(self, daemon, ids):
         api = daemon.api()

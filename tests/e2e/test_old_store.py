@@ -8,14 +8,15 @@ import shutil
 import subprocess
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 from api import task, task_service
-from breakpoints import Breakpoint
+from breakpoints import Breakpoint, kill_with_children
 from disks import Ext4
-from harness import BIN, PATIENCE, bytes_under, eventually, memory
+from harness import BIN, PATIENCE, Daemon, bytes_under, eventually, memory
 from old_store import CONFIG, OldStore, listing
 from postgres import database, shared_cluster  # noqa: F401
 from test_upgrade import OLD, pytestmark  # noqa: F401
@@ -66,22 +67,32 @@ def test_it_opens_whole(store, prepare):
     assert_unfinished_work_runs(daemon.start())
 
 
-@pytest.mark.parametrize("point", [("read", "*/poold.db", COUNT // 50), ("write", "*/poold.db", 5),
+@pytest.mark.parametrize("point", [("read", "*/poold.db", COUNT // 50), ("write", "*/poold.db", 2),
                                    ("write", "*/poold.db-wal", 1), ("write", "*/poold.db-wal", 2)],
                          ids=["checking it", "emptying its log", "with its log emptied", "at the first commit"])
 def test_it_opens_whole_after_a_kill(store, prepare, folder, point):
     victim = prepare(CONFIG, env=Breakpoint(folder, *point).env)
     store.copy_to(victim.state)
     Breakpoint.kill_there(victim.launch(), PATIENCE)
+    # Nothing was committed, so there is still a way back.
+    (back := folder / "back").mkdir()
+    with closing(Daemon(back, CONFIG, program=OLD / "bin/poold")) as old:
+        shutil.copytree(victim.state, old.state)
+        assert old.start().state_of(COUNT - 1) == "SUCCEEDED"
+    shutil.rmtree(back)
     assert_opens_whole(prepare(CONFIG).start(), store)
 
 
-def test_release_1_0_opens_it_again(store, prepare):
+@pytest.mark.parametrize("how", ["crashed", "stopped"])
+def test_release_1_0_refuses_it_after_the_first_commit(store, prepare, how):
     daemon = prepare(CONFIG)
     store.copy_to(daemon.state)
-    daemon.start().ctl("run", "--", "true")
-    daemon.stop()
-    assert_opens_whole(prepare(CONFIG, program=OLD / "bin/poold").start(), store)
+    daemon.start().ctl("token", "create", "nodes", "--role", "node")
+    kill_with_children(daemon.process) if how == "crashed" else daemon.stop()
+    assert prepare(CONFIG, program=OLD / "bin/poold").launch().wait(PATIENCE) == 1
+    assert "has format 2, from a newer poold; this one reads 1. It was left as found" in daemon.log()
+    store.assert_has_its_rows_in(daemon.state)
+    assert "nodes" in daemon.start().ctl("token", "list").out
 
 
 @pytest.fixture

@@ -1,15 +1,28 @@
-"""What a release promised still holds. `record_release.py` adds a release to tests/released."""
+"""What a release promised still holds. `./dev record-release` adds a release to tests/released."""
 
+import gzip
 import json
+import subprocess
 import tarfile
+import tomllib
 
 import pytest
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
-from harness import ROOT
-from record_release import current_api, everything_in
+from api import echo, task_service
+from clock import Clock
+from harness import BIN, ROOT, eventually
+from postgres import database, programs, shared_cluster  # noqa: F401
+from record_release import current_api, current_protocols, everything_in, timed_state_of, with_token
 
 RELEASES = sorted(folder for folder in (ROOT / "tests/released").iterdir() if folder.is_dir())
+LATER_RELEASES = RELEASES[1:]  # Than 1.0.
+LATER_STORES = [(release, store) for release in LATER_RELEASES for store in ("sqlite", "postgres")]
+pytestmark = pytest.mark.sqlite("each test chooses its store")
+
+
+def name_of(parameter):
+    return getattr(parameter, "name", parameter)
 
 
 def promises_of(descriptor_set):
@@ -46,27 +59,71 @@ def assert_includes(now, then):
         assert now == then
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
+@pytest.mark.parametrize("release", RELEASES, ids=name_of)
 def test_the_api_has_only_grown(release):
     released = promises_of((release / "api.binpb").read_bytes())
     assert len(released) > 100 and released - promises_of(current_api()) == set()
 
 
-@pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
-@pytest.mark.sqlite("test_import.py moves it into PostgreSQL")
-def test_the_state_folder_opens_whole(release, start, folder):
-    with tarfile.open(release / "state.tar.gz") as archive:
-        archive.extractall(folder)
-    expected = json.loads((release / "expected.json").read_text())
-    daemon = start((release / "poold.toml").read_text(), "--listen", f"unix:{folder}/poold.sock", "--listen", "127.0.0.1:0")
+@pytest.mark.parametrize("release", LATER_RELEASES, ids=name_of)
+def test_the_protocols_and_records_have_only_grown(release):
+    released = promises_of((release / "protocols.binpb").read_bytes())
+    assert len(released) > 100 and released - promises_of(current_protocols()) == set()
+
+
+def test_the_programs_and_the_python_package_have_one_version():
+    version = tomllib.loads((ROOT / "client/python/pyproject.toml").read_text())["project"]["version"]
+    for program in ("poold", "poolctl"):
+        assert subprocess.check_output([BIN / program, "--version"], text=True) == f"{program} {version}\n"
+
+
+@pytest.fixture
+def restore(request, release, store, folder):
+    """Puts a release's store in place. Returns the arguments of a daemon for it, and what that must find."""
+    arguments = [(release / "poold.toml").read_text(), "--listen", f"unix:{folder}/poold.sock", "--listen", "127.0.0.1:0"]
+    if store == "sqlite":
+        with tarfile.open(release / "state.tar.gz") as archive:
+            archive.extractall(folder)
+        return arguments, json.loads((release / "expected.json").read_text())
+    url = shared_cluster().url(request.getfixturevalue("database"))
+    subprocess.run([programs() / "psql", "-Xq", "-v", "ON_ERROR_STOP=1", url], check=True, stdout=subprocess.DEVNULL,
+                   input=gzip.decompress((release / "postgres.sql.gz").read_bytes()))
+    return [*arguments, "--store", url], json.loads((release / "postgres-expected.json").read_text())
+
+
+@pytest.mark.parametrize("release, store", [(RELEASES[0], "sqlite"), *LATER_STORES], ids=name_of)
+def test_the_store_opens_whole(restore, start):
+    arguments, expected = restore
+    daemon = start(*arguments)
     assert_includes(everything_in(daemon), expected["contents"])
 
     assert daemon.ids("--label", "kind=small") == [1]
-    remote = ["--addr", daemon.json("health")["listen"][1], "--ca-cert", daemon.state / "tls/server.crt"]
-    again = daemon.ctl(*remote, "submit", "--handler", "echo", "--request-id", "once", env={"POOLD_TOKEN": expected["token"]})
-    assert daemon.show(again.out.strip())["owner"] == "app"
-    newest = daemon.shell("true")
-    assert int(again.out) < newest == len(expected["contents"]["tasks"]) + 1
-    low, high = daemon.ids("--state", "queued")
+    again = int(with_token(daemon, expected["token"], "submit", "--handler", "echo", "--request-id", "once").out)
+    assert daemon.show(again)["owner"] == "app"
+    assert again <= int(expected["contents"]["tasks"][-1]["id"]) < daemon.shell("true")
+    low, high = daemon.ids("--pool", "held", "--state", "queued")
     daemon.ctl("pool", "resume", "held")
     assert daemon.wait(high)["end_time"] <= daemon.wait(low)["end_time"]
+
+
+@pytest.mark.parametrize("release, store", LATER_STORES, ids=name_of)
+@pytest.mark.unsanitized
+def test_the_store_carries_on_from_the_moment_of_its_recording(restore, start, store, folder):
+    arguments, expected = restore
+    (folder / "deliver").touch()
+    daemon = start(*arguments, env=Clock(folder, expected["time"]).env)
+    assert all(expected["timed_state"].values())
+    assert_includes(timed_state_of(daemon), expected["timed_state"])
+    assert store == "sqlite" or expected["authority"] in (daemon.state / "tls/server.crt").read_text()
+
+    owed = daemon.ids("--pool", "hooked")
+    (folder / "delivered").touch()
+    eventually(lambda: sorted(map(int, (folder / "delivered").read_text().split())) == owed != [])
+
+    api = daemon.api()
+    throttled = api.submit(echo(pool="keyed", key="used")).id
+    assert api.tasks.ExplainTask(task_service.ExplainTaskRequest(id=throttled)).obstacle == task_service.OBSTACLE_KEY
+    (edited,) = daemon.ids("--name", "renamed")
+    assert api.submit(echo(unique="only")).id == edited
+    assert api.submit(echo(hold=True, unique="only", request_id="edited", not_before={"seconds": 4_000_000_000})).id == edited
+    assert daemon.wait(daemon.ctl("schedule", "run", "paused").out.strip())["owner"] == "app"

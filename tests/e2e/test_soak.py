@@ -4,23 +4,20 @@ import collections
 import itertools
 import math
 import os
-import random
 import signal
-import statistics
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import poold
 from api import activity_service, echo, error, shell, task, task_service
-from harness import ROOT, bytes_under, eventually, memory, proc_status
+from harness import ROOT, bytes_under, eventually, proc_status
 from http_api import CONFIG as HTTP
 from http_api import Http
+from local_users import Machine
 from nodes import start_server  # noqa: F401
+from soak import SECONDS, Usage, repeat_together
 
-SECONDS = int(os.environ.get("POOLD_SOAK_SECONDS", 8))
 OPEN_WAITS = 1000
 POOLS = {"default": "abort", "oldest": "discard_oldest", "fleeting": "discard"}
 FINAL_STATES = ["succeeded", "failed", "timed_out", "cancelled", "discarded", "interrupted"]
@@ -28,25 +25,24 @@ WORKER = f'worker = ["python3", "{ROOT}/examples/worker.py"]'
 NODE = f'kill_grace = "200ms"\nresources.gpus = ["0"]\nhandlers.upper.{WORKER}'
 
 
-def configuration(max_tasks):
+def configuration(max_tasks, machine):
     pools = "".join(f'pools.{name} = {{core = 2, max = 4, queue = 50, keep_alive = "200ms", policy = "{policy}", '
                     f'key_limit = 1, durable = {str(name != "fleeting").lower()}}}\n' for name, policy in POOLS.items())
-    return pools + HTTP + f"""kill_grace = "200ms"
+    text = pools + HTTP + f"""kill_grace = "200ms"
         retention = {{max_tasks = 3000, max_bytes = "30MiB", max_memory_tasks = 2000}}
         pools.calm = {{workers = 4, fair_share = true}}
         hooks.note = {{pools = ["calm"], run = ["sh", "-c", "echo $POOLD_TASK_ID >> ends"]}}
         schedules.tick = {{cron = "* * * * *", pool = "calm", overlap = "replace", shell = "sleep 0.5"}}
-        handlers.upper = {{{WORKER}, max_tasks = {max_tasks}}}"""
+        handlers.upper = {{{WORKER}, max_tasks = {max_tasks}}}
+        pools.lab.workers = 1"""
+    return machine.config(text, users='pools = ["lab"]') if machine else text
 
 
 class Soak:
-    """Each activity is one step, repeated on a thread of its own. Sleeps set their pace.
+    """Each activity is one step. POOLS are overloaded, and what must succeed goes to the pool "calm"."""
 
-    POOLS are overloaded. What must succeed goes to the pool "calm".
-    """
-
-    def __init__(self, daemon, node, client, executor):
-        self.daemon, self.node, self.client, self.executor = daemon, node, client, executor
+    def __init__(self, daemon, node, machine, client, executor):
+        self.daemon, self.machine, self.client, self.executor = daemon, machine, client, executor
         self.http = Http.of(daemon)
         self.api = daemon.api()
         self.server = daemon.server_pid()
@@ -55,7 +51,8 @@ class Soak:
         self.latest = collections.deque(maxlen=100)
         self.stalled_reads = 0
         self.calm = []  # How many tasks each step has given that pool.
-        self.samples = []
+        self.usage = Usage([self.server, daemon.process.pid, node.server_pid(), node.process.pid],
+                           threads=lambda: int(proc_status(self.server)["Threads"]), disk=lambda: bytes_under(daemon.state))
         self.chores = itertools.cycle([["roll upper"], ["schedule run tick"] * 2, ["node drain far", "node resume far"],
                                        ["clean --name http"], [] if daemon.databases else ["backup backup.tar"]])
 
@@ -136,7 +133,7 @@ class Soak:
         self.daemon.ctl("pool", "set", dice.choice(list(POOLS)), "--core", dice.randint(1, 3),
                         "--max", dice.randint(3, 6), "--queue", dice.randint(20, 80))
         if dice.random() < 0.2:
-            self.daemon.configure(configuration(dice.randint(100, 500)))
+            self.daemon.configure(configuration(dice.randint(100, 500), self.machine))
             self.daemon.ctl("reload")
         time.sleep(dice.uniform(0, 1))
 
@@ -150,44 +147,27 @@ class Soak:
         time.sleep(dice.uniform(0, 2))
         self.daemon.kill_clients()
 
-    def sample(self, _):
-        pids = (self.server, self.daemon.process.pid, self.node.server_pid(), self.node.process.pid)
-        self.samples.append({"memory": sum(map(memory, pids)),
-                             "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in pids),
-                             "threads": int(proc_status(self.server)["Threads"]),
-                             "disk": bytes_under(self.daemon.state)})
-        time.sleep(SECONDS / 200)
+    def use_as_a_local_user(self, dice):
+        alice = self.machine.alice
+        assert alice.ctl("run", "--pool", "lab", "--", "id", "-u").stdout == f"{alice.uid}\n"
+        time.sleep(dice.uniform(0, 1))
 
     def run(self):
-        is_over = threading.Event()
-
-        def repeat(seed, step):
-            dice = random.Random(seed)
-            try:
-                while not is_over.is_set():
-                    step(dice)
-            finally:
-                is_over.set()
-
-        steps = [self.offer, self.cancel, self.administer, self.stall_and_vanish, self.sample, self.edit, self.use_http,
-                 self.follow_changes, self.use_python, self.sweep_on_a_gpu, self.operate]
-        with ThreadPoolExecutor(len(steps)) as threads:
-            activities = [threads.submit(repeat, seed, step) for seed, step in enumerate(steps)]
-            is_over.wait(SECONDS)
-            is_over.set()
-        for activity in activities:
-            activity.result()
+        steps = [self.offer, self.cancel, self.administer, self.stall_and_vanish, self.usage.sample, self.edit,
+                 self.use_http, self.follow_changes, self.use_python, self.sweep_on_a_gpu, self.operate]
+        repeat_together(steps + [self.use_as_a_local_user] * bool(self.machine))
 
 
 @pytest.mark.timeout(SECONDS + 180)
-def test_the_counts_reconcile_and_use_levels_off(start_server):  # noqa: F811
-    daemon = start_server(configuration(100), works=True)
+def test_the_counts_reconcile_and_use_levels_off(start_server, folder):  # noqa: F811
+    machine = Machine(folder, None) if os.geteuid() == 0 else None  # Local users need a daemon that runs as root.
+    daemon = start_server(configuration(100, machine), works=True, launcher=machine.launcher if machine else ())
     node = daemon.add_node("far", "--slots", 2, "--node-label", "kind=remote", "--pool", "default", "--pool", "calm",
                            config=NODE)
     daemon.ctl("pool", "create", "side")
     awaited = daemon.shell("true", "--pool", "side", "--delay", "100d")
     with poold.Client(daemon.address) as client, poold.Executor(client=client, pool="calm") as executor:
-        soak = Soak(daemon, node, client, executor)
+        soak = Soak(daemon, node, machine, client, executor)
         waits = [soak.api.open_wait(awaited) for _ in range(OPEN_WAITS)]
         soak.run()
     daemon.ctl("schedule", "pause", "tick")
@@ -208,11 +188,4 @@ def test_the_counts_reconcile_and_use_levels_off(start_server):  # noqa: F811
         print(pool, soak.offered[pool], "submitted", counts)
         assert sum(counts.values()) == soak.offered[pool] and counts["rejected"] == soak.rejected[pool]
         assert counts["rejected"] + counts["discarded"] > 0
-
-    quarter = len(soak.samples) // 4
-    for figure in soak.samples[0]:
-        early, late = (statistics.median(sample[figure] for sample in soak.samples[at:at + quarter])
-                       for at in (quarter, 3 * quarter))
-        print(f"{figure}: {early:.0f} in the second quarter, {late:.0f} in the last")
-        if SECONDS >= 300:  # The history takes a while to reach its bounds.
-            assert late <= 1.2 * early
+    soak.usage.check_it_levels_off()

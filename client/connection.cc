@@ -1,7 +1,6 @@
 #include "client/connection.h"
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/match.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <grpcpp/create_channel.h>
@@ -29,7 +28,7 @@ constexpr int kPingTimeoutMs = 20'000;
 constexpr int kConnectTimeoutMs = 4'000;
 constexpr int kQuickPingIntervalMs = 6'000;
 constexpr int kQuickPingTimeoutMs = 6'000;
-// A standby does not listen while it takes over, so for a moment no server may.
+// A standby restarts to take over, so for a moment every server may refuse or drop a connection.
 constexpr auto kLongestTakeOver = 5s;
 
 // A socket's path may have commas.
@@ -230,7 +229,6 @@ void Connection::with_retries(const Body& body, Client::Deadline deadline) {
     if (!error) return;
     if (!give_up || was_connected) give_up = Clock::now() + options_.reconnect_for;
     const bool may_be_taking_over = has_several_addresses() && is_lost_connection(*error) &&
-                                    absl::StrContains(error->what(), "Connection refused") &&
                                     Clock::now() - start < kLongestTakeOver;
     if (!(may_be_taking_over || may_come_back(*error)) || Clock::now() > *give_up) {
       throw Error(*error);

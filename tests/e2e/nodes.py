@@ -17,10 +17,10 @@ from harness import Daemon, children, eventually, is_alive
 
 class Proxy:
     """Passes connections from a loopback port on to `target`. Each byte is late by `delay` seconds, and with a `rate`
-    each direction carries that many bytes a second."""
+    each direction carries that many bytes a second. It hangs up on the first `drops` connections."""
 
-    def __init__(self, target, delay=0, rate=None, host="127.0.0.1"):
-        self.delay, self.rate = delay, rate
+    def __init__(self, target, delay=0, rate=None, host="127.0.0.1", drops=0):
+        self.delay, self.rate, self.drops = delay, rate, drops
         self._target = target
         self._is_open = threading.Event()
         self._is_open.set()
@@ -53,6 +53,10 @@ class Proxy:
         host, port = self._target.rsplit(":", 1)
         with suppress(OSError):
             while near := self._listener.accept()[0]:
+                if self.drops:
+                    self.drops -= 1
+                    near.close()
+                    continue
                 try:
                     far = socket.create_connection((host, int(port)))
                 except OSError:

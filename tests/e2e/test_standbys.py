@@ -110,6 +110,11 @@ def test_clients_and_nodes_find_the_leader_from_a_standby(fleet):
     assert fleet.json("--addr", b.tcp_address, "health", status=1)["server_pid"] == b.server_pid()
 
 
+def test_a_new_client_outlasts_servers_that_drop_it_as_they_change_roles(fleet):
+    proxies = [fleet.add_server(name).proxy(drops=2) for name in "ab"]
+    assert fleet.ctl("--addr", ",".join(proxy.address for proxy in proxies), "submit", "--", "true").out == "1\n"
+
+
 def test_a_standby_whose_file_differs_says_so_and_rewrites_nothing(fleet):
     a = fleet.add_server("a", config="[pools.kept]\ncore = 3\nhandlers_only = true\n[handlers.h]\nworker = ['true']")
     b = fleet.add_server("b", config="[pools.default]\nqueue = 1\n[retention]\nmax_tasks = 1")

@@ -9,7 +9,7 @@ buildah() {
   as_root buildah --storage-driver vfs --root "$scratch/storage" --runroot "$scratch/run" "$@"
 }
 
-make_debian_root "$scratch/root" ca-certificates
+make_debian_root "$scratch/root" ca-certificates,curl
 base=$(buildah from scratch)
 buildah add --quiet "$base" "$scratch/root" /
 buildah commit --quiet --rm "$base" localhost/debian-base

@@ -7,7 +7,7 @@ install_packages systemd-container
 build_package
 make_scratch
 root=$scratch/root
-make_debian_root "$root" "systemd,dbus,procps,$(dpkg-deb -f build/poold_*.deb Depends | sed 's/ ([^)]*)//g; s/ //g')"
+make_debian_root "$root" "systemd,curl,dbus,procps,$(dpkg-deb -f build/poold_*.deb Depends | sed 's/ ([^)]*)//g; s/ //g')"
 as_root cp build/poold_*.deb "$root/root/poold.deb"
 as_root cp tests/systemd/scenario.sh scripts/common.sh "$root/root/"
 as_root cp tests/systemd/scenario.service "$root/etc/systemd/system/"

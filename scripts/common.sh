@@ -113,14 +113,9 @@ eventually() {
   return 1
 }
 
-# serves_console LINK: whether the daemon at that link of `poolctl console` sends the script. It needs no curl.
+# serves_console LINK: whether the daemon at that link of `poolctl console` sends the script.
 serves_console() {
-  local address=${1#http://}
-  address=${address%%/*}
-  {
-    printf 'GET /console.js HTTP/1.1\r\nHost: %s\r\nAccept-Encoding: gzip\r\nConnection: close\r\n\r\n' "$address" >&3
-    LC_ALL=C sed '1,/^\r$/d' <&3 | gunzip | grep -c poold.token >/dev/null
-  } 3<>"/dev/tcp/${address%:*}/${address##*:}"
+  [[ $(curl --silent --show-error --fail --compressed --noproxy '*' "${1%/*}/console.js") == *poold.token* ]]
 }
 
 step() {

@@ -12,12 +12,12 @@ build_packages=(
   pkg-config prometheus-cpp-dev protobuf-compiler protobuf-compiler-grpc zlib1g-dev
 )
 test_packages=(
-  curl e2fsprogs git iproute2 libpython3.11-testsuite mount nodejs openssl procps python3 python3-grpcio python3-pip
+  curl e2fsprogs git iproute2 'libpython3.*-testsuite' mount nodejs openssl procps python3 python3-grpcio python3-pip
   python3-protobuf python3-pytest python3-pytest-timeout python3-pytest-xdist python3-setuptools python3-wheel
   chromium chromium-driver chromium-sandbox python3-selenium tmux tzdata zsh
 )
 bench_packages=(
-  beanstalkd gearman-job-server libtbb-dev openjdk-17-jdk-headless parallel python3 python3-celery
+  beanstalkd gearman-job-server libtbb-dev default-jdk-headless parallel python3 python3-celery
   python3-redis redis-server task-spooler
 )
 
@@ -39,21 +39,24 @@ install_packages() {
 # PostgreSQL's server, for the tests. Installing it would make a cluster and start a service, so
 # unless it is there already, its packages are only unpacked, into build/postgresql.
 provide_postgres() {
-  [[ ! -x /usr/lib/postgresql/15/bin/postgres && ! -d build/postgresql ]] || return 0
-  install_packages libicu72 libldap-2.5-0 liblz4-1 libpam0g libpq5 libxml2 libzstd1 tzdata
+  [[ ! -d build/postgresql ]] && ! compgen -G '/usr/lib/postgresql/*/bin/postgres' >/dev/null || return 0
   echo "unpacking PostgreSQL into build/postgresql"
   as_root apt-get update -qq
-  unpack_postgres
-}
-
-unpack_postgres() {
-  local draft=build/postgresql.new package
+  local draft=build/postgresql.new server libraries package
+  server=$(dependencies postgresql | grep '^postgresql-[0-9]')
+  # LLVM is large, and only compiles long queries.
+  mapfile -t libraries < <(dependencies "$server" | grep ^lib | grep -v llvm)
+  install_packages "${libraries[@]}" tzdata
   rm -rf "$draft"
   mkdir -p "$draft"
-  (cd "$draft" && apt-get download -qq postgresql-15 postgresql-client-15)
+  (cd "$draft" && apt-get download -qq "$server" "${server/-/-client-}")
   for package in "$draft"/*.deb; do dpkg-deb --extract "$package" "$draft"; done
-  rm -r "$draft"/*.deb "$draft"/usr/lib/postgresql/15/lib/bitcode "$draft"/usr/share/locale
+  rm -r "$draft"/*.deb "$draft"/usr/lib/postgresql/*/lib/{bitcode,llvmjit.so} "$draft"/usr/share/locale
   mv "$draft" build/postgresql
+}
+
+dependencies() {
+  LC_ALL=C apt-cache depends "$1" | sed -n 's/^  Depends: //p'
 }
 
 # build_in FOLDER [CMAKE OPTION]... -- TARGET...

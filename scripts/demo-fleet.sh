@@ -42,13 +42,14 @@ kill_machine() {
 }
 
 step "Start PostgreSQL"
-postgres=/usr/lib/postgresql/15/bin
+root=
 as_owner=()
 mkdir "$scratch/db"
 if [[ -d build/postgresql ]]; then
   cp -a build/postgresql "$scratch/"
-  postgres=$scratch/postgresql$postgres
+  root=$scratch/postgresql
 fi
+postgres=$(dirname "$(compgen -G "$root/usr/lib/postgresql/*/bin/postgres" | sort | tail -n 1)")
 if ((EUID == 0)); then # It refuses to run as root.
   chown nobody "$scratch/db"
   as_owner=(setpriv --reuid=nobody --regid=nogroup --clear-groups)

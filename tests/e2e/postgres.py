@@ -16,7 +16,6 @@ import pytest
 
 from harness import PATIENCE, ROOT, children, eventually
 
-PROGRAMS = "usr/lib/postgresql/15/bin"
 NOBODY = 65534
 USER, PASSWORD = "poold", "sw0rdfish"
 
@@ -39,8 +38,9 @@ def programs():
     elif os.geteuid() == 0:  # The user nobody may be unable to reach root's checkout.
         root = shutil.copytree(root, scratch_folder(), symlinks=True, dirs_exist_ok=True)
         atexit.register(shutil.rmtree, root)
-    assert (root / PROGRAMS / "postgres").exists(), "PostgreSQL's server is missing; ./dev test fetches it"
-    return root / PROGRAMS
+    servers = list(root.glob("usr/lib/postgresql/*/bin/postgres"))
+    assert servers, "PostgreSQL's server is missing; ./dev test fetches it"
+    return max(servers).parent
 
 
 def url_of(database, *addresses, password=PASSWORD):

@@ -20,25 +20,33 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uid_t kNobody = 65534;
-constexpr const char* kPrograms = "usr/lib/postgresql/15/bin";
 
 // What ./dev test has unpacked, or else what is installed.
-fs::path find_programs() {
-  const fs::path unpacked = POOLD_UNPACKED_POSTGRES;
-  if (!fs::exists(unpacked)) return fs::path("/") / kPrograms;
-  if (geteuid() != 0) return unpacked / kPrograms;
+fs::path find_root() {
+  fs::path unpacked = POOLD_UNPACKED_POSTGRES;
+  if (!fs::exists(unpacked)) return "/";
+  if (geteuid() != 0) return unpacked;
   // The user nobody may be unable to reach root's checkout.
   static const testing::ScratchFolder kCopy;
   fs::copy(unpacked, kCopy.path, fs::copy_options::recursive | fs::copy_options::copy_symlinks);
   check(chown(kCopy.path.c_str(), kNobody, kNobody), "chown");
-  return kCopy.path / kPrograms;
+  return kCopy.path;
+}
+
+fs::path find_programs() {
+  fs::path newest;
+  std::error_code missing;
+  for (const auto& version : fs::directory_iterator(find_root() / "usr/lib/postgresql", missing)) {
+    const fs::path folder = version.path() / "bin";
+    if (fs::exists(folder / "postgres")) newest = std::max(newest, folder);
+  }
+  if (newest.empty())
+    throw std::runtime_error("PostgreSQL's server is missing; ./dev test fetches it");
+  return newest;
 }
 
 const fs::path& programs() {
   static const fs::path kFolder = find_programs();
-  if (!fs::exists(kFolder / "postgres")) {
-    throw std::runtime_error("PostgreSQL's server is missing; ./dev test fetches it");
-  }
   return kFolder;
 }
 

@@ -9,8 +9,9 @@ make_scratch
 root=$scratch/root
 make_debian_root "$root" ca-certificates,git,sudo
 as_root git clone --quiet --bare . "$root/srv/poold.git"
+# Without --timezone=off, /etc/localtime is a mount, which installing tzdata fails to replace.
 in_root() {
-  as_root systemd-nspawn --quiet -D "$root" --register=no --keep-unit --console=pipe --as-pid2 "$@" </dev/null
+  as_root systemd-nspawn --quiet -D "$root" --timezone=off --register=no --keep-unit --console=pipe --as-pid2 "$@" </dev/null
 }
 in_root sh -c 'useradd -m newcomer && chown -R newcomer /srv/poold.git &&
   echo "newcomer ALL=(ALL) NOPASSWD: ALL" >/etc/sudoers.d/newcomer'

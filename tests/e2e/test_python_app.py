@@ -5,6 +5,7 @@ import concurrent.futures
 import datetime
 import json
 import pickle
+import subprocess
 import sys
 import threading
 import traceback
@@ -121,6 +122,12 @@ def test_pickles_are_only_for_an_app_that_opts_in(daemon, folder):
     with pytest.raises(ValueError, match="not a call of pickling"):
         tasks.pickling.future(echoed.id)
     assert not (folder / "unpickled").exists()
+
+
+def test_a_worker_that_is_started_by_hand_says_who_starts_it():
+    run = subprocess.run([sys.executable, "-B", "-m", "poold.worker", "python_tasks:app"], cwd=Path(__file__).parent,
+                         env={"PYTHONPATH": str(PYTHON_PACKAGE)}, capture_output=True, text=True)
+    assert run.returncode == 1 and run.stderr.startswith("poold starts its workers itself") and "[handlers." in run.stderr
 
 
 def test_what_a_task_submits_is_accepted_before_it_ends(daemon):

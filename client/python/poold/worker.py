@@ -3,8 +3,10 @@
 import asyncio
 import functools
 import importlib
+import os
 import pickle
 import socket
+import stat
 import struct
 import sys
 import threading
@@ -19,6 +21,11 @@ from ._errors import Fail, Retry
 from ._executor import Invoker
 from ._stream import flush_all
 
+_USAGE = """poold starts its workers itself. Put this in its configuration file, and run 'poolctl reload':
+
+[handlers.NAME]
+worker = ["python3", "-m", "poold.worker", "MODULE:APP"]"""
+_CHANNEL = 3  # The descriptor of the socket to the daemon.
 _PROTOCOL_VERSION = 2
 _HEADER = struct.Struct("!cQI")  # Kind, task id, length of the body.
 _LONGEST_TEXT = 1000
@@ -30,7 +37,7 @@ class _Worker:
     def __init__(self, invoke: Callable[[bytes], Any], may_pickle: bool) -> None:
         self._invoke = invoke
         self._may_pickle = may_pickle
-        self._channel = socket.socket(fileno=3)
+        self._channel = socket.socket(fileno=_CHANNEL)
         self._channel.set_inheritable(False)
         self._sending = threading.Lock()  # Any thread may report progress.
 
@@ -103,14 +110,23 @@ def _load(name: str) -> App:
     return app
 
 
+def _was_started_by_daemon() -> bool:
+    try:
+        return stat.S_ISSOCK(os.fstat(_CHANNEL).st_mode)
+    except OSError:
+        return False
+
+
 def main() -> None:
+    if not _was_started_by_daemon():
+        sys.exit(_USAGE)
     if len(sys.argv) == 1:
         worker = _Worker(Invoker(), may_pickle=True)
     elif len(sys.argv) == 2 and not sys.argv[1].startswith("-"):
         app = _load(sys.argv[1])
         worker = _Worker(app._invoke, app.pickle)
     else:
-        sys.exit("usage: python3 -m poold.worker MODULE:APP")
+        sys.exit(_USAGE)
     worker.serve()
 
 

@@ -130,6 +130,13 @@ def test_a_worker_that_is_started_by_hand_says_who_starts_it():
     assert run.returncode == 1 and run.stderr.startswith("poold starts its workers itself") and "[handlers." in run.stderr
 
 
+def test_an_unknown_option_is_answered_with_the_known_ones():
+    with pytest.raises(TypeError, match="there is no option 'max_retries'; there are after, .*, retries, "):
+        poold.App("shop").task(max_retries=3)(abs)
+    with pytest.raises(TypeError, match="there is no option 'countdown'; there are .*, delay, "):
+        tasks.add.options(countdown=1)
+
+
 def test_what_a_task_submits_is_accepted_before_it_ends(daemon):
     daemon.configure(handler("tasks", "python_tasks:app") + "max_tasks = 1")
     daemon.ctl("reload")

@@ -11,6 +11,8 @@ from .v1.task_pb2 import Call, Command, TaskSpec
 
 Argv = Sequence[str | os.PathLike[str]]
 
+_FIELDS = frozenset(TaskSpec.DESCRIPTOR.fields_by_name)
+
 
 def command(argv: Argv = (), *, shell: str = "", cwd: str | os.PathLike[str] | None = None,
             env: Mapping[str, str] | None = None, input: bytes = b"", **options: Any) -> TaskSpec:
@@ -30,6 +32,8 @@ def call(handler: str, payload: bytes = b"", **options: Any) -> TaskSpec:
 def spec_of(*, timeout: float | timedelta | None = None, delay: float | timedelta | None = None,
             retry_backoff: float | timedelta | None = None, not_before: datetime | None = None,
             **fields: Any) -> TaskSpec:
+    if unknown := fields.keys() - _FIELDS:
+        raise TypeError(f"there is no option {min(unknown)!r}; there are {', '.join(sorted(_FIELDS - {'call', 'command'}))}")
     spec = TaskSpec(**fields)
     for name, duration in (("timeout", timeout), ("delay", delay), ("retry_backoff", retry_backoff)):
         if duration is not None:

@@ -137,6 +137,15 @@ def test_an_unknown_option_is_answered_with_the_known_ones():
         tasks.add.options(countdown=1)
 
 
+def test_a_worker_that_cannot_start_leads_the_caller_to_its_traceback(start):
+    daemon = start(handler("shop", "no_such_module:app"))
+    with poold.Client(daemon.address) as client:
+        future = poold.App("shop", client=client).task(abs).submit(1)
+        with pytest.raises(poold.TaskFailed, match=f"could not start.*; see 'poolctl logs {future.id}'"):
+            future.result()
+    assert "No module named 'no_such_module'" in daemon.ctl("logs", future.id).err
+
+
 def test_what_a_task_submits_is_accepted_before_it_ends(daemon):
     daemon.configure(handler("tasks", "python_tasks:app") + "max_tasks = 1")
     daemon.ctl("reload")

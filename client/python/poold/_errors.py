@@ -29,7 +29,8 @@ class TaskFailed(Exception):
         self.result = result
 
     def __str__(self) -> str:
-        return f"task {self.result.id} {self.state.lower().replace('_', ' ')}: {self.result.reason}"
+        text = f"task {self.result.id} {self.state.lower().replace('_', ' ')}: {self.result.reason}"
+        return f"{text}; see 'poolctl logs {self.result.id}'" if self.state == "FAILED" else text
 
     @property
     def state(self) -> str:

@@ -1,4 +1,6 @@
 #include "poolctl/failure.h"
+#include "common/locations.h"
+#include "common/posix.h"
 
 #include <grpcpp/support/status_code_enum.h>
 
@@ -10,7 +12,7 @@ namespace {
 
 struct Verdict {
   ExitStatus status;
-  std::string_view advice;
+  std::string advice;
 };
 
 Verdict verdict_on_transport(const client::Error& error) {
@@ -26,6 +28,11 @@ Verdict verdict_on_transport(const client::Error& error) {
   if (mentions("handshake") || mentions("not in peer certificate")) {
     return {kUnreachable,
             "give the daemon's certificate with --ca-cert, and use a host name that is in it"};
+  }
+  if (mentions(user_socket().c_str()) && is_file_locked(lock_file_of(system_socket()))) {
+    return {kUnreachable,
+            fmt::format("start poold, or use the system's daemon with POOLD_ADDR=unix:{}",
+                        system_socket().string())};
   }
   return {kUnreachable, "start poold, or name the daemon with --addr or POOLD_ADDR"};
 }

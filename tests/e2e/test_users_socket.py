@@ -82,9 +82,12 @@ def test_poolctl_finds_the_users_socket(machine, folder):
         script = f"""mount -t tmpfs none /run && ln -s {folder}/run /run/poold &&
                      setpriv --reuid {uid} --regid {uid} --clear-groups {folder}/bin/poolctl run -- id -u"""
         return subprocess.run([*in_namespaces("--mount"), "sh", "-c", script], cwd="/", text=True, stdout=subprocess.PIPE,
-                              env={"PATH": "/usr/bin:/bin", "HOME": str(machine.alice.home)}).stdout
+                              stderr=subprocess.STDOUT, env={"PATH": "/usr/bin:/bin", "HOME": str(machine.alice.home)}).stdout
 
     assert (whoami(61001), whoami(0)) == ("61001\n", "0\n")
+    (machine.alice.home / ".local/state/poold").mkdir(parents=True)  # As after trying a daemon of her own.
+    assert "use the system's daemon with POOLD_ADDR=unix:/run/poold/users.sock" in whoami(61001)
+    assert "use the system's daemon with POOLD_ADDR=unix:/run/poold/poold.sock" in whoami(0)
 
 
 def test_the_socket_changes_only_in_a_restart(machine, folder):

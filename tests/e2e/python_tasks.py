@@ -4,6 +4,7 @@ import asyncio
 import fcntl
 import os
 import threading
+import time
 
 import poold
 
@@ -25,6 +26,21 @@ class Locked(Exception):
 
 def identity(value):
     return value
+
+
+class Event:
+    """One that other processes can wait for."""
+
+    def __init__(self, path):
+        self.path = path
+
+    def set(self):
+        self.path.touch()
+
+    def wait(self):
+        while not self.path.exists():
+            time.sleep(0.01)
+        return True
 
 
 def pass_gate(path):

@@ -3,13 +3,15 @@
 import concurrent.futures
 import math
 import os
+import pkgutil
 import subprocess
 import sys
+import tempfile
 import threading
 import unittest
+from pathlib import Path
 
 import pytest
-from test import test_concurrent_futures as cpython
 
 import poold
 import python_tasks as tasks
@@ -20,6 +22,11 @@ from harness import PATIENCE, eventually
 NOT_FOR_OTHER_EXECUTORS = {"test_interpreter_shutdown", "test_submit_after_interpreter_shutdown", "test_hang_gh83386"}
 
 
+def cpython(module, name):
+    """From CPython's tests of executors, which were one module until Python 3.12."""
+    return pkgutil.resolve_name(f"test.test_concurrent_futures{'.' + module if sys.version_info >= (3, 12) else ''}:{name}")
+
+
 @pytest.fixture
 def daemon(start, monkeypatch):
     made = start("", "--workers", 5, "--keep-alive", "10m")
@@ -27,11 +34,15 @@ def daemon(start, monkeypatch):
     return made
 
 
-@pytest.mark.parametrize("group", ["ExecutorTest", "ExecutorShutdownTest", "WaitTests", "AsCompletedTests"])
-def test_cpythons_own_tests(daemon, monkeypatch, group):
-    class Case(getattr(cpython, group), cpython.ExecutorMixin, unittest.TestCase):
+@pytest.mark.parametrize("module, group", [("executor", "ExecutorTest"), ("test_shutdown", "ExecutorShutdownTest"),
+                                           ("test_wait", "WaitTests"), ("test_as_completed", "AsCompletedTests")])
+def test_cpythons_own_tests(daemon, monkeypatch, folder, module, group):
+    class Case(cpython(module, group), cpython("util", "ExecutorMixin"), unittest.TestCase):
         executor_type = poold.Executor
-        executor_kwargs = {"initializer": cpython.mul, "initargs": (0, 0)}
+        executor_kwargs = {"initializer": cpython("executor", "mul"), "initargs": (0, 0)}
+
+        def create_event(self):
+            return tasks.Event(Path(tempfile.mkdtemp(dir=folder), "is-set"))
 
     # Some allow a call only a second, which a busy machine may spend on starting a worker. So they share warm ones.
     monkeypatch.setattr(poold._executor, "new_request_id", str)
@@ -83,7 +94,7 @@ def test_a_call_that_goes_wrong_fails_alone(daemon):
     with poold.Executor(1) as executor:
         with pytest.raises(poold.TaskFailed, match="worker"):
             executor.submit(os._exit, 3).result()
-        assert "pickle" in str(executor.submit(lambda: 1).exception())
+        assert "local object" in str(executor.submit(lambda: 1).exception())
         assert "pickle" in str(executor.submit(open, os.devnull).exception())
         assert isinstance(executor.submit(tasks.throw, "locked").exception(), tasks.Locked)
         assert executor.submit(sys.exit, 4).exception().code == 4

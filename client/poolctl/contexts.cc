@@ -19,7 +19,7 @@ std::filesystem::path contexts_file() {
   return user_config_file().replace_filename("contexts.json");
 }
 
-const google::protobuf::Value& member(const Struct& object, const std::string& name) {
+const google::protobuf::Value& member(const Struct& object, const char* name) {
   const auto found = object.fields().find(name);
   return found == object.fields().end() ? google::protobuf::Value::default_instance()
                                         : found->second;

@@ -1,9 +1,9 @@
 #include "poolctl/failure.h"
-#include "common/locations.h"
-#include "common/posix.h"
 
 #include <grpcpp/support/status_code_enum.h>
 
+#include "common/locations.h"
+#include "common/posix.h"
 #include "poolctl/print.h"
 #include "poolctl/session.h"
 

@@ -83,7 +83,7 @@ void Witness::ended(World& world, const engine::Snapshot& task) {
   job.end = task.state();
   if (!job.is_durable || world.store.rows.at(task.id()).state == job.end) return;
   expect(!world.state->journal.failure().empty(), "the end of {} was reported unstored", name);
-  unstored_ends_.insert(name);
+  unstored_ends_[name] = task.id();
 }
 
 void Witness::cancelled(World& world, model::TaskId id) {
@@ -112,9 +112,9 @@ void Witness::may_be_released(const engine::Task& task) {
 }
 
 void Witness::forget_unstored_ends(World& world) {
-  for (const std::string& name : std::exchange(unstored_ends_, {})) {
+  for (const auto& [name, id] : std::exchange(unstored_ends_, {})) {
     Job& job = jobs_.at(name);
-    if (world.store.rows.at(job.id).state != job.end) job.end = v1::TASK_STATE_UNSPECIFIED;
+    if (world.store.rows.at(id).state != job.end) job.end = v1::TASK_STATE_UNSPECIFIED;
   }
 }
 

@@ -54,7 +54,8 @@ class Witness {
   std::map<std::string, Job, std::less<>> jobs_;
   std::vector<model::TaskId> ids_;
   std::set<model::TaskId> all_ids_;
-  std::set<std::string> unstored_ends_;
+  // By name. The job may not know its id, if only another submitter of its unique text was told.
+  std::map<std::string, model::TaskId> unstored_ends_;
   std::size_t runs_ = 0;
 };
 

@@ -131,6 +131,7 @@ void run(Simulation& sim, int steps, bool is_followed, Coverage& coverage) {
 
 TEST(Simulation, KeepsTheInvariants) {
   constexpr int kSteps = 1250;
+  constexpr std::uint32_t kFewestSeedsForCoverage = 30;
   const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
   spdlog::set_level(spdlog::level::err);
   Coverage coverage;
@@ -139,6 +140,7 @@ TEST(Simulation, KeepsTheInvariants) {
     Simulation sim(seed);
     ASSERT_NO_THROW(run(sim, kSteps, /*is_followed=*/seed % 5 == 0, coverage)) << "seed " << seed;
   }
+  if (seeds < kFewestSeedsForCoverage) return;  // A seed is being replayed.
   EXPECT_GT(coverage.runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
   EXPECT_GT(coverage.steps_with_progress, seeds);
   EXPECT_GT(coverage.steps_with_work_on_standby, seeds);

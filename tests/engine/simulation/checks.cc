@@ -39,6 +39,26 @@ void check_unique_texts(Simulation& sim) {
   }
 }
 
+void check_commands_carry_on(Simulation& sim) {
+  const auto check = [&](model::AttemptId id, const std::string& machine, bool is_remote) {
+    const std::optional<store::TaskRow> row = sim.world.store.task(id.task);
+    if (!row || row->state != v1::TASK_STATE_RUNNING) return;
+    v1::TaskSpec spec;
+    const engine::TaskPtr stored = engine::task_from_row(*row, spec);
+    if (stored->latest_attempt() != id || stored->progress().attempts.back().node != machine)
+      return;
+    const auto running = sim.state().running.find(id.task);
+    expect(running != sim.state().running.end() && running->second->latest_attempt() == id &&
+               running->second->progress().attempts.back().is_remote == is_remote,
+           "the new leader has lost task {}, which runs on {}", id.task, machine);
+  };
+  const FakeRemote& standby = sim.world.remotes.front();
+  for (const auto& [id, attempt] : standby.running)
+    check(id, standby.offer().name(), /*is_remote=*/true);
+  for (const auto& [id, attempt] : sim.world.node.running)
+    check(id, sim.state().local.name(), /*is_remote=*/false);
+}
+
 void check_nothing_is_left(Simulation& sim) {
   sim.witness.check_all_have_ended(sim.world);
   check_deliveries(sim);

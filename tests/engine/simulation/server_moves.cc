@@ -1,6 +1,7 @@
 #include "engine/attempts.h"
 #include "engine/fleet.h"
 #include "engine/hooks.h"
+#include "engine/simulation/checks.h"
 #include "engine/simulation/moves.h"
 
 namespace poold::testing::simulation {
@@ -87,6 +88,7 @@ void change_leader(Simulation& sim) {
   end_server(sim);
   sim.world.trade_places(sim.world.remotes.front());
   sim.world.start_server();
+  check_commands_carry_on(sim);
 }
 
 }  // namespace poold::testing::simulation

@@ -8,6 +8,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from api import task_service
 from harness import children, eventually
 
@@ -23,6 +25,7 @@ def lines(n):
     return 6000 if n % 10 == 0 else 2  # Some need files.
 
 
+@pytest.mark.timeout(180 + 4 * KILLS)  # The keeper backs off from a server that keeps dying.
 def test_every_acknowledged_command_runs_exactly_once(start):
     daemon = start("", "--core", 4, "--queue", 20)
     numbers = itertools.count()

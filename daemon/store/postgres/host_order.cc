@@ -23,7 +23,7 @@ Entries entries_of(const std::string& list) {
 std::string list_of(const Entries& entries) { return absl::StrJoin(entries, ","); }
 
 Entries starting_at(std::size_t first, Entries entries) {
-  if (first < entries.size()) std::ranges::rotate(entries, entries.begin() + first);
+  if (first < entries.size()) std::rotate(entries.begin(), entries.begin() + first, entries.end());
   return entries;
 }
 
@@ -76,7 +76,7 @@ HostOrder::Lists HostOrder::lists() const {
   Entries ports = starting_at(start.place, ports_);
   if (addresses.empty() && !hosts.empty()) {
     addresses = addresses_of(hosts.front());
-    std::ranges::rotate(addresses, std::ranges::find(addresses, start.address));
+    std::rotate(addresses.begin(), std::ranges::find(addresses, start.address), addresses.end());
     if (!addresses.empty()) {
       const std::size_t copies = addresses.size() - 1;
       hosts.insert(hosts.begin(), copies, hosts.front());

@@ -46,7 +46,7 @@ class Soak:
     def sweep_on_a_gpu(self, dice):
         n = next(self.numbers)
         done = self.fleet.ctl("batch", "--over", f"n={n}a,{n}b", "--gpus", 1, "--keep-order", "--then", "echo told",
-                              "--shell", "echo $1 >> runs; sleep 0.1; echo $1 $CUDA_VISIBLE_DEVICES")
+                              "--shell", f"echo $1 >> {self.fleet.folder}/runs; sleep 0.1; echo $1 $CUDA_VISIBLE_DEVICES")
         assert done.out == f"{n}a 0\n{n}b 0\ntold\n"
         self.submitted.append(3)
         time.sleep(dice.uniform(0, 1))

@@ -57,6 +57,8 @@ class Cluster:
         self.data = self.folder / "data"
         self.process = None
         self._launcher = host.launcher if host else []
+        if host and os.geteuid() != 0:  # On a Host an ordinary user appears as root, whom PostgreSQL refuses.
+            self._launcher = [*host.launcher, "unshare", f"--map-user={os.geteuid()}", f"--map-group={os.getegid()}"]
         self._numbers = itertools.count(1)
         self._port_holder = socket.socket()
         self._port_holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)

@@ -167,6 +167,15 @@ class Daemon:
         os.kill(pid, signal.SIGKILL)
         eventually(lambda: not is_alive(pid))
 
+    def kill_keeper_and_server(self):
+        """Neither gets to act on the other's end. A stopped server would, as Linux wakes an orphaned process group."""
+        server = self.server_pid()
+        self.process.send_signal(signal.SIGSTOP)
+        os.kill(server, signal.SIGKILL)
+        self.process.kill()
+        self.process.wait()
+        eventually(lambda: not is_alive(server))
+
     def api(self):
         return Api(grpc.insecure_channel(self.address, [("grpc.max_receive_message_length", -1),
                                                         ("grpc.use_local_subchannel_pool", 1)]))

@@ -1,14 +1,13 @@
 """poold --store URL --import STATE_DIR."""
 
 import json
-import os
 import signal
 import subprocess
 import tarfile
 
 import pytest
 
-from harness import BIN, PATIENCE, Daemon, eventually, is_alive
+from harness import BIN, PATIENCE, Daemon, eventually
 from postgres import PASSWORD, database, shared_cluster  # noqa: F401
 from record_release import CONFIG, everything_in, fill
 from test_released import RELEASES, assert_includes
@@ -95,11 +94,7 @@ def test_a_release_s_folder_moves_whole(database, release, start, folder):
 def test_what_a_crash_left_in_the_log_moves_too(database, old, start):
     ended = old.start().shell("seq 100000")
     old.wait(ended)
-    server = old.server_pid()
-    os.kill(server, signal.SIGSTOP)
-    old.process.kill()
-    os.kill(server, signal.SIGKILL)
-    eventually(lambda: not is_alive(server) and old.process.poll())
+    old.kill_keeper_and_server()
     assert (old.state / "poold.db-wal").stat().st_size > 0
     run_import(old.state, database)
     assert start("", "--store", shared_cluster().url(database)).logs(ended).endswith("\n99999\n100000\n")

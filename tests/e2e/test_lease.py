@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from contextlib import suppress
 
 import pytest
 
@@ -187,7 +188,7 @@ def test_a_command_dies_with_the_keeper_though_no_server_can_kill_it(fleet):
     try:
         eventually(lambda: not is_alive(pid))
     finally:
-        if is_alive(nodes_server):
+        with suppress(ProcessLookupError):
             os.kill(nodes_server, signal.SIGKILL)
 
 

@@ -165,11 +165,10 @@ def test_losing_the_keeper_interrupts_commands_and_needs_no_clean_up(start, both
     queued = daemon.shell("true")
     pids, server = daemon.logs(running).split(), daemon.server_pid()
     if both:
-        os.kill(server, signal.SIGSTOP)
-    daemon.process.kill()
-    daemon.process.wait()
-    if both:
-        os.kill(server, signal.SIGKILL)
+        daemon.kill_keeper_and_server()
+    else:
+        daemon.process.kill()
+        daemon.process.wait()
     eventually(lambda: not is_alive(server))
     daemon.start()
     assert not any(map(is_alive, pids))

@@ -140,13 +140,9 @@ def test_an_orderly_stop_keeps_reserved_tasks(start, work, gate):
 
 def lose_the_keeper(work, gate):
     """Returns the numbers of the queued tasks that this interrupted. The others have run."""
-    daemon, server = work.daemon, work.daemon.server_pid()
+    daemon = work.daemon
     ids = work.block(gate)
-    os.kill(server, signal.SIGSTOP)
-    daemon.process.kill()
-    daemon.process.wait()
-    os.kill(server, signal.SIGKILL)
-    eventually(lambda: not is_alive(server))
+    daemon.kill_keeper_and_server()
     daemon.start().ctl("wait", "--all")
     work.api = daemon.api()
     interrupted = daemon.ids("--state", "interrupted")

@@ -171,6 +171,7 @@ def test_a_stop_stores_counts_that_nobody_has_read(daemon):
     assert totals(daemon.start().api()) == [1, 0, 0, 0]
 
 
+@pytest.mark.unsanitized
 def test_periods_follow_the_clock(start, folder):
     clock = Clock(folder, "2040-01-01T12:00:00")
     api = start(env=clock.env).api()

@@ -2,18 +2,9 @@
 
 import pytest
 
-from harness import ROOT
+from test_handlers import OBEDIENT
 
 QUICK = 'kill_grace = "1s"\n'
-WORKER = f"""
-import os, sys, time
-sys.dont_write_bytecode = True
-sys.path.insert(0, "{ROOT}/examples")
-import worker
-if os.path.exists("broken"):
-    sys.exit("no model")
-worker.serve(lambda payload: str(eval(payload)).encode())
-"""
 HANDLER = '[handlers.py]\nworker = ["python3", "worker_program.py"]\n'
 
 
@@ -31,7 +22,7 @@ def node(server):
 def with_worker(server):
     def add(name="one", config=HANDLER, **options):
         node = server.prepare_node(name, "--slots", 2, config=config, **options)
-        (node.folder / "worker_program.py").write_text(WORKER)
+        (node.folder / "worker_program.py").write_text(OBEDIENT)
         return node.start()
 
     return add

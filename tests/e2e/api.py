@@ -45,6 +45,16 @@ def shell(script, **fields):
     return task.TaskSpec(command={"shell": script}, **fields)
 
 
+def listing(api, page_size=1000, newest_first=False, **filter):
+    request = task_service.ListTasksRequest(filter=filter, page_size=page_size, newest_first=newest_first)
+    while True:
+        page = api.tasks.ListTasks(request)
+        yield from page.tasks
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
 def refusal(call):
     """The status code and the poold.v1.Error of a call that must fail."""
     try:

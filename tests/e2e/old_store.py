@@ -8,7 +8,7 @@ from contextlib import closing
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from api import echo, shell, task, task_service
+from api import echo, listing, shell, task, task_service
 from breakpoints import kill_with_children
 from harness import ROOT, Daemon, eventually
 
@@ -48,16 +48,6 @@ def spec_of(number, count):
              3: {"delay": {"seconds": 3_000_000_000}},
              4: {"pool": "cancelled"}}
     return echo(f"payload {number}".encode(), **fields, **kinds.get(number % 40, {}))
-
-
-def listing(api, **filter):
-    request = task_service.ListTasksRequest(filter=filter, page_size=1000)
-    while True:
-        page = api.tasks.ListTasks(request)
-        yield from page.tasks
-        if not page.next_page_token:
-            return
-        request.page_token = page.next_page_token
 
 
 def in_full(api, task_id):

@@ -5,7 +5,7 @@ from collections import defaultdict
 
 import pytest
 
-from api import echo, error, refusal, shell, task, task_service
+from api import echo, error, listing, refusal, shell, task, task_service
 from harness import eventually
 from history_fixtures import daemon, on_each_store  # noqa: F401
 from postgres import database, shared_cluster  # noqa: F401
@@ -21,13 +21,7 @@ FIELDS = {
 
 
 def listed(api, newest_first=False, **conditions):
-    request = task_service.ListTasksRequest(filter=conditions, page_size=250, newest_first=newest_first)
-    while True:
-        page = api.tasks.ListTasks(request)
-        yield from page.tasks
-        if not page.next_page_token:
-            return
-        request.page_token = page.next_page_token
+    return listing(api, 250, newest_first, **conditions)
 
 
 def grouped(api, *by, **conditions):

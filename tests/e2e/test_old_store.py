@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from api import task, task_service
+from api import listing, task, task_service
 from breakpoints import Breakpoint, kill_with_children
 from disks import Ext4
 from harness import BIN, PATIENCE, Daemon, bytes_under, eventually, memory
-from old_store import CONFIG, OldStore, listing
+from old_store import CONFIG, OldStore
 from postgres import database, shared_cluster  # noqa: F401
 from test_upgrade import OLD, pytestmark  # noqa: F401
 

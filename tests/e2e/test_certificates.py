@@ -8,6 +8,8 @@ import pytest
 
 from harness import eventually
 from network import new_host  # noqa: F401
+from postgres import database, shared_cluster  # noqa: F401
+from servers import new_fleet  # noqa: F401
 
 CONFIG = 'tls = {cert = "server.crt", key = "server.key"}'
 
@@ -63,6 +65,37 @@ def test_a_server_that_crashes_during_a_renewal_comes_back(serve, make_pair, fol
     daemon.kill_server()
     eventually(lambda: daemon.ctl("health", status=None).returncode == 0)
     assert served(daemon) == old
+
+
+def expire(certificate):
+    subprocess.run(["openssl", "x509", "-in", certificate, "-signkey", certificate.with_suffix(".key"), "-days", "-1",
+                    "-out", certificate], check=True, capture_output=True)
+
+
+def lasts_for(certificate, years):
+    checked = subprocess.run(["openssl", "x509", "-checkend", str(years * 365 * 86400)], input=certificate, text=True,
+                             capture_output=True)
+    return checked.returncode == 0
+
+
+@pytest.mark.sqlite("a fleet has an authority")
+def test_a_restart_replaces_the_daemons_expired_certificate(serve):
+    daemon = serve("")
+    expire(certificate := daemon.state / "tls/server.crt")
+    assert not lasts_for(certificate.read_text(), years=0)
+    daemon.ctl("restart")
+    assert served(daemon) == certificate.read_text() and lasts_for(served(daemon), years=9)
+
+
+def test_a_fleets_authority_outlasts_the_certificates_that_it_signs(database, new_fleet):  # noqa: F811
+    fleet = new_fleet(shared_cluster().url(database))
+    server = fleet.add_server("a")
+    authority = server.certificate.read_text()
+    assert lasts_for(authority, years=1000)
+    expire(server.state / "tls/issued.crt")
+    server.ctl("restart")
+    assert lasts_for(served(server), years=9) and server.certificate.read_text() == authority
+    fleet.ctl("stats")
 
 
 def test_a_key_that_openssl_will_not_serve_is_refused(prepare, make_pair):

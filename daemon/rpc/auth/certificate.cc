@@ -35,6 +35,7 @@ using Bio = Owned<BIO, &BIO_free>;
 
 constexpr long kDay = 24L * 60 * 60;
 constexpr long kValidDays = 3650;
+constexpr const char* kNoEndOfValidity = "99991231235959Z";  // RFC 5280, 4.1.2.5.
 
 const char* openssl_reason() {
   const char* why = ERR_reason_error_string(ERR_peek_last_error());
@@ -159,8 +160,10 @@ std::string to_pem(const std::function<int(BIO*)>& write) {
 
 using Extensions = std::vector<std::pair<int, std::string>>;
 
+enum class Expiry { kInTenYears, kNever };
+
 // It is self-signed unless there is an authority.
-KeyPair make_key_pair(const std::string& title, const Extensions& extensions,
+KeyPair make_key_pair(const std::string& title, const Extensions& extensions, Expiry expiry,
                       const KeyPair* authority) {
   const Key key(EVP_PKEY_Q_keygen(nullptr, nullptr, "EC", "P-256"));
   const Certificate certificate(X509_new());
@@ -169,7 +172,11 @@ KeyPair make_key_pair(const std::string& title, const Extensions& extensions,
   X509_set_version(made, X509_VERSION_3);
   ASN1_INTEGER_set_int64(X509_get_serialNumber(made), wall_clock_now());
   X509_gmtime_adj(X509_getm_notBefore(made), -kDay);  // For clients whose clock is behind.
-  X509_gmtime_adj(X509_getm_notAfter(made), kValidDays * kDay);
+  if (expiry == Expiry::kNever) {
+    require(ASN1_TIME_set_string_X509(X509_getm_notAfter(made), kNoEndOfValidity) == 1);
+  } else {
+    X509_gmtime_adj(X509_getm_notAfter(made), kValidDays * kDay);
+  }
   X509_set_pubkey(made, key.get());
   const std::string name = title.substr(0, ub_common_name);
   X509_NAME_add_entry_by_txt(X509_get_subject_name(made), "CN", MBSTRING_UTF8,
@@ -213,7 +220,8 @@ void make_server_pair(const config::Tls& tls, const std::set<std::string>& names
                         {NID_basic_constraints, "critical,CA:FALSE"},
                         {NID_ext_key_usage, "serverAuth"}};
   if (authority != nullptr) extensions.emplace_back(NID_authority_key_identifier, "keyid");
-  const KeyPair pair = make_key_pair("poold on " + asio::ip::host_name(), extensions, authority);
+  const KeyPair pair = make_key_pair("poold on " + asio::ip::host_name(), extensions,
+                                     Expiry::kInTenYears, authority);
   fs::remove(tls.cert);
   replace_file(tls.key, pair.key);
   write_certificate(tls.cert, pair.chain);
@@ -299,7 +307,7 @@ KeyPair make_authority() {
                        {{NID_basic_constraints, "critical,CA:TRUE,pathlen:0"},
                         {NID_key_usage, "critical,keyCertSign"},
                         {NID_subject_key_identifier, "hash"}},
-                       /*authority=*/nullptr);
+                       Expiry::kNever, /*authority=*/nullptr);
 }
 
 void issue_certificate(const config::Settings& settings, const KeyPair& authority,

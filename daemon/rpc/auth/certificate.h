@@ -23,6 +23,7 @@ void check_certificate(const config::Tls& tls);
 config::Tls provide_certificate(const config::Settings& settings);
 
 // For servers that share a store, and are all to be trusted by one certificate: the authority's.
+// It never expires, as that would stop every node and client of the fleet on one day.
 KeyPair make_authority();
 // Has it sign one for this machine's names, and leaves its own where clients are told to look.
 // The pair of an imported daemon, if any, is trusted too, and served while it has the right names.

@@ -1,5 +1,7 @@
 """Admission, policies, live changes and the two shutdowns, over the network."""
 
+import json
+
 import grpc
 import pytest
 
@@ -138,6 +140,13 @@ def test_threads_first_and_hand_off(daemon, gate):
     assert (daemon.count("pool_size", "eager"), daemon.count("queued_count", "eager")) == (3, 1)
     daemon.shell(gate.wait, "--pool", "direct")
     daemon.ctl("submit", "--pool", "direct", "--", "true", status=3)
+
+
+def test_the_list_has_a_line_for_each_pool(daemon):
+    daemon.ctl("pool", "create", "builds", "--workers", 3)
+    assert [line.split()[0] for line in daemon.ctl("pool", "list").out.splitlines()] == ["POOL", "builds", "default"]
+    pools = map(json.loads, daemon.ctl("--json", "pool", "list").out.splitlines())
+    assert [(pool["name"], pool["config"]["core"]) for pool in pools] == [("builds", 3), ("default", 2)]
 
 
 def test_pause_prestart_and_delete(daemon):

@@ -51,12 +51,25 @@ void add_action(Syntax& pool, const std::string& name, const std::string& summar
   });
 }
 
+int list(Session& session) {
+  const v1::GetStatsResponse response = session.daemon().call(v1::GetStatsRequest());
+  if (session.json) {
+    for (const v1::Pool& pool : response.pools()) print_json(pool);
+  } else {
+    print_pools(response.pools());
+  }
+  return kSuccess;
+}
+
 }  // namespace
 
 void add_pool(Syntax& program) {
-  Syntax pool = program.verb("pool", "Create, change, pause, resume, prestart or delete a pool",
-                             "  poolctl pool create builds --core 2 --max 8 --queue 100\n  poolctl "
-                             "pool set builds --max 4");
+  Syntax pool =
+      program.verb("pool", "List, create, change, pause, resume, prestart or delete pools",
+                   "  poolctl pool create builds --core 2 --max 8 --queue 100\n  poolctl "
+                   "pool set builds --max 4");
+  pool.verb("list", "List the pools; 'poolctl stats' has more figures", "  poolctl pool list")
+      .action(&list);
   add_action<v1::CreatePoolRequest>(pool, "create", "Make a pool, or bring a terminated one back",
                                     " --core 2 --max 8 --queue 100");
   add_action<v1::UpdatePoolRequest>(pool, "set", "Change settings while it runs, all or none",

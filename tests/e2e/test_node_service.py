@@ -3,13 +3,13 @@
 import os
 import shutil
 import signal
-import socket
 
 import pytest
 
 from harness import BIN, PATIENCE, eventually, is_alive
 from node_fixtures import HANDLER, call, node, numbers, pid_of, server, with_worker  # noqa: F401
 from nodes import start_server  # noqa: F401
+from service_manager import manager  # noqa: F401
 
 
 def test_a_reload_changes_the_offer_and_a_bad_file_changes_nothing(server, with_worker, gate):
@@ -76,23 +76,16 @@ def test_a_reload_takes_up_a_new_program_and_loses_nothing(server, with_worker, 
     assert [server.wait(task)["attempt"] for task in (command, worker_call)] == [1, 1]
 
 
-def test_the_service_manager_is_told_and_a_hung_server_replaced(server, folder, gate):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(folder / "notify"))
-
-        def await_message(text):
-            while text not in manager.recv(4096):
-                pass
-
-        node = server.add_node("one", env={"NOTIFY_SOCKET": str(folder / "notify"), "WATCHDOG_USEC": "2000000"})
-        await_message(b"READY=1")
-        task = server.running(f"echo; {gate.wait}")
-        os.kill(node.server_pid(), signal.SIGSTOP)
-        await_message(b"READY=1")
-        node.process.terminate()
-        await_message(b"STATUS=stopping; 1 running")
-        gate.open()
-        assert node.process.wait(PATIENCE) == 0 and server.wait(task)["attempt"] == 1
+def test_the_service_manager_is_told_and_a_hung_server_replaced(manager, server, gate):
+    node = server.add_node("one", env=manager.env)
+    manager.await_message("READY=1")
+    task = server.running(f"echo; {gate.wait}")
+    os.kill(node.server_pid(), signal.SIGSTOP)
+    manager.await_message("READY=1")
+    node.process.terminate()
+    manager.await_message("STATUS=stopping; 1 running")
+    gate.open()
+    assert node.process.wait(PATIENCE) == 0 and server.wait(task)["attempt"] == 1
 
 
 def test_a_stopping_node_finishes_its_work_and_takes_no_more(server, node, gate):

@@ -4,12 +4,12 @@ import http.client
 import os
 import re
 import signal
-import socket
 import subprocess
 
 import pytest
 
 from harness import BIN, ROOT, eventually
+from service_manager import manager  # noqa: F401
 
 CLEAN = '[pools.default]\ncore = 3\nqueue = "unbounded"\npolicy = "caller_runs"\nkeep_alive = "1h30m"\n'
 
@@ -93,25 +93,18 @@ def test_tasks_of_a_pool_that_is_missing_at_start_are_kept(start):
     daemon.wait(task)
 
 
-def test_the_service_manager_is_told_and_a_hung_server_replaced(prepare, folder, gate):
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
-        manager.bind(str(folder / "notify"))
-
-        def await_message(text):
-            while text not in manager.recv(4096):
-                pass
-
-        daemon = prepare(env={"NOTIFY_SOCKET": str(folder / "notify"), "WATCHDOG_USEC": "2000000"})
-        daemon.launch()
-        await_message(b"READY=1")
-        task = daemon.running(f"echo started; {gate.wait}")
-        await_message(b"STATUS=1 running, 0 queued")
-        await_message(b"WATCHDOG=1")
-        os.kill(daemon.server_pid(), signal.SIGSTOP)
-        await_message(b"READY=1")
-        daemon.process.terminate()
-        await_message(b"STOPPING=1\nEXTEND_TIMEOUT_USEC=")
-        assert daemon.state_of(task) == "RUNNING"
+def test_the_service_manager_is_told_and_a_hung_server_replaced(manager, prepare, gate):
+    daemon = prepare(env=manager.env)
+    daemon.launch()
+    manager.await_message("READY=1")
+    task = daemon.running(f"echo started; {gate.wait}")
+    manager.await_message("STATUS=1 running, 0 queued")
+    manager.await_message("WATCHDOG=1")
+    os.kill(daemon.server_pid(), signal.SIGSTOP)
+    manager.await_message("READY=1")
+    daemon.process.terminate()
+    manager.await_message("STOPPING=1\nEXTEND_TIMEOUT_USEC=")
+    assert daemon.state_of(task) == "RUNNING"
 
 
 def test_metrics(start):

@@ -17,7 +17,8 @@ from api import Api
 ROOT = Path(__file__).resolve().parents[2]
 BIN = ROOT / os.environ.get("POOLD_BUILD", "build") / "bin"
 PATIENCE = 60
-CAP = ["prlimit", f"--data={600 << 20}"]  # A launcher for a daemon that must make do with this much memory.
+# A launcher for a daemon that must make do with this much memory. ASan's own reservations are far larger.
+CAP = [] if "POOLD_TEST_SANITIZED" in os.environ else ["prlimit", f"--data={600 << 20}"]
 # With POOLD_TEST_STORE=postgres, a Daemon keeps its state there, unless its test is marked `sqlite`.
 ON_POSTGRES = {"sqlite": False, "postgres": True}[os.environ.get("POOLD_TEST_STORE", "sqlite")]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

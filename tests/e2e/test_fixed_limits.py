@@ -10,7 +10,6 @@ from api import activity_service, daemon_service, echo, error, refusal, schedule
 from harness import BIN, CAP, PATIENCE, eventually
 from http_api import CONFIG, Http, refused
 
-pytestmark = pytest.mark.unsanitized
 MIB = 1 << 20
 LONG = "x" * (40 * MIB)
 

@@ -6,8 +6,6 @@ import pytest
 from api import echo, refusal, task_service
 from harness import CAP
 
-pytestmark = pytest.mark.unsanitized
-
 
 @pytest.fixture
 def capped(start):

@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
-from harness import PATIENCE, eventually
+from harness import CAP, PATIENCE, eventually
 from http_api import CONFIG, Http, refused, response_on
 
 LARGEST = 49 << 20
@@ -18,7 +18,7 @@ LARGEST = 49 << 20
 
 @pytest.fixture
 def daemon(start):
-    return start(CONFIG + 'limits.max_payload_bytes = "1MiB"\ntls.names = ["proxy.example"]')
+    return start(CONFIG + 'limits.max_payload_bytes = "1MiB"\ntls.names = ["proxy.example"]', launcher=CAP)
 
 
 @pytest.fixture

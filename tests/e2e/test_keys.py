@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from api import echo, shell
-from harness import Daemon, eventually
+from harness import CAP, Daemon, eventually
 
 
 def states(daemon, *tasks):
@@ -153,7 +153,7 @@ def test_a_key_with_very_many_throttled_tasks_costs_the_others_nothing(start):
 
 
 def test_too_many_keys_or_shapes_are_refused_by_name(start):
-    daemon = start("limits = {max_keys = 2, max_shapes = 2}\nresources = {cpus = 4}")
+    daemon = start("limits = {max_keys = 2, max_shapes = 2}\nresources = {cpus = 4}", launcher=CAP)
     for flag, limit in (("--key", "max_keys"), ("--cpus", "max_shapes")):
         tasks = [daemon.shell("true", "--delay", "1h", flag, value) for value in (1, 2, 2)]
         assert f"limits.{limit} (2)" in daemon.ctl("submit", flag, 3, "--", "true", status=3).err

@@ -9,7 +9,7 @@ import pytest
 
 from api import ECHO, daemon_service, echo, refusal, schedule_service
 from clock import Clock
-from harness import BIN, ROOT, eventually, needs_root
+from harness import BIN, CAP, ROOT, eventually, needs_root
 from local_users import machine  # noqa: F401
 
 pytestmark = pytest.mark.unsanitized
@@ -24,7 +24,8 @@ def clock(folder):
 
 @pytest.fixture
 def timed(start, clock):
-    return lambda config="", *flags: start('kill_grace = "1s"\n' + config, "--core", 2, *flags, env=clock.env)
+    return lambda config="", *flags: start('kill_grace = "1s"\n' + config, "--core", 2, *flags, env=clock.env,
+                                           launcher=CAP)
 
 
 def show(daemon, name="job"):

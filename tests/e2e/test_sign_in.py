@@ -11,7 +11,7 @@ import pytest
 
 from api import daemon_service
 from clock import Clock
-from harness import eventually, is_alive, threads_named
+from harness import CAP, eventually, is_alive, threads_named
 from http_api import CONFIG, Http, refused
 from poold import Client
 from poold.v1.console_service_pb2 import OpenConsoleRequest
@@ -156,7 +156,7 @@ def test_codes_and_sign_ins_expire(start, folder):
 
 
 def test_a_callers_oldest_code_and_sign_in_give_way(start):
-    daemon = start(CONFIG)
+    daemon = start(CONFIG, launcher=CAP)
     viewer, others = Http.of(daemon, "viewer"), Http.signed_in(link_of(daemon))
     links = [viewer.call("ConsoleService/OpenConsole")["url"] for _ in range(33)]
     assert refused(lambda: Http.signed_in(links[0])).code == "unauthenticated"

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import BIN, PATIENCE, eventually, in_namespaces, needs_root
+from harness import BIN, CAP, PATIENCE, eventually, in_namespaces, needs_root
 from local_users import User, machine  # noqa: F401
 
 pytestmark = needs_root
@@ -23,7 +23,7 @@ sys.stdin.read()
 
 
 def test_one_user_cannot_take_every_connection(machine):
-    daemon = machine.start(launcher=["prlimit", "--nofile=256"])
+    daemon = machine.start(launcher=[*CAP, "prlimit", "--nofile=256"])
     alice = machine.alice
     first = alice.start(sys.executable, "-c", HOLD_CONNECTIONS, 32)
     assert first.stdout.readline() == "32\n"
@@ -38,7 +38,7 @@ def test_one_user_cannot_take_every_connection(machine):
 
 
 def test_one_user_cannot_take_every_open_call(machine):
-    daemon = machine.start("limits.max_open_calls = 8")
+    daemon = machine.start("limits.max_open_calls = 8", launcher=CAP)
     alice = machine.alice
     task = alice.submit("--handler", "echo", "--delay", "1h")
     waits = [alice.start("poolctl", "wait", task) for _ in range(2)]

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from harness import PATIENCE, eventually
+from harness import CAP, PATIENCE, eventually
 from nodes import start_server  # noqa: F401
 
 # Runs its payload, which answers with send().
@@ -45,13 +45,13 @@ def handlers(folder):
 
 @pytest.fixture
 def local(start, handlers):
-    return start(handlers, "--core", 1)
+    return start(handlers, "--core", 1, launcher=CAP)
 
 
 @pytest.fixture(params=["local", "remote"])
 def anywhere(request, start_server, handlers):  # noqa: F811
     if request.param == "local":
-        return start_server(handlers, "--core", 1, works=True)
+        return start_server(handlers, "--core", 1, works=True, launcher=CAP)
     server = start_server()
     server.add_node("one", "--slots", 1, config=handlers, link=server.proxy())
     return server

@@ -136,8 +136,9 @@ Cleanup Server::count_call_of_user(const model::Caller& user, Span span) {
 Cleanup Server::count_http_call(const model::Caller& caller) {
   std::size_t& count = http_calls_[caller.owner];
   if (count >= kMostHttpCallsOfCaller) {
-    refuse(v1::ERROR_REASON_AT_LIMIT, "{} has {} calls open over HTTP, which is the most for one",
-           caller.describe(), count);
+    refuse(v1::ERROR_REASON_AT_LIMIT,
+           "{} has {} calls open over HTTP, which is the most for one caller", caller.describe(),
+           count);
   }
   ++count;
   return Cleanup([&count] { --count; });

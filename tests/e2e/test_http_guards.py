@@ -140,6 +140,17 @@ def test_slow_and_idle_connections_give_way_at_the_limit(daemon, admin):
         assert response_on(idlers[-1]).status == 200
 
 
+def test_one_caller_cannot_take_every_connection(daemon, admin):
+    viewer = Http.of(daemon, "viewer")
+    streams = [viewer.stream("PoolService/WatchStats") for _ in range(256)]
+    failure = refused(lambda: viewer.call("DaemonService/GetCaller"))
+    assert failure.reason == "AT_LIMIT" and "256 calls open over HTTP" in failure.message
+    assert admin.call("DaemonService/GetCaller")["owner"] == "admin"
+    streams.pop()
+    daemon.await_open_calls(255)
+    assert viewer.call("DaemonService/GetCaller")["owner"] == "viewer"
+
+
 def test_an_address_that_is_taken_is_named(prepare):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"

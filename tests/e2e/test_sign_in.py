@@ -163,3 +163,18 @@ def test_a_callers_oldest_code_and_sign_in_give_way(start):
     pages = [Http.signed_in(link) for link in links[1:]]
     Http.signed_in(viewer.call("ConsoleService/OpenConsole")["url"])
     assert is_signed_out(pages[0]) and all(page.call("DaemonService/GetCaller") for page in (pages[1], others))
+
+
+@pytest.mark.skipif("POOLD_SLOW_TESTS" not in os.environ, reason="signs in 4,096 times; set POOLD_SLOW_TESTS")
+def test_a_new_caller_is_refused_when_the_console_has_the_most_sign_ins(start):
+    def sign_in(caller):
+        return Http.signed_in(caller.call("ConsoleService/OpenConsole")["url"])
+
+    daemon = start(CONFIG, launcher=CAP)
+    newcomer, *callers = (Http.of(daemon, "viewer", name=f"viewer{number}") for number in range(129))
+    pages = [sign_in(caller) for caller in callers for _ in range(32)]
+    failure = refused(lambda: sign_in(newcomer))
+    assert failure.reason == "AT_LIMIT" and "4096 sign-ins" in failure.message
+    assert sign_in(callers[0]).call("DaemonService/GetCaller") and is_signed_out(pages[0])
+    pages[-1].call("ConsoleService/SignOut")
+    assert sign_in(newcomer).call("DaemonService/GetCaller")["owner"] == "viewer0"

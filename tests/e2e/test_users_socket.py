@@ -20,6 +20,15 @@ for connection in held:
 print(sum(bool(connection.recv(1)) for connection in held), flush=True)
 sys.stdin.read()
 """
+# Begins brief calls, and never sends their requests.
+HOLD_CALLS = """
+import asyncio, grpc, os, sys
+async def hold():
+    method = grpc.aio.insecure_channel(os.environ["POOLD_ADDR"]).stream_stream("/poold.v1.PoolService/GetStats")
+    calls = [method() for _ in range(int(sys.argv[1]))]
+    await asyncio.to_thread(sys.stdin.read)
+asyncio.run(hold())
+"""
 
 
 def test_one_user_cannot_take_every_connection(machine):
@@ -48,6 +57,16 @@ def test_one_user_cannot_take_every_open_call(machine):
     alice.ctl("cancel", task)
     assert [wait.wait(PATIENCE) for wait in waits] == [1, 1]
     alice.ctl("run", "--", "true")
+
+
+def test_one_user_has_a_limited_number_of_brief_calls(machine):
+    machine.start(launcher=CAP)
+    alice = machine.alice
+    holder = alice.start(sys.executable, "-c", HOLD_CALLS, 1100)
+    eventually(lambda: "the user alice has 1000 calls open" in alice.ctl("stats", status=None).stderr)
+    machine.bob.ctl("stats")
+    holder.kill()
+    eventually(lambda: alice.ctl("stats", status=None).returncode == 0)
 
 
 def test_a_user_cannot_keep_the_daemon_from_starting(machine):

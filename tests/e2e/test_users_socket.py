@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from harness import BIN, CAP, PATIENCE, eventually, in_namespaces, needs_root
+from harness import BIN, CAP, PATIENCE, ROOT, eventually, in_namespaces, needs_root
 from local_users import User, machine  # noqa: F401
 
 pytestmark = needs_root
@@ -93,15 +93,20 @@ def test_both_sockets_can_share_a_folder_that_is_made_and_made_again(machine, fo
         admin.parent.rename(folder / f"old-{_}")
 
 
-def test_poolctl_finds_the_users_socket(machine, folder):
+@pytest.mark.parametrize("client", [
+    "poolctl run -- id -u",
+    """python3 -c 'import poold; print(poold.Client().run(["id", "-u"]).stdout.decode(), end="")'"""], ids=["poolctl", "python"])
+def test_a_client_finds_the_users_socket(machine, folder, client):
+    shutil.copytree(ROOT / "client/python/poold", machine.alice.home / "poold")
     machine.prepare(machine.config(), "--listen", f"unix:{folder}/run/poold.sock", "--listen", f"unix:{folder}/poold.sock",
                     launcher=machine.launcher).start()
 
     def whoami(uid):
         script = f"""mount -t tmpfs none /run && ln -s {folder}/run /run/poold &&
-                     setpriv --reuid {uid} --regid {uid} --clear-groups {folder}/bin/poolctl run -- id -u"""
+                     setpriv --reuid {uid} --regid {uid} --clear-groups {client}"""
+        env = {"PATH": f"{folder}/bin:/usr/bin:/bin", "HOME": str(machine.alice.home), "PYTHONPATH": str(machine.alice.home)}
         return subprocess.run([*in_namespaces("--mount"), "sh", "-c", script], cwd="/", text=True, stdout=subprocess.PIPE,
-                              stderr=subprocess.STDOUT, env={"PATH": "/usr/bin:/bin", "HOME": str(machine.alice.home)}).stdout
+                              stderr=subprocess.STDOUT, env=env).stdout
 
     assert (whoami(61001), whoami(0)) == ("61001\n", "0\n")
     (machine.alice.home / ".local/state/poold").mkdir(parents=True)  # As after trying a daemon of her own.

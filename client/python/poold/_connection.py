@@ -12,7 +12,7 @@ from typing import Any
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
 
-from ._destination import Destination, has_keeper, lock_file_of
+from ._destination import Destination, has_keeper, lock_file_of, why_unanswered
 from ._errors import Error
 from .v1 import (activity_service_pb2, console_service_pb2, daemon_service_pb2, error_pb2, node_service_pb2,
                  pool_service_pb2, schedule_service_pb2, task_service_pb2)
@@ -213,7 +213,7 @@ class Connection:
         if failure.code() not in _LOST:
             return Error(error_pb2.Error(message=failure.details()))
         socket = self.destination.socket
-        why = (_why_no_server(socket) or "nothing answers there") if socket else failure.details()
+        why = (_why_no_server(socket) or why_unanswered(socket)) if socket else failure.details()
         return Error(error_pb2.Error(message=f"cannot reach the daemon at {link.address}: {why}"))
 
 

@@ -81,6 +81,12 @@ def has_keeper(socket: Path) -> bool:
     return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
 
 
+def why_unanswered(socket: Path) -> str:
+    if socket == _own_socket() and has_keeper(_system_socket()):
+        return f"nothing answers there; start poold, or use the system's daemon with POOLD_ADDR=unix:{_system_socket()}"
+    return "nothing answers there"
+
+
 def _socket_of(address: str) -> Path | None:
     return Path(address.removeprefix("unix:").removeprefix("//")) if address.startswith("unix:") else None
 
@@ -89,15 +95,24 @@ def _xdg_folder(variable: str, under_home: str) -> Path:
     return Path(os.environ.get(variable) or Path(os.environ.get("HOME") or "/", under_home), "poold")
 
 
-def _local_socket() -> Path:
-    state = _xdg_folder("XDG_STATE_HOME", ".local/state")
+def _own_state() -> Path:
+    return _xdg_folder("XDG_STATE_HOME", ".local/state")
+
+
+def _own_socket() -> Path:
     runtime = os.environ.get("XDG_RUNTIME_DIR")
-    own = (Path(runtime, "poold") if runtime else state) / "poold.sock"
-    # Someone whose own daemon is down must not have their jobs go to the system's.
-    if os.path.exists(own) or os.path.exists(state) or not os.path.exists(SYSTEM_SOCKET.parent):
-        return own
+    return (Path(runtime, "poold") if runtime else _own_state()) / "poold.sock"
+
+
+def _system_socket() -> Path:
     is_admin = os.geteuid() == 0 or os.access(SYSTEM_SOCKET, os.R_OK | os.W_OK)
     return USERS_SOCKET if not is_admin and has_keeper(USERS_SOCKET) else SYSTEM_SOCKET
+
+
+def _local_socket() -> Path:
+    # Someone whose own daemon is down must not have their jobs go to the system's.
+    has_own = os.path.exists(_own_socket()) or os.path.exists(_own_state())
+    return _own_socket() if has_own or not os.path.exists(SYSTEM_SOCKET.parent) else _system_socket()
 
 
 def _saved_context(name: str | None) -> dict[str, str]:

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The package's life under systemd. Runs as root inside the container of scripts/check-systemd.sh.
+# The package's life under systemd. Runs as root in the emulated machine of scripts/check-systemd.sh.
 set -Eeuo pipefail
 # shellcheck source=scripts/common.sh
 source ./common.sh
@@ -33,19 +33,14 @@ echo 'max = "many"' >>/etc/poold/poold.toml
 systemctl reload poold && false
 cp good.toml /etc/poold/poold.toml
 
+step "A command is held to its memory"
+poolctl run --memory-limit 64MiB -- tail /dev/zero 2>hungry && false
+grep "out of memory" hungry
+poolctl run --mem 64MiB -- tail /dev/zero 2>hungry && false
+grep "out of memory" hungry
+
 step "A command survives kill -9 of the server, and an upgrade"
-limit=()
-if is true memory_limits health; then
-  limit=(--memory-limit 64MiB)
-  poolctl run "${limit[@]}" -- tail /dev/zero 2>hungry && false
-  grep "out of memory" hungry
-  poolctl run --mem 64MiB -- tail /dev/zero 2>hungry && false
-  grep "out of memory" hungry
-else
-  echo "There is no memory controller here, so the limit must be refused."
-  poolctl submit --memory-limit 64MiB -- true && false
-fi
-id=$(poolctl submit "${limit[@]}" --shell 'echo before; until [ -e /tmp/go ]; do sleep 0.05; done; echo after')
+id=$(poolctl submit --memory-limit 64MiB --shell 'echo before; until [ -e /tmp/go ]; do sleep 0.05; done; echo after')
 eventually is TASK_STATE_RUNNING state show "$id"
 keeper=$(unit MainPID)
 kill -9 "$(field server_pid health)"
@@ -146,5 +141,31 @@ dpkg --purge poold
 pgrep -x poold && false
 [[ ! -L /etc/systemd/system/multi-user.target.wants/poold.service ]]
 [[ ! -L /etc/systemd/system/multi-user.target.wants/poold-node.service ]]
-touch passed
+
+step "Release 1.0's package is upgraded under a running command"
+rm -r /var/lib/poold
+dpkg -i poold-1.0.deb
+ended=$(poolctl submit -- echo ended)
+poolctl wait "$ended"
+id=$(poolctl submit --shell 'echo before; until [ -e /tmp/upgraded ]; do sleep 0.05; done; echo after')
+next=$(poolctl submit --after "$id" -- true)
+eventually has_printed
+keeper=$(unit MainPID)
+dpkg -i poold.deb
+is "$(dpkg-deb -f poold.deb Version)" version health
+[[ $(unit MainPID) == "$keeper" && $(unit UnitFileState) == enabled ]]
+touch /tmp/upgraded
+poolctl wait "$next"
+is 1 attempt show "$id"
+systemctl restart poold
+[[ $(poolctl logs "$id") == $'before\nafter' && $(poolctl logs "$ended") == ended ]]
+dpkg --purge poold
+[[ ! -L /etc/systemd/system/multi-user.target.wants/poold.service ]]
+
+step "Release 1.0's service stays off if it was disabled"
+rm -r /var/lib/poold
+dpkg -i poold-1.0.deb
+systemctl disable --now poold
+dpkg -i poold.deb
+[[ $(unit UnitFileState) == disabled && $(unit ActiveState) == inactive ]]
 echo "The package works under systemd."

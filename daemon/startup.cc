@@ -16,6 +16,7 @@
 #include "rpc/auth/sign_ins.h"
 #include "rpc/dialer.h"
 #include "rpc/listeners.h"
+#include "rpc/serving.h"
 #include "store/error.h"
 #include "store/postgres/database.h"
 
@@ -171,11 +172,7 @@ void Startup::welcomed(const keeper::Welcome& welcome) {
 }
 
 void Startup::check_before_opening_store(const config::Settings& settings) {
-  rpc::check_new_addresses({}, settings);
-  if (!std::all_of(settings.listen.begin(), settings.listen.end(),
-                   [](const std::string& address) { return address.starts_with("unix:"); })) {
-    rpc::provide_certificate(settings);
-  }
+  rpc::check_can_serve(settings);
 }
 
 void Startup::remember(const config::Settings& settings) {

@@ -72,7 +72,6 @@ Server::Server(asio::io_context& io, service::Service& service, Controls control
               certificate_watcher_for(*service.settings(), listeners_, http_),
               std::bind_front(&Server::on_call, this)) {
   services_.facts.mutable_listen()->Assign(addresses().begin(), addresses().end());
-  require_support_for_users(*service.settings());
   transport_.emplace(intake_);
 }
 

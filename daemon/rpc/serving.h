@@ -13,8 +13,9 @@ std::unique_ptr<CertificateWatcher> certificate_watcher_for(const config::Settin
                                                             const Listeners& listeners,
                                                             const HttpTransport& http);
 
-// Throws std::runtime_error if there is a socket for users, and gRPC cannot tell them apart.
-void require_support_for_users(const config::Settings& settings);
+// Tries the addresses, and makes the certificate if one is needed. Throws std::runtime_error if
+// either kind of server would fail to start with these settings.
+void check_can_serve(const config::Settings& settings);
 
 // From now on gives each new connection to gRPC, after noting who is at a local one's other end.
 void accept_connections(Listeners& listeners, LocalPeers& peers, Transport& transport);

@@ -38,7 +38,6 @@ StandbyServer::StandbyServer(asio::io_context& io, const config::Settings& setti
       restart_(std::move(restart)),
       intake_(loop_, settings.limits, certificate_watcher_for(settings, listeners_, http_),
               std::bind_front(&StandbyServer::on_call, this)) {
-  require_support_for_users(settings);
   facts_.mutable_listen()->Assign(addresses().begin(), addresses().end());
   facts_.set_status("NOT_SERVING");
   facts_.set_standby(true);

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from api import shell
-from harness import BIN, Daemon, eventually, is_alive
+from harness import BIN, Daemon, eventually, in_namespaces, is_alive
 
 
 def install(release):
@@ -146,6 +146,17 @@ def test_a_start_that_cannot_listen_leaves_the_store_unopened(prepare):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         daemon = prepare("", "--listen", f"127.0.0.1:{taken.getsockname()[1]}")
         assert daemon.launch().wait() == 1
+    assert not (daemon.state / "poold.db").exists()
+
+
+@pytest.mark.sqlite("it looks for poold.db")
+@pytest.mark.parametrize("config, flags", [("", ["--listen", "0.0.0.0:0"]), ('http.listen = "0.0.0.0:0"', [])],
+                         ids=["grpc", "http"])
+def test_a_start_that_cannot_make_its_certificate_leaves_the_store_unopened(prepare, config, flags):
+    daemon = prepare(config, *flags, launcher=in_namespaces("--net"))
+    daemon.state.mkdir(0o700)
+    (daemon.state / "tls").touch()
+    assert daemon.launch().wait() == 1 and f"{daemon.state}/tls" in daemon.log()
     assert not (daemon.state / "poold.db").exists()
 
 

@@ -13,6 +13,14 @@ model::report::Progressed progress_of(AttemptId id) {
   return {id.task, progress};
 }
 
+void describe_failure(Failure failure, model::report::Ended& ended) {
+  if (ended.outcome.state != v1::TASK_STATE_FAILED) return;
+  ended.is_permanent = failure == Failure::kPermanent;
+  if (ended.is_permanent) ended.outcome.reason = kReasonOfPermanentFailure;
+  if (failure == Failure::kTryLater) ended.retry_after = std::chrono::milliseconds(30);
+  if (failure == Failure::kExitCode) ended.outcome.exit_code = kExitCodeOfFailure;
+}
+
 void FakeNode::accept(std::vector<model::Order>& given) {
   std::ranges::move(given, std::back_inserter(orders));
   given.clear();
@@ -69,12 +77,14 @@ void FakeNode::obey(const model::order::Release& order) {
   exits_.erase(order.id);
 }
 
-void FakeNode::end(AttemptId id, v1::TaskState state, model::Time now, Duration run_time) {
+void FakeNode::end(AttemptId id, v1::TaskState state, model::Time now, Duration run_time,
+                   Failure failure) {
   const Attempt attempt = running.extract(id).mapped();
   model::report::Ended ended{.task = id.task,
                              .time = now,
                              .outcome = {.state = state, .run_time = run_time},
                              .stopped_by = attempt.stop_cause};
+  describe_failure(failure, ended);
   if (attempt.handler.empty()) exits_[id] = ended;
   if (!attempt.is_attached) return;
   std::deque<model::Assignment>& reserved = reserved_[attempt.pool];

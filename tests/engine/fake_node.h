@@ -10,6 +10,13 @@ namespace poold::testing {
 // A report that names its own attempt: `total` is the task's id, and `done` the attempt's number.
 model::report::Progressed progress_of(model::AttemptId id);
 
+// What a failed attempt says about trying again.
+enum class Failure { kPlain, kPermanent, kTryLater, kExitCode };
+inline constexpr int kExitCodeOfFailure = 3;
+inline constexpr std::string_view kReasonOfPermanentFailure = "for good";
+
+void describe_failure(Failure failure, model::report::Ended& ended);
+
 // A node whose every move is the test's: orders wait until it obeys them, and attempts run until it
 // ends them. Like the real one, it keeps commands through a crash of the server.
 class FakeNode : public node::Node {
@@ -37,7 +44,8 @@ class FakeNode : public node::Node {
 
   // False if there was none.
   bool obey_an_order();
-  void end(model::AttemptId id, v1::TaskState state, model::Time now, Duration run_time);
+  void end(model::AttemptId id, v1::TaskState state, model::Time now, Duration run_time,
+           Failure failure = Failure::kPlain);
   // Does nothing for a command.
   void report_progress(model::AttemptId id);
   // From now on it declines the handler's calls, or no longer does.

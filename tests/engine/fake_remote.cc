@@ -114,10 +114,11 @@ bool FakeRemote::deliver_a_report(engine::State& state) {
   return true;
 }
 
-void FakeRemote::end(model::AttemptId id, v1::TaskState state) {
+void FakeRemote::end(model::AttemptId id, v1::TaskState state, Failure failure) {
   ends_[id] = {.task = id.task,
                .outcome = {.state = state},
                .stopped_by = running.extract(id).mapped().stop_cause};
+  describe_failure(failure, ends_[id]);
   reports_.push_back({id.number, ends_[id]});
 }
 

@@ -37,7 +37,7 @@ class FakeRemote {
   bool obey_an_order(model::Time now);
   bool deliver_a_report(engine::State& state);
 
-  void end(model::AttemptId id, v1::TaskState state);
+  void end(model::AttemptId id, v1::TaskState state, Failure failure = Failure::kPlain);
   // Does nothing for a command.
   void report_progress(model::AttemptId id);
   void pass_time(model::Time now, Duration kill_grace);

@@ -14,6 +14,21 @@ void check_deliveries(Simulation& sim) {
   }
 }
 
+void check_final_failures_are_not_retried(Simulation& sim) {
+  for (const auto& [id, row] : sim.world.store.rows) {
+    v1::TaskSpec spec;
+    const engine::TaskPtr task = engine::task_from_row(row, spec);
+    const auto& attempts = task->progress().attempts;
+    for (std::size_t i = 0; i + 1 < attempts.size(); ++i) {
+      const model::Outcome& outcome = attempts[i].outcome;
+      const bool is_final_failure = outcome.reason == kReasonOfPermanentFailure ||
+                                    (outcome.exit_code && !spec.no_retry_on().empty());
+      expect(outcome.state != v1::TASK_STATE_FAILED || !is_final_failure,
+             "task {} was retried after a failure that forbids it", id);
+    }
+  }
+}
+
 }  // namespace
 
 void check_hook_runs(Simulation& sim) {
@@ -62,6 +77,7 @@ void check_commands_carry_on(Simulation& sim) {
 void check_nothing_is_left(Simulation& sim) {
   sim.witness.check_all_have_ended(sim.world);
   check_deliveries(sim);
+  check_final_failures_are_not_retried(sim);
   expect(std::ranges::all_of(sim.rolls, [](const auto& roll) { return roll->is_done.load(); }),
          "a roll never ends");
   expect(sim.state().durable_tasks.empty() && sim.state().history.pins.empty() &&

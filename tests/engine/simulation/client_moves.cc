@@ -37,6 +37,7 @@ v1::TaskSpec new_spec(Simulation& sim, const std::string& name) {
   }
   spec.set_hold(sim.one_in(30));
   spec.set_retries(sim.below(2));
+  if (spec.has_command() && sim.one_in(2)) spec.add_no_retry_on(kExitCodeOfFailure);
   set_time(spec.mutable_retry_backoff(), 5ms);
   sim.witness.submitted(name, {.is_idempotent = spec.call().handler() == "echo",
                                .retries = spec.retries(),
@@ -117,7 +118,8 @@ void hang_up(Simulation& sim) {
 
 void cancel(Simulation& sim) {
   const auto sweep = std::make_shared<engine::Sweep>();
-  sweep->stop_cause = model::StopCause::kCancel;
+  const bool spares_running = sim.one_in(3);
+  if (!spares_running) sweep->stop_cause = model::StopCause::kCancel;
   sweep->selects = [every = 2 + sim.below(12)](const engine::Task& task) {
     return task.id % every == 0;
   };

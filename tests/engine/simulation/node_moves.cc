@@ -35,7 +35,8 @@ void trouble_a_node(Simulation& sim) {
 void end_an_attempt_on(Simulation& sim, FakeRemote& remote) {
   if (remote.running.empty()) return;
   const model::AttemptId id = sim.any_of(remote.running);
-  remote.end(id, sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED);
+  const Failure failure = sim.any_failure();
+  remote.end(id, sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED, failure);
 }
 
 // Attempts that the node never got may go back to a queue that is full.

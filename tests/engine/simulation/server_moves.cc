@@ -42,8 +42,9 @@ void obey_orders(Simulation& sim) {
 void end_an_attempt(Simulation& sim) {
   if (sim.world.node.running.empty()) return;
   const model::AttemptId id = sim.any_of(sim.world.node.running);
+  const Failure failure = sim.any_failure();
   sim.world.node.end(id, sim.one_in(6) ? v1::TASK_STATE_FAILED : v1::TASK_STATE_SUCCEEDED,
-                     sim.world.now, 1ms);
+                     sim.world.now, 1ms, failure);
 }
 
 void report_progress(Simulation& sim) {

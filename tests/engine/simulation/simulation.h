@@ -38,6 +38,7 @@ struct Simulation {
   model::AttemptId any_of(const std::map<model::AttemptId, FakeNode::Attempt>& running) {
     return std::next(running.begin(), below(running.size()))->first;
   }
+  Failure any_failure() { return one_in(2) ? Failure::kPlain : static_cast<Failure>(1 + below(3)); }
   FakeRemote& any_remote() { return world.remotes[below(world.remotes.size())]; }
 
   std::mt19937 random;

@@ -14,6 +14,9 @@ void read_news(Simulation& sim);
 
 // What an operator does. In operator_moves.cc.
 void resize(Simulation& sim);
+void read_the_machine(Simulation& sim);
+void reload(Simulation& sim);
+void remove_a_node(Simulation& sim);
 void pause_or_resume(Simulation& sim);
 void shut_down_or_revive(Simulation& sim);
 void roll(Simulation& sim);

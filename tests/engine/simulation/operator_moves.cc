@@ -1,9 +1,11 @@
+#include "engine/configure.h"
 #include "engine/end_times.h"
 #include "engine/fleet.h"
 #include "engine/pools.h"
 #include "engine/rolls.h"
 #include "engine/shutdown.h"
 #include "engine/simulation/moves.h"
+#include "engine/sizing.h"
 
 namespace poold::testing::simulation {
 
@@ -16,7 +18,35 @@ void resize(Simulation& sim) {
   changes.set_growth(sim.one_in(3) ? v1::GROWTH_THREADS_FIRST : v1::GROWTH_QUEUE_FIRST);
   set_time(changes.mutable_keep_alive(), 30ms);
   changes.set_fair_share(sim.scene != Scene::kPlain && sim.one_in(2));
+  changes.set_sizing(sim.one_in(4) ? v1::SIZING_AUTO : v1::SIZING_FIXED);
   ignoring_refusal([&] { engine::update_pool(sim.state(), sim.any_pool(), changes); });
+}
+
+// Sooner than the driver would, so that a size changes within a short history.
+void read_the_machine(Simulation& sim) {
+  if (!sim.state().next_reading) return;
+  engine::size_pools(sim.state(), {.seconds = 1,
+                                   .cpus = 4,
+                                   .cpu_use = sim.one_in(3) ? 1 : 0.1,
+                                   .memory = 100,
+                                   .available_memory = sim.one_in(8) ? 1.0 : 80.0});
+}
+
+void reload(Simulation& sim) {
+  const auto next = std::make_shared<config::Settings>(*sim.world.settings);
+  v1::PoolConfig& pool = next->pools.at(sim.any_pool().name).config;
+  pool.set_core(1 + sim.below(3));
+  pool.set_queue(8 + sim.below(5));
+  ignoring_refusal([&] {
+    engine::apply_settings(sim.state(), next);
+    sim.world.settings = next;
+  });
+}
+
+void remove_a_node(Simulation& sim) {
+  if (sim.world.remotes.empty()) return;
+  const std::string& name = sim.any_remote().offer().name();
+  ignoring_refusal([&] { engine::remove_node(sim.state(), find_node(sim.state(), name)); });
 }
 
 void pause_or_resume(Simulation& sim) {

@@ -3,15 +3,18 @@
 #include "engine/invariants.h"
 
 namespace poold::testing {
-namespace {
 
-std::string name_of(const model::Spec& spec) {
+std::string Witness::name_of(const model::Spec& spec) {
   v1::TaskSpec message;
   spec.unpack(message, /*with_data=*/true);
   return spec.is_call() ? message.call().payload() : message.command().input();
 }
 
-}  // namespace
+Witness::Job& Witness::job_of(model::TaskId id, const model::Spec& spec) {
+  const std::string name = name_of(spec);
+  if (name != kScheduled) return jobs_.at(name);
+  return jobs_.try_emplace(fmt::format("{}-{}", name, id), Job{.is_durable = true}).first->second;
+}
 
 void Witness::answered(World& world, const std::string& name, const engine::Receipt& receipt) {
   Job& job = jobs_.at(name);
@@ -32,7 +35,7 @@ void Witness::answered(World& world, const std::string& name, const engine::Rece
 
 void Witness::began(World& world, const model::Assignment& assignment) {
   const std::string name = name_of(*assignment.spec);
-  Job& job = jobs_.at(name);
+  Job& job = job_of(assignment.id.task, *assignment.spec);
   ++runs_;
   ++job.runs;
   expect(job.end == v1::TASK_STATE_UNSPECIFIED && !job.is_cancelled, "{} ran after its end", name);
@@ -90,7 +93,7 @@ void Witness::cancelled(World& world, model::TaskId id) {
   const engine::TaskPtr task = world.find(id);
   if (!task || !task->progress().attempts.empty()) return;
   expect(is_final(task->state), "task {} is said to be cancelled, and is not", id);
-  jobs_.find(name_of(task->spec()))->second.is_cancelled = true;
+  job_of(id, task->spec()).is_cancelled = true;
 }
 
 void Witness::edited(World& world, model::TaskId id, const v1::TaskEdit& edit) {
@@ -104,11 +107,11 @@ void Witness::edited(World& world, model::TaskId id, const v1::TaskEdit& edit) {
          "the move of task {} is not stored", id);
   if (!edit.hold() || is_final(stored->state)) return;
   expect(stored->progress().is_held, "the hold of task {} is not stored", id);
-  jobs_.find(name_of(stored->spec()))->second.is_held = true;
+  job_of(id, stored->spec()).is_held = true;
 }
 
 void Witness::may_be_released(const engine::Task& task) {
-  jobs_.find(name_of(task.spec()))->second.is_held = false;
+  job_of(task.id, task.spec()).is_held = false;
 }
 
 void Witness::forget_unstored_ends(World& world) {

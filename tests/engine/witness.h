@@ -28,6 +28,11 @@ class Witness {
     v1::TaskState end = v1::TASK_STATE_UNSPECIFIED;  // As reported.
   };
 
+  // The data of every task of a schedule. These are told apart by their ids.
+  static constexpr const char* kScheduled = "scheduled";
+
+  static std::string name_of(const model::Spec& spec);
+
   void submitted(const std::string& name, const Job& job) { jobs_.try_emplace(name, job); }
   void answered(World& world, const std::string& name, const engine::Receipt& receipt);
   void began(World& world, const model::Assignment& assignment);
@@ -47,6 +52,7 @@ class Witness {
   std::size_t runs() const { return runs_; }
 
  private:
+  Job& job_of(model::TaskId id, const model::Spec& spec);
   void check_rate(World& world, const model::Assignment& assignment);
 
   // By pool and key.

@@ -54,6 +54,18 @@ void check_unique_texts(Simulation& sim) {
   }
 }
 
+std::size_t check_ticks(Simulation& sim) {
+  std::size_t tasks = 0;
+  for (const auto& [id, row] : sim.world.store.rows) {
+    tasks += Witness::name_of(sim.world.find(id)->spec()) == Witness::kScheduled;
+  }
+  const v1::Schedule& schedule = sim.state().schedules.by_name.at(kSchedule).record.schedule();
+  expect(std::cmp_less_equal(tasks, (sim.world.now - sim.start) / 1min), "a tick made two tasks");
+  expect(tasks == schedule.run_count(), "the schedule made {} tasks and counts {}", tasks,
+         schedule.run_count());
+  return tasks;
+}
+
 void check_commands_carry_on(Simulation& sim) {
   const auto check = [&](model::AttemptId id, const std::string& machine, bool is_remote) {
     const std::optional<store::TaskRow> row = sim.world.store.task(id.task);

@@ -34,6 +34,7 @@ void deliver_reports(Simulation& sim);
 void begin_commit(Simulation& sim);
 void end_commit(Simulation& sim);
 void pass_time(Simulation& sim);
+void pass_to_next_tick(Simulation& sim);
 void crash(Simulation& sim);
 void change_leader(Simulation& sim);
 

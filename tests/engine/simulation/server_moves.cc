@@ -78,6 +78,10 @@ void end_commit(Simulation& sim) {
 
 void pass_time(Simulation& sim) { sim.world.pass(sim.one_in(12) ? 260ms : 3ms); }
 
+void pass_to_next_tick(Simulation& sim) {
+  sim.world.pass(1min - sim.world.now.time_since_epoch() % 1min);
+}
+
 // A fenced server exits, so that is a crash too.
 void crash(Simulation& sim) {
   end_server(sim);

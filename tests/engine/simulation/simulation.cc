@@ -1,7 +1,19 @@
 #include "engine/simulation/simulation.h"
 
+#include "config/schedule_rules.h"
+
 namespace poold::testing::simulation {
 namespace {
+
+config::ScheduleSettings each_minute() {
+  v1::ScheduleSpec spec;
+  spec.set_cron("* * * * *");
+  spec.mutable_task()->set_pool("disk");
+  spec.mutable_task()->mutable_command()->add_argv("true");
+  spec.mutable_task()->mutable_command()->set_input(Witness::kScheduled);
+  config::complete_schedule(kSchedule, spec);
+  return {spec, cron::Timetable(spec.cron(), "UTC")};
+}
 
 config::Settings simulated_settings(Scene scene, bool shares_store) {
   config::Settings settings;
@@ -28,6 +40,7 @@ config::Settings simulated_settings(Scene scene, bool shares_store) {
     settings.hooks["page"] = {
         .run = {"page"}, .on = {v1::TASK_STATE_FAILED, v1::TASK_STATE_CANCELLED}, .retries = 1000};
   }
+  settings.schedules.emplace(kSchedule, each_minute());
   settings.retention.max_memory_tasks = 5;
   return settings;
 }

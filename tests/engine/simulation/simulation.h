@@ -11,6 +11,7 @@ namespace poold::testing::simulation {
 using namespace std::chrono_literals;
 
 inline constexpr std::array kPools{"ahead", "disk", "memory"};
+inline constexpr const char* kSchedule = "each-minute";
 
 // Each adds to the one before.
 enum class Scene { kPlain, kSharedMachine, kFleet };
@@ -49,6 +50,7 @@ struct Simulation {
       [this](const model::Assignment& assignment) { witness.began(world, assignment); };
   Invariants invariants;
   World world;
+  const model::Time start = world.now;
   int jobs = 0;
   std::vector<Client> clients;
   std::vector<Change> changes;

@@ -1,6 +1,6 @@
-// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, rolls,
-// hooks, refused commits, crashes, changes of leader and lost nodes, with the store and the nodes
-// answering late and in any order.
+// Drives the real engine through seeded histories of submissions, cancels, edits, resizes, reloads,
+// rolls, ticks, hooks, refused commits, crashes, changes of leader and lost nodes, with the store
+// and the nodes answering late and in any order.
 
 #include <gtest/gtest.h>
 #include <spdlog/spdlog.h>
@@ -10,6 +10,7 @@
 #include "engine/explain.h"
 #include "engine/follower.h"
 #include "engine/pools.h"
+#include "engine/schedules.h"
 #include "engine/simulation/checks.h"
 #include "engine/simulation/moves.h"
 
@@ -45,6 +46,7 @@ const std::vector<Move> kMoves{
     {14, &begin_commit},
     {14, &end_commit},
     {7, &pass_time},
+    {0.3, &pass_to_next_tick},
     {0.5, &crash},
     {0.7, &change_leader},
 };
@@ -69,6 +71,7 @@ std::string what_is_left(Simulation& sim) {
 }
 
 void let_all_finish(Simulation& sim) {
+  engine::set_paused(sim.state(), sim.state().schedules.by_name.at(kSchedule), /*is_paused=*/true);
   for (int round = 0; round < 5 || sim.state().unfinished_count > 0 || !sim.clients.empty() ||
                       !are_nodes_back(sim) || is_hook_owed(sim);
        ++round) {
@@ -103,6 +106,7 @@ void let_all_finish(Simulation& sim) {
 // How often the histories have reached what the checks are about.
 struct Coverage {
   std::size_t runs = 0;
+  std::size_t ticks = 0;
   std::size_t steps_with_progress = 0;
   std::size_t steps_with_work_on_standby = 0;
 };
@@ -130,6 +134,7 @@ void run(Simulation& sim, int steps, bool is_followed, Coverage& coverage) {
   let_all_finish(sim);
   check_nothing_is_left(sim);
   coverage.runs += sim.witness.runs();
+  coverage.ticks += check_ticks(sim);
 }
 
 TEST(Simulation, KeepsTheInvariants) {
@@ -145,6 +150,7 @@ TEST(Simulation, KeepsTheInvariants) {
   }
   if (seeds < kFewestSeedsForCoverage) return;  // A seed is being replayed.
   EXPECT_GT(coverage.runs, seeds * kSteps / 40) << "the histories are too idle to show anything";
+  EXPECT_GT(coverage.ticks, seeds / 2);
   EXPECT_GT(coverage.steps_with_progress, seeds);
   EXPECT_GT(coverage.steps_with_work_on_standby, seeds);
 }

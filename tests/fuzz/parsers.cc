@@ -2,10 +2,14 @@
 
 #include "parsers.h"
 
+#include "api/pool_options.h"
 #include "api/resources.h"
+#include "api/values.h"
+#include "common/files.h"
 #include "common/text.h"
 #include "common/units.h"
 #include "config/address.h"
+#include "config/command_line.h"
 #include "config/node_options.h"
 #include "connect/wire.h"
 #include "cron/timetable.h"
@@ -64,6 +68,30 @@ void parse_node_options(std::string_view input) {
   for (const std::string& address : settings.join.addresses) {
     require(config::parse_tcp_address(address).port != 0 && printable(address) == address);
   }
+}
+
+void parse_pool_options(std::string_view input) {
+  for (const PoolOption& option : pool_options()) {
+    v1::PoolConfig config;
+    unless_refused<std::invalid_argument>([&] { option.set(config, input); });
+    require(is_valid(config.key_rate().period()) && is_valid(config.keep_alive()));
+  }
+}
+
+// Any other exception would reach the user without the file's name and line.
+void parse_configuration(std::string_view input) {
+  const config::CommandLine command_line{.file = "/nonexistent/poold.toml"};
+  unless_refused<std::invalid_argument>(
+      [&] { require(command_line.load(std::string(input)).state_dir.is_absolute()); });
+}
+
+// Of --put and --get.
+void parse_path(std::string_view input) {
+  unless_refused<std::invalid_argument>([&] {
+    const std::string path = inner_path(input);
+    require(!path.starts_with('/') && ("/" + path + "/").find("/../") == std::string::npos);
+    require(inner_path(path) == path);
+  });
 }
 
 void parse_slurm_listing(std::string_view input) {
@@ -138,6 +166,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   poold::parse_amounts(input);
   poold::parse_cron(input);
   poold::parse_node_options(input);
+  poold::parse_pool_options(input);
+  poold::parse_configuration(input);
+  poold::parse_path(input);
   poold::parse_slurm_listing(input);
   poold::parse_filter(input);
   poold::parse_connect(input);

@@ -1,6 +1,8 @@
 """However large or many the requests, the server receives them within a bounded total of memory."""
 
 import gzip
+import os
+import random
 import socket
 import struct
 import zlib
@@ -9,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from api import Api, echo, error, refusal, task_service
+from api import Api, echo, error, listing, refusal, task_service
 from harness import memory
 
 MIB = 1 << 20
@@ -51,6 +53,8 @@ class RawCall:
         if kind == 1:
             self.headers += payload
             self.has_ended = bool(flags & 1)
+        elif kind == 3:
+            self.has_ended = True
         elif kind in (4, 6) and not flags & 1:
             self._send(kind, 1, 0, payload if kind == 6 else b"")
         elif kind == 8:
@@ -68,6 +72,9 @@ class RawCall:
             sent += size
             self.windows = {stream: window - size for stream, window in self.windows.items()}
         return sent
+
+    def close_request(self):
+        self._send(0, 1, 1, b"")
 
     def outcome(self):
         """The response's headers, in which gRPC leaves the text readable."""
@@ -183,3 +190,34 @@ def test_a_message_sent_byte_by_byte(daemon, message, is_valid):
     call = RawCall(daemon)
     call.send(message, frame=1)
     assert (b"ERROR_REASON_INVALID_REQUEST" not in call.outcome()) == is_valid
+
+
+def any_message(dice):
+    """A payload, and a request for it with its header. The sizes are near those at which messages are cut."""
+    payload = dice.randbytes(max(dice.choice([0, 1, 1, 2, 3, 6]) * (64 << 10) + dice.randint(-40, 40), 0))
+    body = task_service.SubmitTasksRequest(specs=[echo(payload)]).SerializeToString()
+    compress = dice.choice([None, None, gzip.compress, zlib.compress])
+    return payload, header(len(body := compress(body) if compress else body), flag=bool(compress)) + body
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("POOLD_FRAMING_SEEDS", 2))))
+def test_messages_arrive_whole_or_not_at_all_however_they_are_split_or_damaged(daemon, seed):
+    dice, api, server = random.Random(seed), daemon.api(), daemon.server_pid()
+    for _ in range(15):
+        payloads, messages = zip(*(any_message(dice) for _ in range(dice.randint(1, 4))))
+        stream = bytearray().join(messages)
+        if is_damaged := dice.random() < 0.4:
+            a_header = len(b"".join(messages[:dice.randrange(len(messages))]))
+            stream[a_header + dice.randrange(5)] ^= 1 << dice.randrange(8)
+        call = RawCall(daemon, "/poold.v1.TaskService/SubmitTasks")
+        while stream:
+            size = dice.choice([1, 4, 5, 6, dice.randrange(1, 20_000), dice.randrange(1, 200_000)])
+            call.send(stream[:size])
+            del stream[:size]
+        call.close_request()
+        call.outcome()
+        daemon.ctl("wait", "--all")
+        results = tuple(api.tasks.GetTask(task_service.GetTaskRequest(id=made.id)).task.result for made in listing(api))
+        assert results == (payloads[:len(results)] if is_damaged else payloads)
+        daemon.ctl("clean", "--all")
+    assert daemon.server_pid() == server

@@ -63,10 +63,13 @@ def test_the_reference_client(admin, folder):
                    input=script, cwd=ROOT / "client/console", check=True)
 
 
-def test_every_method_with_every_role(daemon, admin):
+@pytest.mark.parametrize("by", ["token", "sign-in"])
+def test_every_method_with_every_role(daemon, admin, by):
     # The verdicts are those of test_access.py, where a request that cannot be parsed goes over gRPC.
     for role in [None, "forged", "node", *ROLES]:
         client = Http.of(daemon, role, name=f"a-{role}") if role in [*ROLES, "node"] else Http(admin.address, role)
+        if by == "sign-in" and role in ROLES:
+            client = Http.signed_in(client.call("ConsoleService/OpenConsole")["url"])
         for service, methods in METHODS.items():
             for method, least in methods.items():
                 send = client.stream if method in SERVER_STREAMS | CLIENT_STREAMS else client.call
@@ -81,6 +84,9 @@ def test_every_method_with_every_role(daemon, admin):
 def test_streams_of_requests_need_grpc(daemon, admin):
     assert "needs gRPC" in refused(lambda: admin.call("TaskService/SubmitTasks")).message
     assert "needs gRPC" in refused(lambda: list(Http.of(daemon, "node").stream("poold.wire.Fleet/Join"))).message
+    for role in ROLES:
+        client = Http.of(daemon, role, name=f"a-{role}")
+        assert refused(lambda: list(client.stream("poold.wire.Fleet/Join"))).code == "permission_denied"
     assert refused(lambda: admin.call("TaskService/Nothing")).reason == "UNKNOWN_METHOD"
 
 

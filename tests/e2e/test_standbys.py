@@ -6,10 +6,13 @@ import grpc
 import pytest
 
 from api import Api, echo, error, health, refusal
-from harness import PATIENCE, eventually
-from http_api import Http, refused
+from harness import PATIENCE, eventually, needs_root
+from http_api import CONFIG, Http, refused
+from local_users import machine  # noqa: F401
 from postgres import PASSWORD, database, shared_cluster, url_of  # noqa: F401
 from servers import new_fleet  # noqa: F401
+from test_access import METHODS, ROLES
+from test_http import CLIENT_STREAMS, SERVER_STREAMS
 
 
 @pytest.fixture
@@ -98,6 +101,36 @@ def test_a_standby_checks_tokens_and_roles(fleet):
     before = b.server_pid()
     fleet.ctl("--addr", b.tcp_address, "restart")
     assert b.server_pid() != before and a.leads()
+
+
+def test_every_method_with_every_role_on_a_standby(fleet):
+    a, b = fleet.add_server("a"), fleet.add_server("b", config=CONFIG)
+    # What each method about the standby itself needs. The leader answers for all the others.
+    its_own = {"GetHealth": ROLES, "Check": ROLES, "Watch": ROLES, "Reload": ["admin"], "Restart": ["admin"]}
+    for role in ["forged", "node", *ROLES]:
+        token = role if role == "forged" else a.token(f"a-{role}", role)
+        channel, http = api_of(b, token, b.certificate).channel, Http(b.health()["http_listen"], token)
+        for service, methods in METHODS.items():
+            for method in methods:
+                if role in its_own.get(method, []):
+                    continue  # It would be carried out.
+                send = http.stream if method in SERVER_STREAMS | CLIENT_STREAMS else http.call
+                why = refusal(lambda: list(channel.stream_stream(f"/{service}/{method}")(iter([b""]))))[1]
+                expected = "NOT_LEADER" if method not in its_own else "BAD_TOKEN" if role == "forged" else "NOT_PERMITTED"
+                assert error.ErrorReason.Name(why.reason) == f"ERROR_REASON_{expected}", (role, method)
+                assert refused(lambda: list(send(f"{service}/{method}", b""))).reason == expected, (role, method)
+
+
+@needs_root
+def test_a_local_user_cannot_restart_a_standby(machine, fleet):
+    a = fleet.add_server("a")
+    b = fleet.prepare_server("b", config=machine.config())
+    b.argv[:0] = machine.launcher
+    server = b.start().server_pid()
+    assert a.tcp_address in machine.alice.ctl("health", status=1).stdout
+    for verb in ("restart", "reload"):
+        assert "needs an admin" in machine.alice.refusal(verb)
+    assert b.server_pid() == server
 
 
 def test_clients_and_nodes_find_the_leader_from_a_standby(fleet):

@@ -36,7 +36,10 @@ class Console:
 
     def open(self, daemon, route="", caller=()):
         """Signs in by a link. `caller` is the flags for poolctl."""
-        link = daemon.ctl("console", "--print", *caller).out.strip()
+        return self.sign_in(daemon.ctl("console", "--print", *caller).out, route)
+
+    def sign_in(self, link, route):
+        link = link.strip()
         self.url = link.partition("#")[0]
         self.driver.get(link)
         self.until(lambda: self.count(".top-bar"))

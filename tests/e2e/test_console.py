@@ -7,7 +7,8 @@ from selenium.webdriver.common.keys import Keys
 
 from api import ECHO
 from browser import console, panel  # noqa: F401
-from harness import eventually
+from harness import eventually, needs_root
+from local_users import machine  # noqa: F401
 from nodes import start_server  # noqa: F401
 
 
@@ -220,6 +221,20 @@ def test_a_role_sees_only_what_it_may_do(console, daemon):
     console.click("Edit")
     console.sees("No task of yours", within="dialog")
     assert not console.count("dialog input")
+
+
+@needs_root
+def test_a_local_user_runs_a_command_as_herself_and_cannot_read_anothers(console, machine):
+    machine.start()
+    private = machine.bob.submit("--shell", "echo $((6 * 7))nd")
+    console.sign_in(machine.alice.ctl("console", "--print").stdout, "submit")
+    console.sees("alice · submitter")
+    console.fill("Shell command", "echo uid $(id -u)")
+    console.click("Submit", "form")
+    console.sees("uid 61001")
+    console.go(f"tasks/{private}")
+    console.sees("The output is private")
+    assert "42nd" not in console.text()
 
 
 def test_keys_themes_and_a_phone(console, daemon):

@@ -159,3 +159,19 @@ if {guard}:
     for factor in (2, 3):
         assert run_script(factor) == f"Box(value={10 * factor + 1})" and (folder / f"last-{factor}").exists()
     assert 'under `if __name__ == "__main__":`' in run_script(4, guard="True")
+
+
+@pytest.mark.parametrize("policy", ["abort", "discard", "discard_oldest", "caller_runs"])
+def test_its_futures_under_each_policy(start, gate, policy):
+    daemon = start("", "--workers", 1, "--queue", 1, "--policy", policy)
+    daemon.running(f"echo up; {gate.wait}")
+    with poold.Client(daemon.address) as client, poold.Executor(client=client, wait_for_room=False) as executor:
+        first, second = (executor.submit(math.factorial, n) for n in (3, 4))
+        surplus = next(concurrent.futures.as_completed([first, second]))
+        gate.open()
+        assert surplus is (first if policy == "discard_oldest" else second)
+        if policy == "caller_runs":
+            assert surplus.result() == 24
+        else:
+            assert surplus.exception().reason == "SATURATED" if policy == "abort" else surplus.exception().state == "DISCARDED"
+        assert second.result() == 24 if surplus is first else first.result() == 6

@@ -17,8 +17,8 @@ KILLS = int(os.environ.get("POOLD_CRASH_KILLS", 15))
 SEED = int(os.environ.get("POOLD_CRASH_SEED", 1))
 
 
-def script(n):
-    return f"echo {n} >> runs; sleep 0.0{n % 4}; seq {n} {n + lines(n) - 1}; exit {n % 5}"
+def script(n, sleeps=True):
+    return f"echo {n} >> runs; sleep 0.0{n % 4 * sleeps}; seq {n} {n + lines(n) - 1}; exit {n % 5}"
 
 
 def lines(n):
@@ -27,7 +27,7 @@ def lines(n):
 
 @pytest.mark.timeout(180 + 4 * KILLS)  # The keeper backs off from a server that keeps dying.
 def test_every_acknowledged_command_runs_exactly_once(start):
-    daemon = start("", "--core", 4, "--queue", 20)
+    daemon = start("pools.ahead = {core = 1, queue = 20, start_ahead = 8}", "--core", 4, "--queue", 20)
     numbers = itertools.count()
     acknowledged = {}
     is_over = threading.Event()
@@ -36,6 +36,15 @@ def test_every_acknowledged_command_runs_exactly_once(start):
         while not is_over.is_set():
             n = next(numbers)
             acknowledged[n] = daemon.shell(script(n), "--wait-for-room")
+
+    def submit_bursts_until_over():
+        """So that tasks queue up, and are reserved."""
+        while not is_over.is_set():
+            burst = [next(numbers) for _ in range(12)]
+            scripts = "".join(script(n, sleeps=False) + "\n" for n in burst)
+            label = daemon.ctl("batch", "--detach", "--pool", "ahead", "-", input=scripts.encode()).out.strip()
+            acknowledged.update(zip(burst, daemon.ids("--label", label), strict=True))
+            daemon.ctl("wait", "--label", label, status=None)
 
     def kill_at_random():
         moments = random.Random(SEED)
@@ -47,6 +56,7 @@ def test_every_acknowledged_command_runs_exactly_once(start):
 
     with ThreadPoolExecutor() as threads:
         submitters = [threads.submit(submit_until_over) for _ in range(3)]
+        submitters.append(threads.submit(submit_bursts_until_over))
         try:
             kill_at_random()
         finally:

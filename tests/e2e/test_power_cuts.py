@@ -20,6 +20,7 @@ pytestmark = pytest.mark.sqlite("it cuts the power of the disk under poold.db")
 CUTS = int(os.environ.get("POOLD_POWER_CUTS", 4))
 SEED = int(os.environ.get("POOLD_POWER_SEED", 1))
 WORKERS = 4
+AHEAD = 8
 
 
 @pytest.fixture
@@ -51,6 +52,9 @@ class Clients:
 
     def queue_command(self, api):
         return self.submit(api, lambda n: shell(f"echo {n} >> {self.runs}; sleep 0.0{n % 3}; echo {n}; exit {n % 5}"))
+
+    def queue_command_to_reserve(self, api):
+        self.submit(api, lambda n: shell(f"echo {n} >> {self.runs}; echo {n}; exit {n % 5}", pool="ahead"))
 
     def run_command(self, api):
         self.await_end(api, self.queue_command(api))
@@ -113,10 +117,12 @@ def check_command(api, n, stored, runs):
 
 
 def test_nothing_acknowledged_is_lost_run_twice_or_reported_differently(disk, prepare, folder):
-    daemon = prepare("pools.calls.core = 1", "--core", WORKERS, "--queue", 20)
+    daemon = prepare(f"pools.calls.core = 1\npools.ahead = {{core = 1, queue = 20, start_ahead = {AHEAD}}}",
+                     "--core", WORKERS, "--queue", 20)
     daemon.argv[:0] = [*disk.launcher, *in_namespaces("--pid", "--fork", "--mount-proc", "--kill-child")]
     clients = Clients(folder / "runs")
-    steps = [clients.queue_command, clients.run_command, clients.run_call, clients.cancel_one]
+    steps = [clients.queue_command, clients.run_command, clients.run_call, clients.cancel_one,
+             *[clients.queue_command_to_reserve] * 2]
     moments = random.Random(SEED)
     unsynced_writes_lost = 0
     try:
@@ -138,7 +144,8 @@ def test_nothing_acknowledged_is_lost_run_twice_or_reported_differently(disk, pr
         assert unsynced_writes_lost > 0, "the cuts lose nothing, so they prove nothing"
 
         api = daemon.start().api()
-        daemon.ctl("wait", "--pool", "default", status=None)
+        for pool in ("default", "ahead"):
+            daemon.ctl("wait", "--pool", pool, status=None)
         tasks = list(all_tasks(api))
         stored = {int(found.spec.request_id): found for found in tasks}
         by_id = {found.id: found for found in tasks}
@@ -149,13 +156,13 @@ def test_nothing_acknowledged_is_lost_run_twice_or_reported_differently(disk, pr
         assert {task_id: outcome(by_id[task_id]) for task_id in clients.reported_ends} == clients.reported_ends
         assert {by_id[task_id].state for task_id in clients.cancelled} == {task.TASK_STATE_CANCELLED}
         for n, found in stored.items():
-            if found.pool == "default":
+            if found.pool != "calls":
                 check_command(api, n, found, runs[n])
             elif found.state == task.TASK_STATE_SUCCEEDED:
                 assert found.result == payload(n)
-        # Only what was running is interrupted; what was queued runs after the cut.
-        interrupted = sum(found.state == task.TASK_STATE_INTERRUPTED for found in tasks)
-        assert interrupted <= CUTS * (WORKERS + 1)
-        print(f"{CUTS} cuts, {len(clients.acknowledged)} tasks acknowledged, {interrupted} interrupted")
+        # Without start_ahead, only what was running is interrupted; what was queued runs after the cut.
+        interrupted = collections.Counter(found.pool for found in tasks if found.state == task.TASK_STATE_INTERRUPTED)
+        assert interrupted["default"] + interrupted["calls"] <= CUTS * (WORKERS + 1)
+        print(f"{CUTS} cuts, {len(clients.acknowledged)} tasks acknowledged, interrupted: {dict(interrupted)}")
     finally:
         daemon.process.kill()  # unshare passes no other signal on.

@@ -17,10 +17,7 @@ void CallLog::append(asio::io_context& io, const model::Assignment& call, std::s
                                                call.pool->output_limit_for(*call.spec));
     persist_timer_ = std::make_unique<asio::steady_timer>(io, kPersistDelay);
     persist_timer_->async_wait([weak = std::weak_ptr(writer_)](const asio::error_code&) {
-      try {
-        if (const auto writer = weak.lock()) writer->persist();
-      } catch (const std::system_error&) {  // The next output meets the same fault.
-      }
+      if (const auto writer = weak.lock()) writer->persist();
     });
   }
   writer_->append(output::Stream::kStderr, text);

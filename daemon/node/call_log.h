@@ -15,7 +15,7 @@ class CallLog {
  public:
   std::uint64_t size() const { return writer_ ? writer_->size() : 0; }
 
-  // These two throw std::system_error.
+  // Throws std::system_error.
   void append(asio::io_context& io, const model::Assignment& call, std::string_view text);
   // Persists it first, since what a reader has seen must survive the server.
   OutputSoFar show();

@@ -12,32 +12,53 @@ Writer::Writer(std::filesystem::path folder, std::uint64_t limit)
 
 void Writer::append(Stream stream, std::string_view data) {
   if (data.empty()) return;
-  const bool outgrows_small = small_ && !stays_small(data.size());
-  size_ += data.size();
-  if (outgrows_small) {
-    persist();
+  if (stays_small(data.size())) return append_to_small_log(stream, data);
+  if (small_) {
+    is_persistent_ = true;
+    if (!has_whole_copy_) copy_small_log();
     small_ = false;
     small_log_ = std::string();
   }
-  if (small_) append_frame(small_log_, stream, data);
-  if (on_disk_) write_to_segments(stream, data);
+  size_ += data.size();
+  write_to_segments(stream, data);
 }
 
-void Writer::persist() {
-  if (std::exchange(on_disk_, true)) return;
-  // A node may have sent output under this attempt's id, and then declined the attempt.
+void Writer::append_to_small_log(Stream stream, std::string_view data) {
+  size_ += data.size();
+  append_frame(small_log_, stream, data);
+  if (!is_persistent_) return;
+  if (!has_whole_copy_) return persist();
+  try {
+    write_to_segments(stream, data);
+  } catch (const std::system_error&) {
+    has_whole_copy_ = false;
+  }
+}
+
+void Writer::persist() try {
+  is_persistent_ = true;
+  if (small_ && !has_whole_copy_) copy_small_log();
+} catch (const std::system_error&) {  // It is whole in memory, and the next output tries again.
+}
+
+void Writer::copy_small_log() {
+  segment_ = Fd();
+  written_ = kept_ = 0;
+  tail_.clear();
+  // Files may be left from an earlier try, or from a node that then declined the attempt.
   std::error_code ignored;
   for (const auto& stale : std::filesystem::directory_iterator(folder_, ignored)) {
     std::filesystem::remove(stale.path(), ignored);
   }
   for_each_frame(small_log_,
                  [this](Stream stream, std::string_view data) { write_to_segments(stream, data); });
+  has_whole_copy_ = true;
 }
 
 void Writer::finish() {
   segment_ = Fd();
   std::error_code ignored;
-  if (small_ && on_disk_) std::filesystem::remove_all(folder_, ignored);
+  if (small_ && is_persistent_) std::filesystem::remove_all(folder_, ignored);
 }
 
 void Writer::sync(const std::filesystem::path& folder, std::uint64_t offset) {

@@ -11,17 +11,18 @@
 namespace poold::output {
 
 // Writes one attempt's log, keeping at most `limit` bytes: the start and the end. Not thread-safe.
-// Functions that touch the disk throw std::system_error.
 class Writer {
  public:
   Writer(std::filesystem::path folder, std::uint64_t limit);
 
+  // Throws std::system_error if the log is too large for memory, and cannot be written.
   void append(Stream stream, std::string_view data);
 
   // Whether appending this many bytes would leave the disk alone.
-  bool stays_in_memory(std::size_t bytes) const { return !on_disk_ && stays_small(bytes); }
+  bool stays_in_memory(std::size_t bytes) const { return !is_persistent_ && stays_small(bytes); }
 
-  // From now on writes even a small log to disk, so that it outlives this process.
+  // From now on writes even a small log to disk, so that it outlives this process. That is only a
+  // precaution, so a full disk does not fail it.
   void persist();
 
   // Leaves files behind only if the log is not small.
@@ -44,6 +45,8 @@ class Writer {
   bool stays_small(std::size_t bytes) const {
     return small_ && size_ + bytes <= limit_ && small_log_.size() + bytes <= kSmallLogSize;
   }
+  void append_to_small_log(Stream stream, std::string_view data);
+  void copy_small_log();
   void write_to_segments(Stream stream, std::string_view data);
   void start_segment();
   void drop_oldest_segment();
@@ -56,7 +59,8 @@ class Writer {
   std::uint64_t size_ = 0;
   std::string small_log_;
   bool small_ = true;
-  bool on_disk_ = false;
+  bool is_persistent_ = false;
+  bool has_whole_copy_ = false;  // Of the small log, in the files.
 
   Fd segment_;
   std::uint64_t written_ = 0;  // The offset that the files have reached.

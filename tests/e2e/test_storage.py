@@ -112,7 +112,8 @@ def test_a_full_disk_costs_only_the_work_concerned(start, folder, new_gate):
     daemon = start("pools.fast.durable = false", "--core", 2,
                    launcher=[*in_namespaces("--mount"), "sh", "-c", mount, "sh"])
     gate = new_gate()
-    quiet = daemon.shell(gate.wait)
+    until_its_file_is_tried = "until [ -e state/output/$POOLD_TASK_ID.1/0 ]; do sleep 0.05; done"
+    quiet = daemon.shell(f"{gate.wait}; echo little; {until_its_file_is_tried}; echo more")
     noisy = daemon.shell(f"{gate.wait}; head -c 1M /dev/zero")
     daemon.await_state(noisy, "RUNNING")
     daemon.ctl("run", "--pool", "fast", "--", "true")
@@ -126,6 +127,7 @@ def test_a_full_disk_costs_only_the_work_concerned(start, folder, new_gate):
     gate.open()
     assert "No space left" in daemon.wait(noisy, "FAILED")["reason"]
     daemon.wait(quiet)
+    assert daemon.logs(quiet) == "little\nmore\n"
 
     filler.unlink()
     eventually(lambda: daemon.ctl("health", status=None).returncode == 0)

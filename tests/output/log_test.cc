@@ -68,6 +68,40 @@ TEST_P(LogModel, KeepsTheStartAndTheEndWithinItsLimit) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, LogModel, ::testing::Range(0U, 60U));
 
+// A file in the place of the folder stands for a full disk.
+class LogWithoutDisk : public ::testing::Test {
+ protected:
+  LogWithoutDisk() {
+    write_file(folder_, "");
+    writer_.append(Stream::kStdout, "one\n");
+    writer_.persist();
+    writer_.append(Stream::kStdout, "two\n");
+  }
+
+  std::string text_in(const std::string& small_log) const {
+    std::string text;
+    for (const Chunk& chunk : read({folder_, writer_.size(), small_log}, 0).chunks)
+      text += chunk.data;
+    return text;
+  }
+
+  testing::ScratchFolder scratch_;
+  const std::filesystem::path folder_ = scratch_.path / "log";
+  Writer writer_{folder_, 1 << 20};
+};
+
+TEST_F(LogWithoutDisk, StaysWholeInMemoryAndRefusesToGrowLarge) {
+  EXPECT_THROW(writer_.append(Stream::kStdout, std::string(kSmallLogSize, 'x')), std::system_error);
+  EXPECT_EQ(text_in(writer_.small_log()), "one\ntwo\n");
+  EXPECT_EQ(writer_.size(), size_of_frames(writer_.small_log()));
+}
+
+TEST_F(LogWithoutDisk, IsWrittenWholeOnceThereIsRoom) {
+  std::filesystem::remove(folder_);
+  writer_.append(Stream::kStdout, "three\n");
+  EXPECT_EQ(text_in(/*small_log=*/""), "one\ntwo\nthree\n");
+}
+
 TEST(Log, FindsItsLastLines) {
   Writer writer("unused", 1000);
   writer.append(Stream::kStdout, "one\ntwo\nthree\n");

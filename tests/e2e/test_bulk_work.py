@@ -58,6 +58,20 @@ def test_calls_are_served_while_many_commands_wait_to_be_spawned(start):
     assert stats_of(api).succeeded_count == 400
 
 
+def test_calls_are_served_while_many_commands_are_spawned(start, folder):
+    daemon = start("pools.other.durable = false", "--core", count := 2000)
+    (started := folder / "started").touch()
+    daemon.ctl("pool", "pause", "default")
+    api = daemon.api()
+    api.submit_all([shell(f"printf x >> {started}")] * count)
+    resume = api.pools.ResumePool.future(pool_service.ResumePoolRequest(pool="default"))
+    seen = set()
+    while stats_of(api).completed_task_count < count:
+        assert is_served(api)
+        seen.add(started.stat().st_size)
+    assert resume.result() and len(seen - {0, count}) >= 2
+
+
 def test_a_cancel_while_the_keeper_is_being_sent_a_large_input(start):
     daemon = start("pools.other.core = 1", "--core", 2)
     api = daemon.api()

@@ -1,11 +1,14 @@
 """A retry that is repeated, or races with another, renews each task once."""
 
+import os
+
 import pytest
 
 from api import echo, task_service
 from harness import eventually
 
 LABELS = {"night": "1"}
+CHAIN = 20_000 if "POOLD_SLOW_TESTS" in os.environ else 2000
 HOUR = {"seconds": 3600}
 
 
@@ -16,7 +19,7 @@ def renewed(daemon):
 @pytest.mark.parametrize("by", ["ids", "label"])
 def test_a_retry_of_a_chain_that_a_new_server_cut_short(start, bounce, by):
     daemon = start("pools.full.queue = 0")
-    api, count, middle = daemon.api(), 2000, 1000
+    api, count, middle = daemon.api(), CHAIN, CHAIN // 2
     # Ids start at 1. Task `middle` is outside the chain, and its renewal has to wait for room.
     specs = [echo(labels=LABELS, after=[made - 1 - (made == middle + 1)]) for made in range(1, count + 1)]
     specs[0], specs[middle - 1] = echo(labels=LABELS, delay=HOUR), echo(labels=LABELS, delay=HOUR, pool="full")

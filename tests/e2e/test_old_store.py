@@ -119,6 +119,18 @@ def test_it_opens_whole_after_a_start_on_a_full_disk(store, disk, prepare, how):
     store.assert_has_its_rows_in(shutil.copytree(disk.path, daemon.folder / "copy"))
 
 
+def test_a_history_that_expired_on_a_full_disk_is_pruned_once_there_is_room(store, disk, prepare):
+    store.copy_to(disk.path)
+    disk.fill()
+    daemon = prepare(CONFIG + 'retention.max_age = "1ms"', launcher=disk.launcher)
+    daemon.launch()
+    eventually(lambda: "disk is full" in daemon.ctl("health", status=None).out)
+    disk.unfill()
+    eventually(lambda: not daemon.ids("--state", "succeeded", "--limit", 1), PATIENCE_TO_IMPORT)
+    eventually(lambda: daemon.ctl("health", status=None).returncode == 0)
+    assert daemon.ids("--pool", "paused", "--limit", 1)
+
+
 def begin_import(store, database, scratch, launcher=(), **env):
     return subprocess.Popen([*launcher, BIN / "poold", "--store", shared_cluster().url(database), "--import", store.state],
                             env={"HOME": scratch, "TMPDIR": scratch, **env}, stderr=subprocess.PIPE, text=True)

@@ -13,7 +13,6 @@ from dataclasses import dataclass
 from api import task as task_pb
 from api import task_service
 from harness import PATIENCE, Daemon, children, eventually, is_alive
-from nodes import Node
 
 FAULTS = int(os.environ.get("POOLD_CHAOS_FAULTS", 21))
 SEED = int(os.environ.get("POOLD_CHAOS_SEED", 1))
@@ -65,7 +64,7 @@ class Machine:
 
     def server_pid(self):
         assert self.daemon.process.poll() is None, self.daemon.log()
-        return Node.server_pid(self.daemon)
+        return self.daemon.find_server()
 
     def kill_server(self, _):
         os.kill(pid := self.server_pid(), signal.SIGKILL)

@@ -7,6 +7,7 @@ import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import grpc
@@ -163,6 +164,15 @@ class Daemon:
     def server_pid(self):
         return self.json("health")["server_pid"]
 
+    def find_server(self):
+        """Its pid, without asking it."""
+        def find():
+            for pid in children(self.process.pid):
+                with suppress(OSError):
+                    if Path(f"/proc/{pid}/comm").read_text() == "poold-server\n" and is_alive(pid):
+                        return pid
+        return eventually(find)
+
     def kill_server(self):
         pid = self.server_pid()
         os.kill(pid, signal.SIGKILL)
@@ -170,7 +180,7 @@ class Daemon:
 
     def kill_keeper_and_server(self):
         """Neither gets to act on the other's end. A stopped server would, as Linux wakes an orphaned process group."""
-        server = self.server_pid()
+        server = self.find_server()
         self.process.send_signal(signal.SIGSTOP)
         os.kill(server, signal.SIGKILL)
         self.process.kill()

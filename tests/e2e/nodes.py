@@ -8,7 +8,6 @@ import socket
 import threading
 import time
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 
@@ -120,13 +119,7 @@ class Node(Daemon):
     def await_status(self, state):
         eventually(lambda: self.status() == state)
 
-    def server_pid(self):
-        def find():
-            for pid in children(self.process.pid):
-                with suppress(OSError):
-                    if Path(f"/proc/{pid}/comm").read_text() == "poold-server\n" and is_alive(pid):
-                        return pid
-        return eventually(find)
+    server_pid = Daemon.find_server
 
     def reload(self):
         before = self.joins()

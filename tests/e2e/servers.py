@@ -14,7 +14,7 @@ from nodes import Node, Server, check_logs
 class Peer(Server):
     """One of the servers. Its own poolctl uses its Unix socket, and so asks this very server."""
 
-    server_pid = Node.server_pid
+    server_pid = Daemon.find_server
     kill = Node.kill
 
     def __init__(self, name, folder, config, *flags, **options):

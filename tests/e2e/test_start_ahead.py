@@ -56,7 +56,7 @@ class Work:
         self.daemon.ctl("pool", "pause", "default")
         ids = self.api.submit_all([self.spec("quick")] * QUICK + [self.spec("blocker", gate.wait)]
                                   + [self.spec(number) for number in range(20)])
-        self.daemon.ctl("pool", "resume", "default")
+        self.api.pools.ResumePool(pool_service.ResumePoolRequest(pool="default"))
         eventually(lambda: "blocker" in self.ledger())
         return ids[QUICK + 1:]
 

@@ -34,7 +34,7 @@ def test_a_retry_of_a_chain_that_a_new_server_cut_short(start, bounce, by):
     cut_short = daemon.background("retry", *selection)
     eventually(lambda: len(renewed(daemon)) == middle - 1)
     bounce(daemon)
-    assert cut_short.wait() != 0
+    assert cut_short.communicate()[1] and cut_short.returncode != 0
     daemon.ctl("pool", "resume", "full")
     daemon.ctl("retry", *selection)
     assert renewed(daemon) == list(range(1, count + 1))

@@ -277,6 +277,9 @@ void launch_attempt(State& state, Task& task, bool is_ahead_of_store) {
     return put_back_in_queue(
         state, task, node.link ? "its node can no longer run it" : "its node is unreachable");
   }
+  if (node.cleared_after) {
+    return put_back_in_queue(state, task, "its node has yet to stop what it ran before");
+  }
   if (const auto error = why_not_runnable(state, *task.pool(), *task.spec().shared(), node)) {
     return end_unsent_attempt(state, task, error->message());
   }

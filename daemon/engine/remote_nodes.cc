@@ -183,13 +183,17 @@ void join(State& state, model::Greeting greeting, const LinkPtr& link) {
     state.send(node, model::order::Configure{pool.profile});
   }
   limit_warm_workers(state, node);
+  std::set<model::AttemptId> given_up = greeting.held;
+  for (const TaskPtr& task : tasks) {
+    if (task->at_node) given_up.erase(task->latest_attempt());
+  }
+  if (!given_up.empty()) node.cleared_after = state.journal.latest();
   for (const TaskPtr& task : tasks) {
     // The others are launched, or put back, once their start is stored.
     if (task->at_node)
-      reconcile(state, node, *task, greeting.held.erase(task->latest_attempt()) > 0);
+      reconcile(state, node, *task, greeting.held.contains(task->latest_attempt()));
   }
-  for (const model::AttemptId id : greeting.held) release_when_stored(state, node, id);
-  if (!greeting.held.empty()) node.cleared_after = state.journal.latest();
+  for (const model::AttemptId id : given_up) release_when_stored(state, node, id);
 }
 
 Node* node_on(State& state, const Link& link) {

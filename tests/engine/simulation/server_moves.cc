@@ -67,8 +67,9 @@ void end_commit(Simulation& sim) {
     const engine::Task& task = *start.task;
     if (task.state != v1::TASK_STATE_RUNNING) return false;
     const engine::Node& node = node_of(sim.state(), task);
-    return node.is_remote && (!node.link || served_pool(*task.pool(), node) == nullptr ||
-                              task.progress().attempts.back().keeper_id != holder_on(node, task));
+    return node.is_remote &&
+           (!node.link || node.cleared_after || served_pool(*task.pool(), node) == nullptr ||
+            task.progress().attempts.back().keeper_id != holder_on(node, task));
   };
   if (std::ranges::any_of(sim.state().after_commit.starts, is_unfit)) sim.invariants.allow_excess();
   sim.world.end_commit(sim.one_in(40)   ? CommitOutcome::kRefused

@@ -17,6 +17,8 @@
 namespace poold::testing::simulation {
 namespace {
 
+constexpr int kSteps = 1250;
+
 struct Move {
   double weight;
   void (*make)(Simulation&);
@@ -138,7 +140,6 @@ void run(Simulation& sim, int steps, bool is_followed, Coverage& coverage) {
 }
 
 TEST(Simulation, KeepsTheInvariants) {
-  constexpr int kSteps = 1250;
   constexpr std::uint32_t kFewestSeedsForCoverage = 30;
   const std::uint32_t seeds = parse_count(environment_or("POOLD_SIMULATION_SEEDS", "200"));
   spdlog::set_level(spdlog::level::err);
@@ -153,6 +154,14 @@ TEST(Simulation, KeepsTheInvariants) {
   EXPECT_GT(coverage.ticks, seeds / 2);
   EXPECT_GT(coverage.steps_with_progress, seeds);
   EXPECT_GT(coverage.steps_with_work_on_standby, seeds);
+}
+
+// A node comes back with an attempt that was given up, and without two starts that it was sent.
+TEST(Simulation, KeepsThemInAHistoryThatOnceOverfilledANode) {
+  spdlog::set_level(spdlog::level::err);
+  Simulation sim(5657);
+  Coverage coverage;
+  EXPECT_NO_THROW(run(sim, kSteps, /*is_followed=*/false, coverage));
 }
 
 }  // namespace

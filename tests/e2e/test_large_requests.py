@@ -12,7 +12,7 @@ import grpc
 import pytest
 
 from api import Api, echo, error, listing, refusal, task_service
-from harness import memory
+from harness import CAP, memory
 
 MIB = 1 << 20
 LARGEST = 64 * MIB  # With the default max_payload_bytes.
@@ -90,8 +90,7 @@ def header(length, flag=0):
 @pytest.fixture(params=["socket", "tls"])
 def connect(request, start, folder):
     """Makes a new connection to a daemon whose memory is capped."""
-    daemon = start("", "--listen", f"unix:{folder}/poold.sock", "--listen", "127.0.0.1:0",
-                   launcher=["prlimit", f"--data={600 * MIB}"])
+    daemon = start("", "--listen", f"unix:{folder}/poold.sock", "--listen", "127.0.0.1:0", launcher=CAP)
     address = daemon.json("health")["listen"][1]
     credentials = grpc.composite_channel_credentials(
         grpc.ssl_channel_credentials((daemon.state / "tls/server.crt").read_bytes()),

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import grpc
 import pytest
 
-from api import echo, shell, task, task_service
+from api import echo, listing, shell, task, task_service
 from disks import Ext4
 from harness import PATIENCE, children, eventually, in_namespaces
 
@@ -98,13 +98,7 @@ def cut_power(daemon, disk):
 
 
 def all_tasks(api):
-    request = task_service.ListTasksRequest(page_size=1000)
-    while True:
-        page = api.tasks.ListTasks(request)
-        yield from (api.tasks.GetTask(task_service.GetTaskRequest(id=listed.id)).task for listed in page.tasks)
-        if not page.next_page_token:
-            return
-        request.page_token = page.next_page_token
+    return (api.tasks.GetTask(task_service.GetTaskRequest(id=listed.id)).task for listed in listing(api))
 
 
 def check_command(api, n, stored, runs):
